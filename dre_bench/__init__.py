@@ -1,0 +1,56 @@
+"""A benchmark harness for density-ratio estimation. The names in ``__all__`` are the public interface."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from dre_bench.methods.neural.method import NeuralMethod
+    from dre_bench.metrics.divergence import alpha_divergence
+    from dre_bench.plugins.components import make_dataset, make_method
+    from dre_bench.protocol import Curves, Draw, InputError, Metric, PerDataset, Sides, Suite, Trend, use
+    from dre_bench.workflows.check import check
+    from dre_bench.workflows.compare import compare
+    from dre_bench.workflows.run import load_suite, report, run
+    from dre_bench.workflows.weights import weights
+
+__version__ = "0.1.0"
+__all__ = [
+    "Curves",
+    "Draw",
+    "InputError",
+    "Metric",
+    "NeuralMethod",
+    "PerDataset",
+    "Sides",
+    "Suite",
+    "Trend",
+    "alpha_divergence",
+    "check",
+    "compare",
+    "load_suite",
+    "make_dataset",
+    "make_method",
+    "report",
+    "run",
+    "use",
+    "weights",
+]
+_HOMES = {
+    "NeuralMethod": "methods.neural.method",
+    "alpha_divergence": "metrics.divergence",
+    "check": "workflows.check",
+    "compare": "workflows.compare",
+    "load_suite": "workflows.run",
+    "make_dataset": "plugins.components",
+    "make_method": "plugins.components",
+    "report": "workflows.run",
+    "run": "workflows.run",
+    "weights": "workflows.weights",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that `--help` and worker start-up pay only for what they need.
+    if name not in __all__:
+        raise AttributeError(f"module 'dre_bench' has no attribute {name!r}")
+    return getattr(import_module(f"dre_bench.{_HOMES.get(name, 'protocol')}"), name)

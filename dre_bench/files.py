@@ -1,0 +1,66 @@
+"""Writing files so that nobody ever sees half of one, and so that users' text stays text."""
+
+import os
+import re
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import product
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
+
+from dre_bench.protocol import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FORMULA = re.compile(r"(?![+-]\d+(\.\d*)?$)[=+\-@\t\r]")
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[IO[bytes]]:
+    """Write under a temporary name, then sync and rename."""
+    temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with temporary.open("wb") as stream:
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            temporary.replace(path)
+        finally:
+            temporary.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {path}: {error.strerror or error}. Files already written are intact; "
+            "mend the cause and run the command again."
+        ) from error
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as stream:
+        stream.write(text.encode())
+
+
+def write_csv(path: Path, frame: "pd.DataFrame", separator: str = ",") -> None:
+    """Write a frame, with an apostrophe before any text that a spreadsheet would run as a formula."""
+
+    def inert(cell: object) -> object:
+        return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+    safe = frame.apply(lambda column: column if column.dtype.kind in "biuf" else column.map(inert))
+    with atomic(path) as stream:
+        safe.rename(columns=inert).to_csv(stream, index=False, sep=separator, lineterminator="\n")
+
+
+def file_stem(text: str) -> str:
+    """Turn a user's name for something into one harmless path component."""
+    return re.sub(r"[^\w-]+", "_", text)[:100] or "_"
+
+
+def require_not_input(outputs: Iterable[Path], inputs: Iterable[object]) -> None:
+    """Inputs that are not paths are passed over."""
+    for output, given in product(outputs, inputs):
+        if isinstance(given, str | Path) and output.exists() and Path(given).exists() and output.samefile(given):
+            raise InputError(f"{output} is an input, and will not be overwritten. Choose another --out.")

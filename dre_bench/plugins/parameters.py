@@ -1,0 +1,71 @@
+"""Parameters: read from ``name:key=value,...`` and checked against a class's annotations."""
+
+import ast
+import dataclasses
+import inspect
+import re
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, get_type_hints
+
+from dre_bench.plugins.registry import unknown
+from dre_bench.protocol import InputError, Spec
+
+_WORDS = {"true": True, "false": False}
+
+
+def as_spec(target: Any) -> Spec:
+    if isinstance(target, Spec):
+        return target
+    if not isinstance(target, str):
+        return Spec(target)
+    name, _, settings = target.partition(":")
+    params = {}
+    for setting in filter(str.strip, re.split(r",(?![^\[(]*[\])])", settings)):  # commas outside brackets
+        key, equals, value = (part.strip() for part in setting.partition("="))
+        if not equals or key in params:
+            raise InputError(f"Cannot read {setting!r} in {target!r}. Write NAME:key=value,key=[1,2], each key once.")
+        params[key] = parse_value(value)
+    return Spec(name.strip(), params)
+
+
+def parse_value(text: str) -> Any:
+    try:
+        return _WORDS[text.lower()] if text.lower() in _WORDS else ast.literal_eval(text)
+    except (ValueError, SyntaxError):
+        return text
+
+
+def checked(name: str, cls: type, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the given parameters, converted to their annotated types."""
+    from pydantic import ValidationError
+
+    accepted = inspect.signature(cls).parameters
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in accepted.values())
+    params = {}
+    for key, value in given.items():
+        if key not in accepted and not takes_any:
+            raise unknown(f"{name} parameter", key, accepted)
+        try:
+            params[key] = _adapter(cls, key).validate_python(value)
+        except ValidationError as error:
+            raise InputError(f"{name}: {key}={value!r} is refused. {error.errors()[0]['msg']}.") from None
+    return params
+
+
+def defaults(cls: type) -> dict[str, Any]:
+    accepted = inspect.signature(cls).parameters
+    return {key: parameter.default for key, parameter in accepted.items() if parameter.default is not parameter.empty}
+
+
+@cache
+def _adapter(cls: Any, key: str) -> Any:
+    from pydantic import ConfigDict, TypeAdapter
+
+    try:
+        hints = get_type_hints(cls if dataclasses.is_dataclass(cls) else cls.__init__, include_extras=True)
+    except NameError:  # annotations that only a type checker can resolve
+        hints = {}
+    config = ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False)
+    hint = hints.get(key, Any)
+    return TypeAdapter(Any) if dataclasses.is_dataclass(hint) else TypeAdapter(hint, config=config)

@@ -1,0 +1,90 @@
+"""From a name to a class: a built-in, an entry point, or a file in ./methods or ./datasets."""
+
+import difflib
+import inspect
+import logging
+import pkgutil
+from collections.abc import Iterable
+from functools import cache
+from importlib import import_module
+from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
+from types import ModuleType
+from typing import Literal
+
+from dre_bench.plugins.sources import import_failure, load_file
+from dre_bench.protocol import InputError
+
+Kind = Literal["method", "dataset", "suite"]
+VERBS = {"method": ("fit",), "dataset": ("draw", "load")}
+_log = logging.getLogger(__name__)
+
+
+def built_in_names(kind: Kind) -> list[str]:
+    modules = pkgutil.iter_modules([str(Path(__file__).parents[1] / f"{kind}s")])
+    return [module.name.replace("_", "-") if kind == "suite" else module.name for module in modules if not module.ispkg]
+
+
+def built_in_module(kind: Kind, name: str) -> ModuleType:
+    return import_module(f"dre_bench.{kind}s.{name.replace('-', '_')}")
+
+
+def origins(kind: Kind) -> dict[str, str]:
+    """Every known name and where it comes from. Nothing is imported."""
+    return {
+        **{name: str(path) for name, path in _drop_ins(kind).items()},
+        **{name: point.value for name, point in _entry_points(kind).items()},
+        **dict.fromkeys(built_in_names(kind), "built-in"),
+    }
+
+
+def find(kind: Kind, name: str) -> type:
+    if name.endswith(".py"):
+        return _only_class(kind, load_file(Path(name)))
+    known = origins(kind)
+    if name not in known:
+        raise unknown(kind, name, known)
+    path = _drop_ins(kind).get(name)
+    if path and known[name] == str(path):
+        return _only_class(kind, load_file(path))
+    if path:
+        _log.warning("%s is not used, because the name %r is taken (%s). Rename it.", path, name, known[name])
+    if known[name] == "built-in":
+        return _only_class(kind, built_in_module(kind, name))
+    try:
+        found: type = _entry_points(kind)[name].load()
+    except (Exception, SystemExit) as error:
+        raise import_failure(known[name], error) from None
+    return found
+
+
+def unknown(what: str, name: object, choices: Iterable[str]) -> InputError:
+    names = sorted(set(choices))
+    close = difflib.get_close_matches(str(name).lower(), names, n=1, cutoff=0.5)
+    hint = f" Did you mean {close[0]!r}?" if close else ""
+    return InputError(f"Unknown {what} {name!r}.{hint} Known: {', '.join(names) or 'none'}.")
+
+
+def _only_class(kind: Kind, module: ModuleType) -> type:
+    classes = {
+        member
+        for name, member in inspect.getmembers(module, inspect.isclass)
+        if member.__module__ == module.__name__
+        and not name.startswith("_")
+        and any(hasattr(member, verb) for verb in VERBS[kind])
+    }
+    if len(classes) != 1:
+        raise InputError(
+            f"{module.__file__} must define exactly one class with `{VERBS[kind][0]}`, and it has {len(classes)}. "
+            "Classes whose names start with _ do not count."
+        )
+    return classes.pop()
+
+
+def _drop_ins(kind: Kind) -> dict[str, Path]:
+    return {path.stem: path for path in sorted(Path(f"{kind}s").glob("[!_.]*.py"))}
+
+
+@cache
+def _entry_points(kind: Kind) -> dict[str, EntryPoint]:
+    return {point.name: point for point in entry_points(group=f"dre_bench.{kind}s")}

@@ -1,0 +1,88 @@
+"""From whatever a caller passes to finite float64 matrices with matching columns."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from dre_bench.protocol import Array, InputError, Sides
+
+Columns = tuple[str, ...] | None
+
+
+def column_key(name: object) -> str:
+    """Column names match whatever their letter case, spacing and Unicode form."""
+    return "_".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
+
+
+def require_distinct(names: Iterable[object], source: str) -> None:
+    repeated = [key for key, count in Counter(map(column_key, names)).items() if count > 1]
+    if repeated:
+        raise InputError(f"{source} has more than one column named {repeated[0]!r}. Rename one.")
+
+
+def match_columns(wanted: Sequence[str], found: Sequence[str], source: str, other: str) -> list[int]:
+    """Return the position in ``found`` of each wanted name, or name what is missing and extra."""
+    positions = {column_key(name): position for position, name in enumerate(found)}
+    keys = {column_key(name) for name in wanted}
+    missing = [name for name in wanted if column_key(name) not in positions]
+    extra = [name for name in found if column_key(name) not in keys]
+    if missing or extra:
+        faults = [f"{kind} {names}" for kind, names in (("missing", missing), ("extra", extra)) if names]
+        raise InputError(f"The columns of {source} differ from those of {other}: {'; '.join(faults)}.")
+    return [positions[column_key(name)] for name in wanted]
+
+
+def as_matrix(data: Any, source: str, columns: Columns = None, width: int | None = None) -> Array:
+    """Convert ``data``. A frame is put in the order of ``columns``; ``width`` is enforced if given."""
+    names = column_names(data, source)
+    if names is not None and columns is not None:
+        data = data.iloc[:, match_columns(columns, names, source, "the numerator")]
+        names = columns
+    matrix = _numbers(data, names, source)
+    if matrix.ndim == 1 and width in (None, 1):
+        matrix = matrix[:, None]
+    if matrix.ndim != 2 or matrix.shape[1] == 0 or width not in (None, matrix.shape[1]):
+        raise InputError(
+            f"Expected {source} to have shape (rows, {width or 'columns'}), not {matrix.shape}. "
+            "A flat array means one column."
+        )
+    finite = np.isfinite(matrix)
+    if not finite.all():
+        row, column = np.unravel_index(finite.argmin(), finite.shape)
+        name = repr(names[column]) if names else column + 1
+        raise InputError(f"In {source}, column {name}, row {row + 1} is {matrix[row, column]}, not finite.")
+    return matrix
+
+
+def as_sides(numerator: Any, denominator: Any) -> tuple[Sides, Columns]:
+    columns = column_names(numerator, "the numerator")
+    first = as_matrix(numerator, "the numerator")
+    sides = Sides(first, as_matrix(denominator, "the denominator", columns, first.shape[1]))
+    if min(map(len, sides)) < 2:
+        raise InputError(f"Each sample needs at least 2 rows; they have {len(sides[0])} and {len(sides[1])}.")
+    return sides, columns or column_names(denominator, "the denominator")
+
+
+def column_names(data: Any, source: str) -> Columns:
+    if not hasattr(data, "iloc") or data.ndim != 2:
+        return None
+    require_distinct(data.columns, source)
+    return tuple(map(str, data.columns))
+
+
+def _numbers(data: Any, names: Columns, source: str) -> Array:
+    """Always a copy, so that no method can change the caller's data."""
+    if names is not None:
+        for name, dtype in zip(names, data.dtypes, strict=True):
+            if dtype.kind not in "biuf":
+                raise InputError(f"In {source}, column {name!r} holds {dtype}, not numbers. Encode or drop it.")
+        data = data.to_numpy(dtype=np.float64, na_value=np.nan)
+    try:
+        if np.iscomplexobj(data):
+            raise ValueError("it holds complex numbers")
+        return np.array(data, dtype=np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Cannot read {source} as a table of numbers: {error}") from None
