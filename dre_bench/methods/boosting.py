@@ -1,0 +1,44 @@
+from dataclasses import dataclass
+from typing import Annotated, ClassVar
+
+import numpy as np
+from annotated_types import Ge
+
+from dre_bench.holdout import Folds
+from dre_bench.methods.shared.base import LogRatio, ScaledMethod
+from dre_bench.methods.shared.classifier import Logit, draw_seed, labelled
+from dre_bench.protocol import Count, Positive, Sides
+
+
+@dataclass(frozen=True, kw_only=True)
+class Boosting(ScaledMethod):
+    """Gradient-boosted trees as a classifier, stopped early on a fifth of the rows."""
+
+    learning_rate: Positive = 0.1
+    leaves: Annotated[int, Ge(2)] = 6
+    rounds: Count = 500
+    patience: Count = 10
+
+    requires: ClassVar[tuple[str, ...]] = ("sklearn.ensemble",)
+
+    def fit_scaled(self, samples: Sides, rng: np.random.Generator) -> LogRatio:
+        from sklearn.ensemble import HistGradientBoostingClassifier
+
+        classifier = HistGradientBoostingClassifier(
+            learning_rate=self.learning_rate,
+            max_leaf_nodes=self.leaves,
+            max_iter=self.rounds,
+            max_bins=63,
+            l2_regularization=1.0,
+            early_stopping=True,
+            n_iter_no_change=self.patience,
+            tol=1e-4,
+            random_state=draw_seed(rng),
+        )
+        train, held_out = Folds(samples, min(5, *map(len, samples)), rng).split(0)
+        rows, labels = labelled(held_out)
+        classifier = Logit.fit(classifier, train, X_val=rows, y_val=labels).classifier
+        # The last rounds made the held-out loss worse, so refit, on all rows, without them.
+        rounds = max(1, int(np.argmax(classifier.validation_score_)))
+        classifier.set_params(max_iter=rounds, early_stopping=False)
+        return LogRatio(Logit.fit(classifier, samples), {"rounds": rounds})

@@ -1,0 +1,1 @@
+"""What the kernel methods share, and their solvers."""

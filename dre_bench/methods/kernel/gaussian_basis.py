@@ -1,0 +1,87 @@
+"""The model r(x) = Σ θ_j exp(-|x - c_j|² / 2σ²), and the choice of its centres and bandwidths."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+from annotated_types import MinLen
+
+from dre_bench.holdout import subsample
+from dre_bench.methods.shared.base import ScaledMethod
+from dre_bench.protocol import Array, Count, Positive, Sides
+
+Grid = Positive | Annotated[tuple[Positive, ...], MinLen(1)]
+_LEAST_EXPONENT = -150.0  # products of two kernel values stay clear of the denormals, which are slow
+_REACH = 30.0  # a kernel under exp(-30) on every denominator row says nothing of the denominator
+
+
+def squared_distances(x: Array, centers: Array) -> Array:
+    """Return (rows, centers)."""
+    origin = centers.mean(0)  # the expansion below cancels badly far from the origin
+    x, centers = x - origin, centers - origin
+    distances: Array = x @ (-2 * centers.T)
+    distances += np.einsum("ij,ij->i", x, x)[:, None]
+    distances += np.einsum("ij,ij->i", centers, centers)
+    np.maximum(distances, 0, out=distances)
+    return distances
+
+
+def kernel(distances: Array, sigma: float) -> Array:
+    values = distances * (-0.5 / sigma**2)
+    np.maximum(values, _LEAST_EXPONENT, out=values)
+    np.exp(values, out=values)
+    return values
+
+
+@dataclass(frozen=True)
+class KernelSum:
+    """The logarithm of the model, which stays finite far from every centre."""
+
+    centers: Array
+    theta: Array
+    sigma: float
+
+    def __call__(self, x: Array) -> Array:
+        used = self.theta > 0
+        distances = squared_distances(x, self.centers[used])
+        nearest = distances.min(1)
+        total = kernel(distances - nearest[:, None], self.sigma) @ self.theta[used]
+        log_ratio: Array = np.log(total) - nearest / (2 * self.sigma**2)
+        return log_ratio
+
+
+@dataclass(frozen=True)
+class Basis:
+    """What model selection works on. The centres are the first rows of its shuffled numerator."""
+
+    centers: Array
+    distances: Sides  # (rows, centers)
+    sigmas: list[float]  # widest first
+
+
+@dataclass(frozen=True, kw_only=True)
+class KernelMethod(ScaledMethod):
+    sigma: Grid | None = None  # None scales a grid to the data
+    centers: Count = 100
+    selection_rows: Count = 5000  # rows a side for model selection; the final fit uses all
+
+    def basis(self, samples: Sides, rng: np.random.Generator) -> Basis:
+        chosen = subsample(samples, max(self.selection_rows, self.centers), rng)
+        centers = chosen.numerator[: self.centers]
+        distances = Sides(*(squared_distances(side, centers) for side in chosen))
+        grid = _grid_for(distances) if self.sigma is None else np.atleast_1d(self.sigma)
+        nearest = distances.denominator.min()
+        sigmas = sorted((float(sigma) for sigma in grid if nearest < 2 * sigma**2 * _REACH), reverse=True)
+        if not sigmas:
+            raise ValueError(
+                f"Every candidate bandwidth fails: the widest is {max(grid):.3g}, but no denominator row is "
+                f"within {nearest**0.5:.3g} of a kernel centre. Widen sigma, or leave it unset."
+            )
+        return Basis(centers, distances, sigmas)
+
+
+def _grid_for(distances: Sides) -> Array:
+    """From well under the numerator's own spread to well over the distance between the samples."""
+    within, between = (np.sqrt(np.median(side[side > 1e-12 * side.max()])) if side.any() else 0 for side in distances)
+    widest = max(within, between) or 1.0
+    return np.geomspace((within or widest) / 8, 3 * widest, 9)

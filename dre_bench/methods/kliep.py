@@ -1,0 +1,58 @@
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from dre_bench.holdout import subsample
+from dre_bench.methods.kernel.gaussian_basis import Basis, KernelMethod, KernelSum, kernel, squared_distances
+from dre_bench.methods.shared.base import LogRatio, chunks
+from dre_bench.protocol import Array, FoldCount, Sides
+
+_MOST_ROWS = 200_000  # the solver holds a (centers, numerator rows) matrix
+
+
+@dataclass(frozen=True, kw_only=True)
+class KLIEP(KernelMethod):
+    """Kernel maximum likelihood, tuned by cross-validation (Sugiyama et al. 2007)."""
+
+    folds: FoldCount = 5
+
+    requires: ClassVar[tuple[str, ...]] = ("scipy.optimize",)
+
+    def fit_scaled(self, samples: Sides, rng: np.random.Generator) -> LogRatio:
+        from dre_bench.methods.kernel.likelihood import mixture_weights
+
+        basis = self.basis(samples, rng)
+        sigma = self._select(basis) if len(basis.sigmas) > 1 else basis.sigmas[0]
+        kernels = (kernel(squared_distances(part, basis.centers), sigma) for part in chunks(samples.denominator))
+        mass = np.sum([part.sum(0) for part in kernels], 0) / len(samples.denominator)
+        distances = squared_distances(subsample(samples, _MOST_ROWS, rng).numerator, basis.centers)
+        weights = mixture_weights(_components(distances, mass, sigma))
+        return LogRatio(KernelSum(basis.centers, weights / mass, sigma), {"sigma": sigma})
+
+    def _select(self, basis: Basis) -> float:
+        """Narrow the bandwidth while the held-out Nu[log r] improves."""
+        from dre_bench.methods.kernel.likelihood import mixture_weights
+
+        numerator, denominator = basis.distances
+        folds = min(self.folds, len(numerator), len(basis.centers))
+        numbers = np.arange(len(numerator)) % folds
+        starts: list[Array | None] = [None] * folds
+        best_score, best_sigma = -np.inf, basis.sigmas[0]
+        for sigma in basis.sigmas if folds > 1 else ():
+            components = _components(numerator, kernel(denominator, sigma).mean(0), sigma)
+            score = -numerator.min(1).sum() / (2 * sigma**2)  # what _components took out
+            for fold in range(folds):
+                held_out = numbers == fold
+                usable = components[~held_out[: len(basis.centers)]]  # a held-out row is no centre
+                starts[fold] = weights = mixture_weights(usable.compress(~held_out, 1), 1e-3, starts[fold])
+                score += np.log((weights @ usable)[held_out]).sum()
+            if score <= best_score:
+                break
+            best_score, best_sigma = score, sigma
+        return best_sigma
+
+
+def _components(distances: Array, mass: Array, sigma: float) -> Array:
+    """Kernels with denominator mean 1, as (centers, rows), up to a factor for each row that averts underflow."""
+    return np.ascontiguousarray((kernel(distances - distances.min(1, keepdims=True), sigma) / mass).T)

@@ -1,0 +1,140 @@
+"""Base classes that turn a loss into a method."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import partial
+from inspect import get_annotations
+from typing import TYPE_CHECKING, ClassVar, Literal
+
+import numpy as np
+
+from dre_bench.methods.neural.settings import Training
+from dre_bench.methods.shared.base import LogRatio, ScaledMethod
+from dre_bench.protocol import Array, Sides
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+Network = Callable[[Array], Array]
+Link = Literal["softplus", "exp", "square", "relu", "identity"]
+Normalization = Literal["none", "train", "holdout"]
+
+_LINKS: dict[Link, Callable[[Tensor], Tensor]] = {
+    "softplus": lambda output: output.logaddexp(output.new_zeros(())),
+    "exp": lambda output: output.exp(),
+    "square": lambda output: output.square(),
+    "relu": lambda output: output.relu(),
+    "identity": lambda output: output,
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class NetworkMethod(Training, ScaledMethod):
+    """Any method that the stacked trainer fits."""
+
+    normalize: Normalization = "none"  # on which denominator rows the mean ratio is made 1
+
+    requires: ClassVar[tuple[str, ...]] = ("torch",)
+
+    def __post_init__(self) -> None:
+        if self.normalize == "holdout" and not self.holdout:
+            raise ValueError("normalize=holdout needs holdout above 0")
+        for owner in type(self).__mro__:
+            # Python would silently put the inherited default in place of such a value.
+            declared = get_annotations(owner) if "__dataclass_fields__" in vars(owner) else {}
+            for name in {field.name for field in fields(self)} & set(vars(owner)) - set(declared):
+                raise ValueError(f"to set {name}, give it a type annotation and the class @dataclass(frozen=True)")
+
+    @abstractmethod
+    def read_log_ratio(self, network: Network, x: Array) -> Array:
+        """Get log ratios (rows,) out of the trained network."""
+
+    def stack_size(self, device: str) -> int:
+        """A GPU takes all it can. A CPU trades the cost per operation against leaving its cache."""
+        if device != "cpu":
+            return 256
+        activation_bytes = 4 * 2 * self.batch_size * sum(self.hidden)
+        return int(np.clip(4e6 // activation_bytes, 1, 20))
+
+    def fit_scaled(self, samples: Sides, rng: np.random.Generator) -> LogRatio:
+        return self._fit_stack([samples], [rng], "cpu")[0]
+
+    def fit_many(self, samples: Sequence[Sides], seeds: Sequence[int], device: str) -> list[LogRatio]:
+        by_shape = defaultdict(list)
+        for trial, pair in enumerate(samples):
+            by_shape[pair.numerator.shape, pair.denominator.shape].append(trial)
+        fitted = {}
+        for trials in by_shape.values():
+            scalers = [self.scaler(samples[trial]) for trial in trials]
+            scaled = [scaler.both(samples[trial]) for trial, scaler in zip(trials, scalers, strict=True)]
+            stack = self._fit_stack(scaled, [np.random.default_rng(seeds[trial]) for trial in trials], device)
+            for trial, scaler, model in zip(trials, scalers, stack, strict=True):
+                fitted[trial] = replace(model, scaler=scaler)
+        return [fitted[trial] for trial in range(len(samples))]
+
+    def _fit_stack(self, samples: list[Sides], rngs: list[np.random.Generator], device: str) -> list[LogRatio]:
+        from dre_bench.methods.neural.schedule import Schedule
+        from dre_bench.methods.neural.trainer import train
+
+        schedules = [Schedule(self, pair, rng) for pair, rng in zip(samples, rngs, strict=True)]
+        models = []
+        for pair, schedule, network in zip(samples, schedules, train(self, samples, schedules, device), strict=True):
+            model = LogRatio(partial(self.read_log_ratio, network), {"epoch": network.epoch}, network.history)
+            if self.normalize != "none":
+                rows = (schedule.train if self.normalize == "train" else schedule.held_out)[1]
+                with np.errstate(invalid="ignore"):
+                    total = np.logaddexp.reduce(model.log_ratio(pair.denominator[rows - len(pair.numerator)]))
+                model = replace(model, function=partial(_shifted, model.function, np.log(len(rows)) - total))
+            models.append(model)
+        return models
+
+
+def _shifted(function: Network, shift: float, x: Array) -> Array:
+    return function(x) + shift
+
+
+@dataclass(frozen=True, kw_only=True)
+class NeuralMethod(NetworkMethod):
+    """A loss on a network with one output, which is read as the log ratio."""
+
+    @abstractmethod
+    def loss(self, numerator: Tensor, denominator: Tensor) -> Tensor:
+        """Map outputs of shape (trials, batch) to one loss per trial."""
+
+    def objective(self, output: Tensor, batch: Tensor, noise: Tensor) -> Tensor:
+        loss = self.loss(*output.view(len(output), 2, -1).unbind(1))
+        if loss.shape != output.shape[:1]:
+            raise ValueError("loss must return one value per trial: reduce with .mean(-1), not .mean()")
+        return loss
+
+    def watched(self, output: Tensor) -> dict[str, Tensor]:
+        return {"mean_ratio": self.output_ratio(output.view(len(output), 2, -1)[:, 1]).mean(-1)}
+
+    def output_ratio(self, output: Tensor) -> Tensor:
+        return output.exp()
+
+    def read_log_ratio(self, network: Network, x: Array) -> Array:
+        return network(x)[:, 0]
+
+
+@dataclass(frozen=True, kw_only=True)
+class LinkedMethod(NeuralMethod):
+    """A loss on the ratio itself, which is the network's output passed through ``link``."""
+
+    link: Link = "softplus"
+
+    def objective(self, output: Tensor, batch: Tensor, noise: Tensor) -> Tensor:
+        return super().objective(_LINKS[self.link](output), batch, noise)
+
+    def output_ratio(self, output: Tensor) -> Tensor:
+        return _LINKS[self.link](output).relu()
+
+    def read_log_ratio(self, network: Network, x: Array) -> Array:
+        import torch
+
+        output = network(x)[:, 0]
+        return output if self.link == "exp" else self.output_ratio(torch.from_numpy(output)).log().numpy()

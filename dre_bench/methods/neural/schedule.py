@@ -1,0 +1,48 @@
+"""One trial's random choices: held-out rows, initial weights, batch order and noise."""
+
+import numpy as np
+
+from dre_bench.methods.neural.network import initial_layers
+from dre_bench.methods.neural.settings import Training
+from dre_bench.protocol import Sides
+
+MOST_HELD_OUT = 20_000  # rows a side; more would cost memory and tell early stopping nothing new
+
+
+class Schedule:
+    """Rows are numbered through the numerator and then the denominator.
+
+    Everything is drawn on the host from the trial's own generator, so a trial is the same in any
+    stack and on any device.
+    """
+
+    def __init__(self, training: Training, samples: Sides, rng: np.random.Generator) -> None:
+        self.training, self.rng = training, rng
+        self.columns = samples.numerator.shape[1]
+        inputs, outputs = training.network_ends(self.columns)
+        self.layers = initial_layers([inputs, *training.hidden, outputs], rng)
+        self.held_out: list[np.ndarray] = []
+        self.train: list[np.ndarray] = []
+        for side, start in zip(samples, (0, len(samples.numerator)), strict=True):
+            held = int(np.clip(round(training.holdout * len(side)), 1, min(MOST_HELD_OUT, len(side) - 1)))
+            held_out, train = np.split(start + rng.permutation(len(side)), [held if training.holdout else 0])
+            self.held_out.append(held_out)
+            self.train.append(train)
+
+    def epoch(self) -> tuple[np.ndarray, np.ndarray]:
+        """One pass over the larger sample, as rows (2, n) and noise (n, k). The smaller one repeats."""
+        return self._pairs(self.train, max(map(len, self.train)))
+
+    def validation(self) -> tuple[np.ndarray, np.ndarray]:
+        rows = max(map(len, self.held_out))
+        return self._pairs(self.held_out, min(rows * self.training.holdout_passes, MOST_HELD_OUT))
+
+    def _pairs(self, sides: list[np.ndarray], count: int) -> tuple[np.ndarray, np.ndarray]:
+        rows = np.empty((2, count), np.int64)
+        for row, side in zip(rows, sides, strict=True):
+            if len(side) == count:
+                row[:] = self.rng.permutation(side)
+            else:
+                repeats = np.tile(side, (-(-count // len(side)), 1))
+                row[:] = self.rng.permuted(repeats, axis=1).ravel()[:count]
+        return rows, self.training.noise(count, self.columns, self.rng)

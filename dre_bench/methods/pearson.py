@@ -1,0 +1,19 @@
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from dre_bench.methods.neural.method import Link, LinkedMethod
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pearson(LinkedMethod):
+    """The Pearson χ² (least-squares) loss."""
+
+    link: Link = "identity"
+
+    def loss(self, numerator: Tensor, denominator: Tensor) -> Tensor:
+        return denominator.square().mean(-1) - 2 * numerator.mean(-1)

@@ -1,0 +1,1 @@
+"""What all built-in methods share."""

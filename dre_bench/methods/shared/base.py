@@ -1,0 +1,76 @@
+"""Column scaling, and the fitted object that every built-in returns."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from dre_bench.protocol import Array, Sides
+
+
+def chunks(x: Array, rows: int = 4096) -> Iterator[Array]:
+    """Cut rows into pieces, so that what is computed from them stays small."""
+    return (x[start : start + rows] for start in range(0, len(x), rows))
+
+
+@dataclass(frozen=True)
+class Scaler:
+    """One affine map for both samples, which leaves their ratio as it is."""
+
+    center: Array | float = 0.0
+    scale: Array | float = 1.0
+
+    @classmethod
+    def of(cls, samples: Sides) -> Self:
+        """Centre and scale by the even mixture of the two samples."""
+        means = np.array([side.mean(0) for side in samples])
+        center = means.mean(0)
+        scale = np.sqrt(sum(side.var(0) for side in samples) / 2 + means.var(0))
+        # A constant column's spread is rounding noise, which must not be magnified.
+        varies = np.ptp([bound(side, axis=0) for side in samples for bound in (np.min, np.max)], axis=0) > 0
+        return cls(center, np.where(varies, scale, np.where(center == 0, 1, np.abs(center))))
+
+    def __call__(self, x: Array) -> Array:
+        scaled = x - self.center
+        scaled /= self.scale
+        return scaled
+
+    def both(self, samples: Sides) -> Sides:
+        return Sides(*map(self, samples))
+
+
+@dataclass(frozen=True)
+class LogRatio:
+    """A fitted ratio, held as its logarithm because large ratios overflow."""
+
+    function: Callable[[Array], Array]
+    details: Mapping[str, Any] = field(default_factory=dict)
+    history: Mapping[str, Array] = field(default_factory=dict)
+    scaler: Scaler = field(default_factory=Scaler)
+
+    def log_ratio(self, x: Array) -> Array:
+        return np.concatenate([np.empty(0), *(self.function(self.scaler(part)) for part in chunks(x))])
+
+    def ratio(self, x: Array) -> Array:
+        with np.errstate(over="ignore"):
+            return np.exp(self.log_ratio(x))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScaledMethod(ABC):
+    """A method that sees standardised columns, unless told otherwise."""
+
+    standardize: bool = True
+
+    @abstractmethod
+    def fit_scaled(self, samples: Sides, rng: np.random.Generator) -> LogRatio: ...
+
+    def scaler(self, samples: Sides) -> Scaler:
+        return Scaler.of(samples) if self.standardize else Scaler()
+
+    def fit(self, numerator: Array, denominator: Array, *, seed: int) -> LogRatio:
+        samples = Sides(numerator, denominator)
+        scaler = self.scaler(samples)
+        return replace(self.fit_scaled(scaler.both(samples), np.random.default_rng(seed)), scaler=scaler)
