@@ -1,0 +1,14 @@
+from dataclasses import dataclass
+
+import numpy as np
+
+from dre_bench.datasets.shared.distributions import Normal
+from dre_bench.datasets.shared.synthetic import Synthetic
+
+
+@dataclass(frozen=True, kw_only=True)
+class Chasm(Synthetic):
+    """N(-1, 0.08²) over N(2, 0.15²), in one dimension. The KL divergence is 200.27."""
+
+    def distributions(self) -> tuple[Normal, Normal]:
+        return Normal(np.array([-1.0]), 0.08), Normal(np.array([2.0]), 0.15)

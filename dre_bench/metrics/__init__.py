@@ -1,0 +1,1 @@
+"""Scores of stored predictions: against the truth, without it, and downstream."""

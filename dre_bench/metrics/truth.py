@@ -1,0 +1,63 @@
+"""Scores against the true ratio, on test rows, in float64."""
+
+from functools import partial
+
+import numpy as np
+
+from dre_bench.holdout import floored
+from dre_bench.protocol import Metric, Outcome, Sides
+
+_NUMERATOR, _DENOMINATOR = 0, 1
+
+
+def _truth(outcome: Outcome) -> Sides:
+    if outcome.draw.true_log_ratio is None:
+        raise ValueError("This metric needs the true ratio, and the dataset gives no true_log_ratio.")
+    return outcome.draw.true_log_ratio
+
+
+def _ratio_error(side: int, power: int, outcome: Outcome) -> float:
+    """The root mean square error to this power. Factoring out the largest ratio puts off overflow."""
+    estimate, truth = outcome.log_ratio[side], _truth(outcome)[side]
+    largest = max(estimate.max(), truth.max(), 0.0)
+    scaled = np.mean(np.square(np.exp(estimate - largest) - np.exp(truth - largest)))
+    with np.errstate(over="ignore", divide="ignore"):
+        return float(np.exp(power * (largest + np.log(scaled) / 2)))
+
+
+def _log_error(sides: tuple[int, ...], outcome: Outcome) -> float:
+    truth = _truth(outcome)
+    return float(np.mean([np.abs(floored(outcome.log_ratio[side]) - floored(truth[side])).mean() for side in sides]))
+
+
+def _plug_in_kl(outcome: Outcome) -> float:
+    return float(floored(outcome.log_ratio.numerator).mean())
+
+
+def _true_kl(outcome: Outcome) -> float:
+    return float(_truth(outcome).numerator.mean()) if outcome.draw.true_kl is None else outcome.draw.true_kl
+
+
+def _kl_error(outcome: Outcome) -> float:
+    """Against the true log ratio on the same rows, so that the rows' sampling error cancels."""
+    return abs(_plug_in_kl(outcome) - float(_truth(outcome).numerator.mean()))
+
+
+def _zero_share(outcome: Outcome) -> float:
+    return float(np.isneginf(np.concatenate(outcome.log_ratio)).mean())
+
+
+MSE = Metric("mse", "MSE on denominator rows", partial(_ratio_error, _DENOMINATOR, 2))
+RMSE_DENOMINATOR = Metric("rmse_denominator", "RMSE on denominator rows", partial(_ratio_error, _DENOMINATOR, 1))
+RMSE_NUMERATOR = Metric("rmse_numerator", "RMSE on numerator rows", partial(_ratio_error, _NUMERATOR, 1))
+LOG_ERROR = Metric("log_error", "Mean absolute log-ratio error", partial(_log_error, (_NUMERATOR, _DENOMINATOR)))
+LOG_ERROR_NUMERATOR = Metric(
+    "log_error_numerator", "Log-ratio error on numerator rows", partial(_log_error, (_NUMERATOR,))
+)
+LOG_ERROR_DENOMINATOR = Metric(
+    "log_error_denominator", "Log-ratio error on denominator rows", partial(_log_error, (_DENOMINATOR,))
+)
+KL_ERROR = Metric("kl_error", "Absolute error of plug-in KL (nats)", _kl_error)
+PLUG_IN_KL = Metric("plug_in_kl", "Plug-in KL (nats)", _plug_in_kl, better=None)
+TRUE_KL = Metric("true_kl", "True KL (nats)", _true_kl, better=None)
+ZERO_SHARE = Metric("zero_share", "Share of estimates that are exactly 0", _zero_share, better=None)
