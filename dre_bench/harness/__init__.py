@@ -1,0 +1,1 @@
+"""Plan, workers and store. Knows no particular method, dataset or metric."""

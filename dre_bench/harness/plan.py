@@ -1,0 +1,138 @@
+"""A run, fully resolved and checked before any training: its cells, their keys and their seeds."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from dre_bench.harness.selection import method_labels, numbered
+from dre_bench.plugins.components import Component, name_of, require_modules, resolve, resolve_dataset
+from dre_bench.plugins.identity import canonical, digest
+from dre_bench.plugins.parameters import as_spec
+from dre_bench.plugins.registry import unknown
+from dre_bench.protocol import InputError, Metric, PerDataset, Spec, Suite, Trend
+
+MOST_TRIALS = 100_000
+_RESERVED = {"method", "dataset", "trial", "metric", "value", "status"}
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One method on one dataset. Labels, order, trial count and device stay out of the key."""
+
+    label: str
+    method: Component
+    dataset: Component
+    column: int  # the dataset's position
+    key: str
+    data_key: str  # leaves out the method, so that all methods see the same rows, and any revision
+
+    def seeds(self, trial: int) -> tuple[int, int, int]:
+        """For the data, the method and the metrics. 31 bits suit every library."""
+        bits = int(digest([self.data_key, trial]), 16)
+        return bits % 2**31, (bits >> 32) % 2**31, (bits >> 64) % 2**31
+
+
+@dataclass(frozen=True)
+class Plan:
+    cells: list[Cell]
+    metrics: dict[str, Metric]  # by key
+    trials: int
+    description: dict[str, Any]  # plain JSON, and all that a report needs besides the store
+
+
+def make_plan(
+    suite: Suite, methods: Sequence[Spec], datasets: Sequence[Spec], trials: int, seed: int, data_dir: Path | None
+) -> Plan:
+    _check(suite, methods, datasets, trials)
+    metrics = {digest([metric.name, metric.score]): metric for metric in suite.metrics}
+    rows = dict(zip(method_labels(methods, suite.methods), methods, strict=True))
+    # Methods first: a mistyped name must not wait for a download.
+    shapes = [resolve("dataset", spec) for spec in datasets]
+    fitted = [{label: _method_for(spec, shape) for label, spec in rows.items()} for shape in shapes]
+    cells = []
+    for column, spec in enumerate(datasets):
+        dataset = resolve_dataset(spec, data_dir)
+        if clash := _RESERVED & set(dataset.params):
+            raise InputError(f"{dataset.name} has a parameter named {clash.pop()!r}, which trials.csv needs.")
+        data_key = digest([seed, dataset.name, dataset.params])
+        for label, method in fitted[column].items():
+            key = digest([method.identity, dataset.identity, data_key])
+            cells.append(Cell(label, method, dataset, column, key, data_key))
+    labels = _dataset_labels(datasets, shapes)
+    description = {
+        "suite": suite.name,
+        "title": suite.title or suite.name,
+        "trials": trials,
+        "seed": seed,
+        "across": suite.across,
+        "summary": suite.summary,
+        "figures": [{"kind": type(figure).__name__.lower(), **asdict(figure)} for figure in suite.figures],
+        "metrics": [{"key": key, "name": x.name, "title": x.title, "better": x.better} for key, x in metrics.items()],
+        "datasets": [
+            {"name": shape.name, "label": label, "params": canonical(shape.params)}
+            for shape, label in zip(shapes, labels, strict=True)
+        ],
+        "cells": [
+            {
+                "label": cell.label,
+                "method": cell.method.name,
+                "params": canonical(cell.method.params),
+                "column": cell.column,
+                "key": cell.key,
+                "published": _published(suite, cell),
+            }
+            for cell in cells
+        ],
+    }
+    return Plan(cells, metrics, trials, description)
+
+
+def _check(suite: Suite, methods: Sequence[Spec], datasets: Sequence[Spec], trials: int) -> None:
+    if not 1 <= trials <= MOST_TRIALS:
+        raise InputError(f"The number of trials must be from 1 to {MOST_TRIALS:,}, not {trials}.")
+    if not (methods and datasets and suite.metrics):
+        raise InputError(f"The suite {suite.name} needs at least one method, one dataset and one metric.")
+    if not all(isinstance(metric, Metric) for metric in suite.metrics):
+        raise InputError("A suite's metrics must be Metric objects, such as dre_bench.metrics.truth.MSE.")
+    names = [metric.name for metric in suite.metrics]
+    if len(set(names)) < len(names):
+        raise InputError(f"The metrics' names must differ: {names}.")
+    for metric in suite.metrics:
+        require_modules(metric.requires, f"The metric {metric.name}")
+    for figure in suite.figures:
+        for name in (*figure.metrics, figure.x) if isinstance(figure, Trend) else ():
+            if name is not None and name not in names:
+                raise unknown("metric in a figure", name, names)
+
+
+def _method_for(spec: Spec, dataset: Component) -> Component:
+    params = {
+        key: x.values.get(dataset.params.get(x.parameter), x.otherwise) if isinstance(x, PerDataset) else x
+        for key, x in spec.params.items()
+    }
+    return resolve("method", replace(spec, params=params))
+
+
+def _dataset_labels(specs: Sequence[Spec], datasets: Sequence[Component]) -> list[str]:
+    """Name each by what sets it apart from the others."""
+    labels = []
+    for spec, dataset in zip(specs, datasets, strict=True):
+        namesakes = [other.params for other in datasets if other.name == dataset.name]
+        words = [f"{key}={x}" for key, x in dataset.params.items() if any(other.get(key) != x for other in namesakes)]
+        name = [dataset.name] if len(namesakes) < len(datasets) or not words else []
+        labels.append(spec.label or " ".join(name + words))
+    return numbered(labels)
+
+
+def _published(suite: Suite, cell: Cell) -> tuple[float, float, int] | None:
+    """The published figures, but only where the method's and the dataset's settings are the suite's own."""
+    figures: Mapping[Any, tuple[float, float, int]] = suite.published.get(cell.label, {})
+    if not figures:
+        return None
+    own_rows = [row for row in map(as_spec, suite.methods) if (row.label or name_of(row)) == cell.label]
+    own_datasets = (resolve("dataset", as_spec(spec)) for spec in suite.datasets)
+    unchanged = any(_method_for(row, cell.dataset).identity == cell.method.identity for row in own_rows) and any(
+        (own.name, own.params) == (cell.dataset.name, cell.dataset.params) for own in own_datasets
+    )
+    return figures.get(cell.dataset.params.get(suite.across or "")) if unchanged else None

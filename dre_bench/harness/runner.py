@@ -1,0 +1,129 @@
+"""Running a plan: find what the store lacks, hand it to slots, and store each result as it arrives."""
+
+import sys
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from joblib import Parallel, delayed
+from tqdm import tqdm
+
+from dre_bench.harness import tasks
+from dre_bench.harness.backlog import Backlog, Lane
+from dre_bench.harness.plan import Cell, Plan
+from dre_bench.harness.provenance import provenance
+from dre_bench.harness.slots import Slot
+from dre_bench.harness.store import FIT, Record, Store
+from dre_bench.harness.tasks import Done, Failure
+from dre_bench.plugins.sources import pack
+from dre_bench.protocol import InputError, StackedMethod
+
+
+class Runner:
+    def __init__(self, plan: Plan, store: Store, timeout: float | None) -> None:
+        self.plan, self.store, self.timeout = plan, store, timeout
+        # Two rows with the same settings share their results.
+        cells = {cell.key: cell for cell in plan.cells}.values()
+        self.lanes = [lane for cell in cells for lane in self._lanes(cell) if lane.unfinished]
+        self._methods = {lane: lane.cell.method.build() for lane in self.lanes if lane.scores}
+        self.stacked = [lane for lane, method in self._methods.items() if isinstance(method, StackedMethod)]
+        self._parcels = {lane: self._parcel(lane) for lane in self.lanes}
+
+    def run(self, slots: Sequence[Slot], progress: bool) -> None:
+        """With a GPU, stacks go there alone, since one on a core would be the last to finish."""
+        devices = [slot.device for slot in slots]
+        for lane in self.stacked:
+            lane.device = "cuda" if "cuda" in devices else "cpu"
+            lane.width = self._methods[lane].stack_size(lane.device)
+        self._backlog = Backlog(self.lanes, devices)
+        self._provenance = provenance()
+        self._bar = tqdm(
+            total=sum(lane.unfinished for lane in self.lanes if not lane.scores),
+            desc=self.plan.description["suite"],
+            bar_format="{desc}: {n}/{total} trials |{bar:20}| {elapsed}{postfix}",
+            mininterval=0.2 if sys.stderr.isatty() else 20,
+            miniters=0,
+            disable=not progress,
+        )
+        try:
+            Parallel(len(slots), backend="threading", batch_size=1)(map(delayed(self._drain), slots))
+        finally:
+            self._backlog.abandon()
+            self._bar.close()
+
+    def _lanes(self, cell: Cell) -> tuple[Lane, Lane]:
+        # A time-out is per trial, so trials that need not share a task do not.
+        width = None if self.timeout is None else 1
+        scores = Lane(cell, width=width)
+        fits = Lane(cell, width=width, scores=scores)
+        for trial in range(self.plan.trials):
+            if not self.store.settled(cell.key, trial):
+                fits.waiting.append(trial)
+            elif self._missing_scores(cell, trial):
+                scores.waiting.append(trial)
+        fits.unfinished, scores.unfinished = fits.ready, fits.ready + scores.ready
+        return fits, scores
+
+    def _missing_scores(self, cell: Cell, trial: int) -> list[str]:
+        fit = self.store.find(cell.key, trial)
+        if fit is None or fit.status != "ok":
+            return []
+        return [key for key in self.plan.metrics if not self.store.settled(cell.key, trial, key)]
+
+    def _parcel(self, lane: Lane) -> bytes:
+        cell = lane.cell
+        try:
+            return pack((cell.method.build if lane.scores else self.plan.metrics, cell.dataset.build))
+        except Exception as error:
+            raise InputError(f"{cell.label} on {cell.dataset.name} cannot be sent to a worker: {error}") from error
+
+    def _drain(self, slot: Slot) -> None:
+        while task := self._backlog.take(slot.device):
+            lane, trials = task
+            timeout = self.timeout and self.timeout * len(trials)
+            start = time.perf_counter()
+            outcome = slot.call(*self._calls(lane, trials), timeout)
+            if self._backlog.abandoned:
+                return
+            if isinstance(outcome, Failure) and len(trials) > 1:
+                self._retry_narrower(lane, trials, outcome)
+                continue
+            if isinstance(outcome, Failure):
+                stages = [FIT] if lane.scores else self._missing_scores(lane.cell, trials[0])
+                outcome = Done([Record(trials[0], stage, outcome.status, outcome.cause) for stage in stages], {})
+            self.store.add(lane.cell.key, outcome.records, outcome.arrays, self._provenance)
+            self._finish(lane, trials, time.perf_counter() - start)
+
+    def _calls(self, lane: Lane, trials: list[int]) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+        cell, parcel = lane.cell, self._parcels[lane]
+        users = [self._methods[lane]] if lane.scores else self.plan.metrics.values()
+        setup = (tasks.warm_up, parcel, [name for user in users for name in getattr(user, "requires", ())], lane.device)
+        if lane.scores:
+            return setup, (tasks.fit, parcel, {trial: cell.seeds(trial) for trial in trials}, lane.device)
+        log_ratios = zip(trials, self.store.log_ratios(cell.key, trials), strict=True)
+        work = {trial: (cell.seeds(trial), sides, self._missing_scores(cell, trial)) for trial, sides in log_ratios}
+        return setup, (tasks.score, parcel, work)
+
+    def _retry_narrower(self, lane: Lane, trials: list[int], failure: Failure) -> None:
+        with self._backlog.changed:
+            if failure.out_of_memory:
+                lane.width = len(trials) // 2
+                lane.waiting.extendleft(reversed(trials))
+            else:
+                lane.suspects.extend(trials)
+            self._backlog.changed.notify_all()
+
+    def _finish(self, lane: Lane, trials: list[int], seconds: float) -> None:
+        with self._backlog.changed:
+            lane.unfinished -= len(trials)
+            lane.measured_trials += len(trials)
+            lane.measured_seconds += seconds
+            complete = len(trials)
+            if lane.scores:
+                to_score = [trial for trial in trials if self._missing_scores(lane.cell, trial)]
+                complete -= len(to_score)
+                lane.scores.waiting.extend(to_score)
+                lane.scores.unfinished -= complete
+            self._bar.set_postfix_str(f"about {tqdm.format_interval(self._backlog.seconds_left())} left", refresh=False)
+            self._bar.update(complete)
+            self._backlog.changed.notify_all()

@@ -1,0 +1,81 @@
+"""Applying the user's choice of methods and datasets to a suite."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from dre_bench.plugins.components import name_of, resolve
+from dre_bench.plugins.parameters import as_spec
+from dre_bench.plugins.registry import unknown
+from dre_bench.protocol import InputError, Spec
+
+
+def choose(own: Sequence[Any], only: Sequence[Any], added: Sequence[Any]) -> list[Spec]:
+    """A name that the suite has takes the suite's settings, and any parameters go on top of those."""
+    rows = [as_spec(row) for row in own]
+    chosen = [row for request in only for row in _matching(rows, request)] if only else list(rows)
+    chosen += [_matching(rows, request)[0] for request in added]
+    distinct: list[Spec] = []
+    for row in chosen:
+        if not any(_same(row, other) for other in distinct):
+            distinct.append(row)
+    return distinct
+
+
+def method_labels(rows: Sequence[Spec], own: Sequence[Any]) -> list[str]:
+    """A row is called by its method's name, unless that is there twice; then parameters tell them apart."""
+    plain = [row.label or name_of(row) for row in rows]
+    counts, suite_rows = Counter(plain), [as_spec(row) for row in own]
+    labels = []
+    for row, label in zip(rows, plain, strict=True):
+        namesakes = [other for other in suite_rows if (other.label or name_of(other)) == label]
+        base = namesakes[0].params if len(namesakes) == 1 else {}
+        changes = ",".join(f"{key}={x}" for key, x in row.params.items() if key not in base or base[key] != x)
+        labels.append(f"{label}:{changes}" if counts[label] > 1 and changes else label)
+    return numbered(labels)
+
+
+def numbered(labels: Sequence[str]) -> list[str]:
+    """Make labels distinct."""
+    seen: Counter[str] = Counter()
+    distinct = []
+    for label in labels:
+        seen[label] += 1
+        distinct.append(label if seen[label] == 1 else f"{label} ({seen[label]})")
+    return distinct
+
+
+def filter_datasets(specs: Sequence[Spec], where: Mapping[str, Any]) -> list[Spec]:
+    """Keep the datasets whose parameters, or whose ``label``, have one of the listed values."""
+    kept = [(spec, {"label": spec.label, **resolve("dataset", spec).params}) for spec in specs]
+    for key, wanted in where.items():
+        values = list(wanted) if isinstance(wanted, list | tuple | set) else [wanted]
+        offered = [params[key] for _, params in kept if key in params]
+        if not offered:
+            raise unknown("dataset parameter", key, (name for _, params in kept for name in params))
+        for value in values:
+            if value not in offered:
+                choices = ", ".join(dict.fromkeys(map(str, offered)))
+                raise InputError(f"No dataset here has {key}={value}. The values are: {choices}.")
+        kept = [(spec, params) for spec, params in kept if key in params and params[key] in values]
+    return [spec for spec, _ in kept]
+
+
+def _matching(rows: Sequence[Spec], request: Any) -> list[Spec]:
+    if isinstance(request, str) and (labelled := [row for row in rows if row.label == request]):
+        return labelled
+    spec = as_spec(request)
+    if not isinstance(spec.target, str):
+        return [spec]
+    found = [row for row in rows if (row.label or name_of(row)) == spec.target]
+    if not found:
+        # A row's label may spell out a parameter, so it does not survive a change of parameters.
+        found = [replace(row, label=None) if spec.params else row for row in rows if name_of(row) == spec.target]
+    merged = [replace(row, params={**row.params, **spec.params}, label=spec.label or row.label) for row in found]
+    return merged or [spec]
+
+
+def _same(first: Spec, second: Spec) -> bool:
+    same_target = first.target == second.target if isinstance(first.target, str) else first.target is second.target
+    return same_target and first.label == second.label and repr(first.params) == repr(second.params)
