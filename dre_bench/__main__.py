@@ -1,0 +1,3 @@
+from dre_bench.cli.main import main
+
+main()

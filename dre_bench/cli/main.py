@@ -1,0 +1,33 @@
+"""The entry point. Exit codes: 0 done; 1 errors or time-outs; 2 bad usage or input; 130 interrupted."""
+
+import logging
+import sys
+
+import typer
+
+import dre_bench
+from dre_bench.cli import plugins, suites, user_data
+
+app = typer.Typer(
+    help="Benchmark density-ratio estimators, and use them on your own data.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+app.command()(suites.run)
+app.command()(suites.report)
+app.command("list")(plugins.list_all)
+app.command()(plugins.new)
+app.command()(plugins.check)
+app.command()(user_data.compare)
+app.command()(user_data.weights)
+
+
+def main() -> None:
+    logging.basicConfig(format="Note: %(message)s")
+    try:
+        app()
+    except dre_bench.InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

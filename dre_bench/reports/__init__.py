@@ -1,0 +1,1 @@
+"""Statistics, tables and figures from stored results. Never trains."""

@@ -1,0 +1,63 @@
+"""Figures of training histories, which stay readable when a loss runs off to infinity."""
+
+from collections.abc import Mapping, Sequence
+from itertools import product
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from dre_bench.harness.results import Results
+from dre_bench.protocol import Array
+from dre_bench.reports.style import method_styles, panels, plain_ticks
+
+_EDGE = 1e38  # where float32 overflows
+_MOST_POINTS = 500
+_TITLES = {"loss": "Training loss", "mean_ratio": "Mean ratio on denominator rows"}
+
+
+def curves(results: Results, view: Mapping[str, Any]) -> Figure:
+    run, styles = results.run, method_styles(results.methods)
+    contents = list(product(view["series"], run["cells"]))
+    figure, all_axes = panels(len(contents), len(run["cells"]) if len(run["cells"]) <= 5 else 3)
+    for axes, (series, cell) in zip(all_axes, contents, strict=True):
+        title = cell["label"] + f", {run['datasets'][cell['column']]['label']}" * (len(run["datasets"]) > 1)
+        histories = [history for history in results.histories(cell, series) if len(history)]
+        overflowed = sum(not np.isfinite(history).all() for history in histories)
+        count = f"{len(histories)} of {run['trials']} trials, {overflowed} not finite" if histories else "no history"
+        axes.set(title=f"{title}\n{count}", xlabel="Step", ylabel=_TITLES.get(series, series))
+        if histories:
+            _draw(axes, percentiles(histories), styles[cell["label"]]["color"])
+    figure.suptitle(
+        f"{run['title']}\nMedian, with 45-55% and 2.5-97.5% bands. "
+        "Overflow is drawn at ±1e38, and NaN holds the last value."
+    )
+    return figure
+
+
+def percentiles(histories: Sequence[Array]) -> Array:
+    """Return (5, steps). A trial that ends or turns NaN keeps its last value, so none drops out."""
+    table = np.full((len(histories), max(map(len, histories))), np.nan)
+    for row, history in zip(table, histories, strict=True):
+        row[: len(history)] = np.clip(history, -_EDGE, _EDGE)
+    table[:, 0] = np.nan_to_num(table[:, 0], nan=_EDGE)
+    latest = np.maximum.accumulate(np.where(np.isnan(table), 0, np.arange(table.shape[1])), axis=1)
+    return np.percentile(np.take_along_axis(table, latest, 1), [2.5, 45, 50, 55, 97.5], axis=0)
+
+
+def _draw(axes: Axes, bands: Array, color: str) -> None:
+    steps = np.unique(np.linspace(0, bands.shape[1] - 1, _MOST_POINTS).astype(int))
+    lowest, low, median, high, highest = bands[:, steps]
+    axes.fill_between(steps + 1, lowest, highest, color=color, alpha=0.18, linewidth=0)
+    axes.fill_between(steps + 1, low, high, color=color, alpha=0.45, linewidth=0)
+    axes.plot(steps + 1, median, color=color, linewidth=1.1)
+    if (decades := np.log10(np.abs(bands).max() + 1)) > 2.5:
+        axes.set_yscale("symlog", linthresh=10, linscale=max(1, decades / 8))
+        stride = int(np.ceil(decades / 5))
+        ticks = [0, *(sign * 10.0**power for sign in (-1, 1) for power in range(stride, 39, stride))]
+        limits = axes.get_ylim()
+        axes.set_yticks(ticks)
+        axes.set_yticks([], minor=True)
+        axes.set_ylim(limits)
+        plain_ticks(axes.yaxis)

@@ -1,0 +1,1 @@
+"""Built-in suites. Each module here holds one experiment as plain values."""

@@ -1,0 +1,1 @@
+"""What users do, as functions: run, check, compare, weights and new."""

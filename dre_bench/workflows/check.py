@@ -1,0 +1,160 @@
+"""Does a method keep the protocol? Each check returns what is wrong and how to mend it, or None."""
+
+import pickle
+import random
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from dre_bench.harness.tasks import describe
+from dre_bench.plugins.components import resolve
+from dre_bench.plugins.parameters import as_spec
+from dre_bench.protocol import Array, Sides
+
+
+def check(method: Any) -> dict[str, str]:
+    """Return the findings by check. A method that conforms has none."""
+    subject = _Subject(resolve("method", as_spec(method)).build)
+    findings = {}
+    for title, examine in _CHECKS.items():
+        try:
+            finding = examine(subject)
+        except Exception as error:
+            finding = f"It raised {describe(error)}."
+        if finding:
+            findings[title] = finding
+            if title in ("fit", "shape", "finite"):  # nothing later would mean anything
+                break
+    return findings
+
+
+class _Subject:
+    """The method itself, unwrapped, on N((1, 0), I) over N(0, I)."""
+
+    def __init__(self, build: Callable[[], Any]) -> None:
+        self.build = build
+        rng = np.random.default_rng(0)
+        self.samples = Sides(rng.normal([1, 0], size=(400, 2)), rng.normal(size=(400, 2)))
+        self.query = rng.normal([0.5, 0], size=(101, 2))
+
+    def fit(self, numerator_rows: int = 400, denominator_rows: int = 400) -> Any:
+        numerator, denominator = self.samples
+        return self.build().fit(numerator[:numerator_rows].copy(), denominator[:denominator_rows].copy(), seed=1)
+
+    @cached_property
+    def fitted(self) -> Any:
+        return self.fit()
+
+    def ratio(self, rows: Array | None = None, fitted: Any = None) -> Array:
+        model = self.fitted if fitted is None else fitted
+        return np.asarray(model.ratio((self.query if rows is None else rows).copy()), dtype=np.float64)
+
+
+def _fit(subject: _Subject) -> str | None:
+    if not hasattr(subject.fitted, "ratio"):
+        return f"fit returned {type(subject.fitted).__name__}. Return an object with ratio(x), such as self."
+    return None
+
+
+def _shape(subject: _Subject) -> str | None:
+    for rows in (len(subject.query), 1):
+        if (shape := subject.ratio(subject.query[:rows]).shape) != (rows,):
+            return f"ratio gave shape {shape} for {rows} rows. Return one value per row of x, flat: ({rows},)."
+    return None
+
+
+def _finite(subject: _Subject) -> str | None:
+    if not np.isfinite(subject.ratio()).all():
+        return "ratio gave NaN or infinity on ordinary rows. Look for a division by 0, or an overflow."
+    return None
+
+
+def _sign(subject: _Subject) -> str | None:
+    if (subject.ratio(np.vstack([subject.query, 3 * subject.query])) < 0).any():
+        return "ratio gave negative values. Clip them at 0; if they are log ratios, return their exp."
+    return None
+
+
+def _direction(subject: _Subject) -> str | None:
+    ratio, toward_numerator = subject.ratio(), subject.query[:, 0] > 0.5
+    if not ratio[toward_numerator].mean() > 1.1 * ratio[~toward_numerator].mean():
+        return (
+            "The ratio is not larger where the numerator is denser. It must estimate numerator / denominator, "
+            "and fit gets the numerator first: are they swapped?"
+        )
+    return None
+
+
+def _scale(subject: _Subject) -> str | None:
+    if not 1 / 3 < (mean := subject.ratio(subject.samples.denominator).mean()) < 3:
+        return f"The mean ratio on the denominator is {mean:.3g}. Scale it to a mean, not a sum, of about 1."
+    return None
+
+
+def _log_ratio(subject: _Subject) -> str | None:
+    if hasattr(subject.fitted, "log_ratio"):
+        logs = np.asarray(subject.fitted.log_ratio(subject.query.copy()))
+        if logs.shape != (len(subject.query),) or not _close(np.exp(logs), subject.ratio()):
+            return "log_ratio is not the logarithm of ratio. Compute one from the other, or remove log_ratio."
+    return None
+
+
+def _other_rows(subject: _Subject) -> str | None:
+    whole, query = subject.ratio(), subject.query
+    parts = (slice(0, 1), slice(3, 10), slice(None, None, -1))
+    if not all(_close(subject.ratio(query[part]), whole[part]) for part in parts):
+        return "A row's ratio depends on the other query rows. Fix any scaling or normalising constant in fit."
+    return None
+
+
+def _seeding(subject: _Subject) -> str | None:
+    def global_state() -> bytes:
+        return pickle.dumps((np.random.get_state(), random.getstate()))  # noqa: NPY002
+
+    first, before = subject.ratio(), global_state()
+    if not _close(subject.ratio(fitted=subject.fit()), first):
+        return "Two fits with one seed differ. Draw everything from np.random.default_rng(seed)."
+    if global_state() != before:
+        return "fit changed the global random state. Use np.random.default_rng(seed), or restore the state."
+    return None
+
+
+def _inputs(subject: _Subject) -> str | None:
+    originals = (*subject.samples, subject.query)
+    numerator, denominator, query = copies = [array.copy() for array in originals]
+    subject.build().fit(numerator, denominator, seed=1).ratio(query)
+    if not all(map(np.array_equal, copies, originals)):
+        return "fit or ratio changed an array that it was given. Write x = x - mean, not x -= mean."
+    return None
+
+
+def _unequal_sizes(subject: _Subject) -> str | None:
+    fits = subject.fit(400, 130), subject.fit(130, 400)
+    more, fewer = (subject.ratio(subject.samples.denominator, fitted).mean() for fitted in fits)
+    if not fewer / 3 < more < 3 * fewer:
+        return (
+            f"The mean ratio moves from {fewer:.3g} to {more:.3g} with the sample sizes. Use means, not sums; "
+            "divide a classifier's odds by len(numerator) / len(denominator)."
+        )
+    return None
+
+
+def _close(first: Array, second: Array) -> bool:
+    return bool(np.allclose(first, second, rtol=1e-4, atol=1e-6 * np.abs(second).max()))  # room for float32
+
+
+_CHECKS: dict[str, Callable[[_Subject], str | None]] = {
+    "fit": _fit,
+    "shape": _shape,
+    "finite": _finite,
+    "sign": _sign,
+    "direction": _direction,
+    "scale": _scale,
+    "log ratio": _log_ratio,
+    "other rows": _other_rows,
+    "seeding": _seeding,
+    "inputs": _inputs,
+    "unequal sizes": _unequal_sizes,
+}

@@ -1,0 +1,25 @@
+"""Writing a new plug-in from a template."""
+
+import keyword
+import re
+from importlib.resources import files
+from pathlib import Path
+
+from dre_bench.files import write_text
+from dre_bench.plugins import registry
+from dre_bench.protocol import InputError
+
+
+def scaffold(template: str, name: str) -> Path:
+    kind: registry.Kind = "dataset" if template == "dataset" else "method"
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,60}", name):
+        raise InputError(f"{name!r} will not do as a name. Use a letter, then letters, digits and _.")
+    path = Path(f"{kind}s", f"{name}.py")
+    if origin := registry.origins(kind).get(name):
+        raise InputError(f"The {kind} {name!r} exists already ({origin}). Choose another name.")
+    text = files(__package__).joinpath("templates", f"{template}.py.txt").read_text("utf-8")
+    title = name.title().replace("_", "")
+    if keyword.iskeyword(title) or re.search(rf"\b{title}\b", text):
+        title += "Plugin"
+    write_text(path, text.replace("CLASS_NAME", title))
+    return path
