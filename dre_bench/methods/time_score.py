@@ -49,7 +49,8 @@ class TimeScore(NetworkMethod):
         epsilon, cosine, sine = noise[..., :-2], noise[..., -2:-1], noise[..., -1:]
         # Both sides are multiplied by sin a, which keeps the target finite at the ends.
         target = cosine * (epsilon**2 - 1) + sine * epsilon * (batch[:, 0] - batch[:, 1]) / self.variance**0.5
-        return (sine * output - target).square().div(1 + cosine.square()).mean((1, 2))
+        errors: Tensor = (sine * output - target).square() / (1 + cosine.square())
+        return errors.mean((1, 2))
 
     def read_log_ratio(self, network: Network, x: Array) -> Array:
         clocks = _clock((np.arange(self.nodes) + 0.5) * np.pi / self.nodes)
