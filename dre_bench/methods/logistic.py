@@ -1,3 +1,4 @@
+import warnings
 from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar, Literal
@@ -50,6 +51,7 @@ def _search(folds: Folds, penalty: str, seed: int) -> tuple[float, str, float]:
 
 
 def _fit(samples: Sides, penalty: str, freedom: float, seed: int) -> Logit:
+    from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
 
     if penalty == "l2":
@@ -61,7 +63,10 @@ def _fit(samples: Sides, penalty: str, freedom: float, seed: int) -> Logit:
     sparse = LogisticRegression(
         C=freedom / (4 * noise), l1_ratio=1, solver="liblinear", intercept_scaling=100, tol=1e-3, random_state=seed
     )
-    return Logit.fit(sparse, samples)
+    with warnings.catch_warnings():
+        # Separable samples have no optimum to speak of. The held-out loss judges the fit as it stands.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        return Logit.fit(sparse, samples)
 
 
 def _expand(x: Array, degree: int) -> Array:

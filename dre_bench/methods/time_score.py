@@ -22,11 +22,11 @@ class TimeScore(NetworkMethod):
     score changes fastest.
     """
 
-    variance: Positive = 1.0  # of the bridge's noise
+    variance: Positive = 2.0  # of the bridge's noise; 2 keeps standardised columns at variance 1 all along
     nodes: Count = 32  # of the integral over time
-    hidden: Widths = (200, 200)
-    learning_rate: Positive = 2e-3
-    patience: Count = 25
+    hidden: Widths = (512,)  # with many columns, deeper networks stall on the noisy targets
+    epochs: Count = 500
+    patience: Count = 60
     averaging: Share = 0.99
 
     holdout_passes: ClassVar[int] = 4
