@@ -1,4 +1,4 @@
-"""The fastest way to multiply stacks of small matrices, by device."""
+"""The fastest way to gather and multiply stacks of small matrices, by device."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -23,6 +23,13 @@ def product(left: Tensor, right: Tensor, out: Tensor) -> Callable[[], object]:
     strip = _strip_height(rows) if right[0].numel() <= 2**15 else rows
     strips, results = (x.view(trials, -1, strip, x.shape[2]).numpy() for x in (left, out))
     return partial(np.matmul, strips, right[:, None].numpy(), out=results)
+
+
+def take_rows(table: Tensor, rows: Tensor) -> Tensor:
+    """``table[rows]``. NumPy copies short rows several times faster than torch does."""
+    if table.is_cpu:
+        return torch.from_numpy(table.numpy().take(rows.numpy(), 0))
+    return table[rows]
 
 
 def _strip_height(rows: int) -> int:

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
+from dre_bench.methods.neural.arithmetic import take_rows
 from dre_bench.methods.neural.network import Passes, Weights
 from dre_bench.methods.neural.settings import Training
 
@@ -38,7 +39,7 @@ class Stack:
         return self._steps[size](rows, noise)
 
     def gather(self, rows: Tensor) -> Tensor:
-        return self.table.index_select(0, rows.flatten()).view(*rows.shape, -1)
+        return take_rows(self.table, rows)
 
     def _bind(self) -> None:
         self._steps: dict[int, Step] = {}

@@ -1,0 +1,108 @@
+"""Our methods beside the plain PyTorch loop and PyPI densratio: python -m benchmarks.peers.
+
+Both sides get one thread, the same rows and the same grids, and take turns, so that a noisy machine
+treats them alike.
+"""
+
+import argparse
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import scipy.linalg  # noqa: F401 - loads its BLAS, so that the thread limit reaches it
+import torch
+from tabulate import tabulate
+from threadpoolctl import threadpool_limits
+
+from benchmarks.plain import perceptron, train_plainly
+from dre_bench import Draw, Sides, make_dataset, make_method
+from dre_bench.methods.alpha_div import AlphaDiv
+from dre_bench.suites.table5 import SUITE
+
+_SETTINGS = {row.label or row.target: dict(row.params) for row in SUITE.methods}
+
+
+def _draw(dim: int, seed: int) -> Draw:
+    return make_dataset("gaussian_shift", dim=dim, rows=1000).draw(seed=seed, trial=0)
+
+
+def _timed(function: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[float, Any]:
+    start = time.perf_counter()
+    result = function(*arguments, **options)
+    return time.perf_counter() - start, result
+
+
+def _row(title: str, ours: list[float], theirs: list[float]) -> list[str]:
+    gains = np.divide(theirs, ours)
+    spread = f"{np.median(gains):.1f}× ({gains.min():.1f} to {gains.max():.1f})"
+    return [title, f"{1e3 * np.median(ours):.1f}", f"{1e3 * np.median(theirs):.1f}", spread]
+
+
+def _plain_trial(method: AlphaDiv, samples: Sides, device: str) -> None:
+    numerator, denominator = (torch.tensor(side, dtype=torch.float32, device=device) for side in samples)
+    network = perceptron([numerator.shape[1], *method.hidden, 1]).to(device)
+    orders = ([torch.randperm(len(side), device=device) for side in samples] for _ in range(method.epochs))
+    losses = train_plainly(
+        network, method.loss, numerator, denominator, orders, batch_size=method.batch_size, lr=method.learning_rate
+    )
+    losses[-1].item()  # waits for a GPU
+
+
+def neural(dim: int, device: str, precision: str, rounds: int) -> list[str]:
+    """Table 5's α-Div, from arrays to trained networks."""
+    settings = _SETTINGS["alpha_div"]
+    method = AlphaDiv(**{**settings, "epochs": settings["epochs"].values[dim], "precision": precision})
+    width = method.stack_size(device)
+    samples = [_draw(dim, seed).train for seed in range(width)]
+    ours, theirs = [], []
+    for _ in range(rounds + 1):
+        ours.append(_timed(method.fit_many, samples, range(width), device)[0] / width)
+        theirs.append(np.mean([_timed(_plain_trial, method, pair, device)[0] for pair in samples[:3]]))
+    return _row(f"alpha_div, d={dim}, {precision}, stack of {width}", ours[1:], theirs[1:])  # the first warms up
+
+
+def kernel(name: str, dim: int, rounds: int) -> list[str]:
+    """Also scores both on fresh rows, by the loss that the method minimises."""
+    from densratio import densratio
+
+    def held_out_loss(ratio: Callable[[np.ndarray], np.ndarray], test: Sides) -> float:
+        numerator, denominator = map(ratio, test)
+        if name == "ulsif":
+            return np.mean(denominator**2) / 2 - numerator.mean()
+        return denominator.mean() - np.log(numerator.clip(1e-12)).mean()
+
+    settings = _SETTINGS[name]
+    options = {"method": {"ulsif": "uLSIF", "kliep": "KLIEP"}[name], "sigma": list(map(float, settings["sigma"]))}
+    options |= {"lambda_": list(settings["ridge"])} if name == "ulsif" else {}
+    ours, theirs, losses = [], [], []
+    for seed in range(rounds + 1):
+        draw = _draw(dim, seed)
+        seconds, model = _timed(make_method(name, **settings).fit, *draw.train, seed=seed)
+        ours.append(seconds)
+        np.random.seed(seed)  # noqa: NPY002 - densratio draws its centres from the global generator
+        seconds, peer = _timed(densratio, *draw.train, kernel_num=100, verbose=False, **options)
+        theirs.append(seconds)
+        losses.append([held_out_loss(ratio, draw.test) for ratio in (model.ratio, peer.compute_density_ratio)])
+    error = np.diff(losses).std(ddof=1) / len(losses) ** 0.5
+    scores = "{:.3f} / {:.3f}".format(*np.mean(losses, 0)) + f" (± {error:.3f})"
+    return [*_row(f"{name}, d={dim}", ours[1:], theirs[1:]), scores]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu", help="cuda times the networks only")
+    parser.add_argument("--rounds", type=int, default=7)
+    arguments = parser.parse_args()
+    device, rounds = arguments.device, arguments.rounds
+    torch.set_num_threads(1)
+    with threadpool_limits(1):
+        rows = [neural(dim, device, precision, rounds) for precision in ("float32", "bfloat16") for dim in (10, 100)]
+        if device == "cpu":
+            rows += [kernel(name, dim, rounds) for name in ("ulsif", "kliep") for dim in (10, 100)]
+    header = ["fit", "ours, ms", "peer, ms", "speed-up: median (range)", "held-out loss, ours / peer (se of the gap)"]
+    print(tabulate(rows, header[: len(rows[-1])], "github", disable_numparse=True))
+
+
+if __name__ == "__main__":
+    main()
