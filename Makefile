@@ -1,0 +1,49 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+# The commits that `make history` times.
+RANGE ?= HEAD~5..HEAD
+
+.PHONY: run test peers gpu kernels continuous history asv-setup
+
+run: .venv/.run
+	$(BIN)/python -m dre_bench run --suite table5 $(ARGS)
+
+test: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest --numprocesses 2 $(ARGS)
+
+peers: .venv/.dev
+	$(BIN)/python -m benchmarks.peers
+
+gpu: .venv/.dev
+	$(BIN)/python -c "import sys, torch; sys.exit(0 if torch.cuda.is_available() else 'torch sees no GPU.')"
+	$(BIN)/pytest tests/test_gpu.py
+	$(BIN)/python -m benchmarks.peers --device cuda
+
+kernels: .venv/.dev
+	$(BIN)/pytest benchmarks/test_kernels.py --benchmark-enable $(ARGS)
+
+continuous: asv-setup
+	$(BIN)/asv continuous HEAD~1 HEAD $(ARGS)
+
+history: asv-setup
+	$(BIN)/asv run --skip-existing-commits $(RANGE) $(ARGS)
+	$(BIN)/asv publish
+
+asv-setup: .venv/.dev
+	$(BIN)/asv machine --yes
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.run: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) .
+	touch $@
+
+.venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) '.[dev]'
+	touch $@ .venv/.run
