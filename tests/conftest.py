@@ -1,0 +1,43 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+from threadpoolctl import threadpool_limits
+
+from dre_bench import Sides
+
+settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+# The tests run in parallel already, and several thread pools would fight for the cores.
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+threadpool_limits(1)
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """An empty working directory, as a user outside the checkout has."""
+    monkeypatch.chdir(tmp_path)
+    return Path()
+
+
+@pytest.fixture
+def pair():
+    """N((0.5, 0), I) over N(0, I), so that r = exp(x₁ / 2 - 1 / 8)."""
+    rng = np.random.default_rng(0)
+    return Sides(rng.normal([0.5, 0], size=(200, 2)), rng.normal(size=(200, 2)))
+
+
+@pytest.fixture
+def cli(folder):
+    def call(*arguments, expect=0):
+        done = subprocess.run(
+            [sys.executable, "-m", "dre_bench", *map(str, arguments)], capture_output=True, text=True, timeout=200
+        )
+        assert done.returncode == expect, done.stdout + done.stderr
+        return done.stdout + done.stderr
+
+    return call

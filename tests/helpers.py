@@ -1,0 +1,64 @@
+"""Shared by several test modules."""
+
+import json
+import time
+from pathlib import Path
+from textwrap import dedent
+
+import numpy as np
+
+from dre_bench import Suite, use
+from dre_bench.harness.store import FIT
+from dre_bench.metrics.truth import MSE
+from dre_bench.plugins.registry import built_in_names
+
+ROOT = Path(__file__).parents[1]
+METHODS = built_in_names("method")
+LOSSES = ["alpha_div", "standard_alpha_div", "gibbs_kl", "nnbd_lsif", "kl", "pearson", "hellinger", "gan"]
+NETWORKS = [*LOSSES, "telescoping", "time_score"]
+
+
+def tiny_suite(methods=("ulsif", "constant"), **changes):
+    datasets = [use("gaussian_shift", dim=2, rows=60, test_rows=50)]
+    return Suite(**{"name": "tiny", "methods": methods, "datasets": datasets, "metrics": [MSE], "trials": 3, **changes})
+
+
+def write(path, text):
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(dedent(text), "utf-8")
+    return path
+
+
+def write_method(name, fit="pass", ratio="np.exp(x[:, 0] - 0.5)"):
+    """A drop-in whose ``fit`` runs one line."""
+    body = f"""
+        import os, signal, time
+        from pathlib import Path
+        import numpy as np
+
+        class Plugin:
+            def fit(self, numerator, denominator, *, seed):
+                {fit}
+                return self
+
+            def ratio(self, x):
+                return {ratio}
+        """
+    return write(f"methods/{name}.py", body)
+
+
+def stored_fits(out):
+    """Every fit ever computed into a folder, repeats included."""
+    headers = []
+    for path in Path(out, "store").glob("*.npz"):
+        with np.load(path) as file:
+            headers.append(json.loads(file["header"].tobytes()))
+    return [record for header in headers for record in header["records"] if record["stage"] == FIT]
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "Waited in vain."
+        time.sleep(0.05)
