@@ -41,3 +41,9 @@ def cli(folder):
         return done.stdout + done.stderr
 
     return call
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    """Drawing takes longer than the small runs that most tests make."""
+    monkeypatch.setattr("dre_bench.reports.output._figures", lambda results, summary: {})

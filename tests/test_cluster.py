@@ -1,0 +1,56 @@
+"""A real Dask scheduler and two workers on loopback, which share no folder with the run."""
+
+import socket
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from distributed import LocalCluster
+
+import dre_bench
+from dre_bench import InputError, use
+from tests.helpers import tiny_suite, write_method
+
+pytestmark = [pytest.mark.usefixtures("folder", "no_figures"), pytest.mark.xdist_group("cluster")]
+KILL_DASK_WORKER = "os.kill(os.getppid(), signal.SIGKILL); time.sleep(60)"
+
+
+@pytest.fixture(scope="module")
+def scheduler(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(tmp_path_factory.mktemp("workers"))
+        options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_port": 0}
+        cluster = LocalCluster(n_workers=2, threads_per_worker=1, **options)
+    with cluster:
+        yield cluster.scheduler_address
+
+
+def test_results_equal_a_local_runs_with_drop_ins_included(scheduler):
+    write_method("mine", fit="self.details = {'shares_folder': Path('methods').exists()}")
+    suite = tiny_suite([use("alpha_div", epochs=3, hidden=(8,)), "ulsif", "mine"])
+    remote = dre_bench.run(suite, scheduler=scheduler, out="remote")
+    pd.testing.assert_frame_equal(remote, dre_bench.run(suite, jobs=1, devices="cpu", out="local"), rtol=1e-5)
+    assert set(pd.read_csv("remote/fits.csv").query("method == 'mine'")["details"]) == {'{"shares_folder": false}'}
+
+
+def test_killing_a_worker_loses_nothing(scheduler):
+    flag = Path("killed").absolute()
+    write_method("once", fit=f"if not Path('{flag}').exists(): Path('{flag}').touch(); {KILL_DASK_WORKER}")
+    trials = dre_bench.run(tiny_suite(["once", "constant"]), scheduler=scheduler)
+    assert flag.exists()
+    assert trials["status"].tolist() == ["ok"] * 6
+
+
+def test_a_task_that_always_kills_its_worker_is_reported_and_the_run_ends(scheduler):
+    write_method("killer", fit=KILL_DASK_WORKER)
+    trials = dre_bench.run(tiny_suite(["killer", "constant"], trials=1), scheduler=scheduler, out="a")
+    assert trials["status"].tolist() == ["error", "ok"]
+    assert "killed every Dask worker" in Path("a/failures.csv").read_text()
+
+
+def test_an_unreachable_scheduler_is_a_clear_error(monkeypatch):
+    monkeypatch.setattr("dre_bench.harness.cluster._CONNECT_SECONDS", 0.5)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        with pytest.raises(InputError, match="Cannot reach a Dask scheduler"):
+            dre_bench.run(tiny_suite(), scheduler=f"tcp://127.0.0.1:{deaf.getsockname()[1]}")

@@ -1,0 +1,123 @@
+"""Results survive kills, rivals, damage, a full disk and new releases."""
+
+import errno
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import psutil
+import pytest
+
+import dre_bench
+from dre_bench import InputError
+from dre_bench.harness import store
+from tests.helpers import ROOT, is_running, stored_fits, tiny_suite, wait_until, write, write_method
+
+pytestmark = pytest.mark.usefixtures("folder", "no_figures")
+
+
+@pytest.fixture
+def start():
+    """Starts a run whose fits stall, after the first few, until the file `go` exists."""
+    stall = "while len(list(Path('a/store').glob('*.npz'))) > 1 and not Path('go').exists(): time.sleep(0.05)"
+    write_method("stalls", fit=stall)
+    write(
+        "suite.py",
+        """
+        from dre_bench import Suite, use
+        from dre_bench.metrics.truth import MSE
+
+        SUITE = Suite(name="s", methods=["stalls", "ulsif"], datasets=[use("mixture", rows=60)], metrics=[MSE], trials=8)
+        """,
+    )
+    started = []
+
+    def call():
+        command = [sys.executable, "-m", "dre_bench", "run", "--suite", "suite.py", "--out", "a", "--jobs", "2"]
+        started.append(subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL))
+        return started[-1]
+
+    yield call
+    for process in started:
+        process.kill()
+        process.wait()
+
+
+@pytest.mark.parametrize(("how", "code"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
+def test_a_stopped_run_leaves_no_worker_and_resumes_to_a_clean_ones_results(start, how, code):
+    process = start()
+    wait_until(lambda: len(list(Path("a/store").glob("*.npz"))) > 1)
+    workers = psutil.Process(process.pid).children(recursive=True)
+    process.send_signal(how)
+    assert process.wait(60) == code
+    assert len(workers) >= 2
+    wait_until(lambda: not any(map(is_running, workers)), 20)
+
+    assert 0 < len(stored_fits("a")) < 16
+    assert len(dre_bench.report("a")) < 16
+    assert "not run" in Path("a/table.md").read_text()
+    Path("go").touch()
+    resumed, clean = (dre_bench.run("suite.py", out=out, jobs=1) for out in "ab")
+    pd.testing.assert_frame_equal(resumed, clean, check_exact=True)
+    assert len(stored_fits("a")) == 16
+
+
+def test_two_runs_into_one_folder_corrupt_nothing(start, caplog):
+    rivals = start(), start()
+    wait_until(lambda: all(len(psutil.Process(rival.pid).children()) >= 2 for rival in rivals))
+    Path("go").touch()
+    assert [rival.wait(100) for rival in rivals] == [0, 0]
+    assert len(pd.read_csv("a/trials.csv")) == 16
+    pd.testing.assert_frame_equal(dre_bench.report("a"), dre_bench.run("suite.py", out="b", jobs=1), check_exact=True)
+    assert not caplog.records
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda data: data[: len(data) // 2], lambda data: data[:-900] + bytes(20) + data[-880:]]
+)
+def test_a_damaged_file_costs_only_its_trials(damage, caplog):
+    before = dre_bench.run(tiny_suite(), jobs=1, out="a")
+    first = min(Path("a/store").iterdir())
+    first.write_bytes(damage(first.read_bytes()))
+    assert len(dre_bench.report("a")) == len(before) - 1
+    assert f"{first} is damaged" in caplog.text
+    pd.testing.assert_frame_equal(dre_bench.run(tiny_suite(), jobs=1, out="a"), before)
+    assert len(stored_fits("a")) == len(before)
+
+
+def test_a_full_disk_is_named_and_loses_nothing_stored(monkeypatch):
+    def fill(stream, *, save=store.np.savez, **members):
+        if len(list(Path("a/store").glob("*.npz"))) >= 2:
+            stream.write(b"half a file")
+            raise OSError(errno.ENOSPC, "No space left on device")
+        save(stream, **members)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(store.np, "savez", fill)
+        with pytest.raises(InputError, match=r"Cannot write a/store/.*No space left"):
+            dre_bench.run(tiny_suite(), jobs=1, out="a")
+    assert [path.suffix for path in Path("a/store").iterdir()] == [".npz"] * 2
+    assert set(dre_bench.run(tiny_suite(), jobs=1, out="a")["status"]) == {"ok"}
+    assert len(stored_fits("a")) == 6
+
+
+@pytest.mark.parametrize(("content", "message"), [('{"format": 99}', "newer dre_bench"), ('{"for', "is damaged")])
+def test_an_unreadable_description_is_explained(content, message):
+    write("a/run.json", content)
+    with pytest.raises(InputError, match=message):
+        dre_bench.report("a")
+
+
+@pytest.mark.parametrize("version", range(1, store.FORMAT + 1))
+def test_every_released_format_opens_whole_and_is_reused(version):
+    """These folders were written by the release that brought each format. Never regenerate them."""
+    shutil.copytree(ROOT / f"tests/stored/format{version}", ".", dirs_exist_ok=True)
+    expected, fits = pd.read_csv("run/trials.csv"), stored_fits("run")
+    dre_bench.report("run")
+    pd.testing.assert_frame_equal(pd.read_csv("run/trials.csv"), expected)
+    assert set(expected["status"]) == {"ok", "diverged", "error"}
+    dre_bench.run("suite.py", methods=["alpha_div", "ulsif", "constant"], out="run")
+    assert len(stored_fits("run")) == len(fits)
