@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from dre_bench.harness.selection import method_labels, numbered
+from dre_bench.harness.selection import distinction, method_labels, numbered
 from dre_bench.plugins.components import Component, name_of, require_modules, resolve, resolve_dataset
 from dre_bench.plugins.identity import canonical, digest
 from dre_bench.plugins.parameters import as_spec
@@ -59,7 +59,6 @@ def make_plan(
         for label, method in fitted[column].items():
             key = digest([method.identity, dataset.identity, data_key])
             cells.append(Cell(label, method, dataset, column, key, data_key))
-    labels = _dataset_labels(datasets, shapes)
     description = {
         "suite": suite.name,
         "title": suite.title or suite.name,
@@ -69,10 +68,7 @@ def make_plan(
         "summary": suite.summary,
         "figures": [{"kind": type(figure).__name__.lower(), **asdict(figure)} for figure in suite.figures],
         "metrics": [{"key": key, "name": x.name, "title": x.title, "better": x.better} for key, x in metrics.items()],
-        "datasets": [
-            {"name": shape.name, "label": label, "params": canonical(shape.params)}
-            for shape, label in zip(shapes, labels, strict=True)
-        ],
+        "datasets": _describe_datasets(datasets, shapes),
         "cells": [
             {
                 "label": cell.label,
@@ -114,15 +110,10 @@ def _method_for(spec: Spec, dataset: Component) -> Component:
     return resolve("method", replace(spec, params=params))
 
 
-def _dataset_labels(specs: Sequence[Spec], datasets: Sequence[Component]) -> list[str]:
-    """Name each by what sets it apart from the others."""
-    labels = []
-    for spec, dataset in zip(specs, datasets, strict=True):
-        namesakes = [other.params for other in datasets if other.name == dataset.name]
-        words = [f"{key}={x}" for key, x in dataset.params.items() if any(other.get(key) != x for other in namesakes)]
-        name = [dataset.name] if len(namesakes) < len(datasets) or not words else []
-        labels.append(spec.label or " ".join(name + words))
-    return numbered(labels)
+def _describe_datasets(specs: Sequence[Spec], datasets: Sequence[Component]) -> list[dict[str, Any]]:
+    facts = [{"name": dataset.name, "params": canonical(dataset.params)} for dataset in datasets]
+    labels = [spec.label or distinction(own, facts) or own["name"] for spec, own in zip(specs, facts, strict=True)]
+    return [{**own, "label": label} for own, label in zip(facts, numbered(labels), strict=True)]
 
 
 def _published(suite: Suite, cell: Cell) -> tuple[float, float, int] | None:

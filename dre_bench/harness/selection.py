@@ -36,6 +36,17 @@ def method_labels(rows: Sequence[Spec], own: Sequence[Any]) -> list[str]:
     return numbered(labels)
 
 
+def distinction(dataset: Mapping[str, Any], datasets: Sequence[Mapping[str, Any]], ignore: str | None = None) -> str:
+    """What sets a dataset apart from the others, of its ``name`` and ``params``."""
+    namesakes = [other["params"] for other in datasets if other["name"] == dataset["name"]]
+    words = [
+        f"{key}={x}"
+        for key, x in dataset["params"].items()
+        if key != ignore and any(other.get(key) != x for other in namesakes)
+    ]
+    return " ".join([dataset["name"]] * (len(namesakes) < len(datasets)) + words)
+
+
 def numbered(labels: Sequence[str]) -> list[str]:
     """Make labels distinct."""
     seen: Counter[str] = Counter()

@@ -56,7 +56,10 @@ class Reader:
             if self._is_id(name) or (key in counters and not _among(key, self.columns))
         }
         for key in sorted(ids - set(map(column_key, (*self.ids, *self.exclude)))) if not self.columns else ():
-            _log.warning("Column %r is taken as an id, not a feature. To use it, name it in --columns.", known[key])
+            if key:
+                _log.warning("Column %r is taken as an id, not a feature. To use it, name it in --columns.", known[key])
+            else:
+                _log.warning("The unnamed column is taken as an id, not a feature.")
         names, others = (
             [name for name in frame.columns if column_key(name) not in ids and self._is_wanted(name)]
             for frame in (first, second)

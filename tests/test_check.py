@@ -1,0 +1,52 @@
+"""Every built-in conforms, and each check catches the fault that it is for."""
+
+import numpy as np
+import pytest
+
+import dre_bench
+from dre_bench.workflows.check import _CHECKS
+from tests.helpers import METHODS
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_built_ins_conform(name):
+    assert list(dre_bench.check(name)) == (["direction"] if name == "constant" else [])
+
+
+class Sound:
+    factor = 1.0
+
+    def fit(self, numerator, denominator, *, seed):
+        return self
+
+    def ratio(self, x):
+        return self.factor * np.exp(x[:, 0] - 0.5)
+
+
+def with_factor(factor):
+    def fit(self, numerator, denominator, *, seed):
+        self.factor = factor(numerator, denominator)
+        return self
+
+    return {"fit": fit}
+
+
+FAULTS = {
+    "fit": {"fit": lambda self, numerator, denominator, seed: None},
+    "shape": {"ratio": lambda self, x: Sound.ratio(self, x)[:, None]},
+    "finite": {"factor": np.nan},
+    "sign": {"ratio": lambda self, x: 1 + x[:, 0]},
+    "direction": {"ratio": lambda self, x: np.exp(-x[:, 0] - 0.5)},
+    "scale": {"factor": 1 / 400},
+    "log ratio": {"log_ratio": lambda self, x: x[:, 0]},
+    "other rows": {"ratio": lambda self, x: np.exp(x[:, 0]) / np.exp(x[:, 0]).mean()},
+    "seeding": with_factor(lambda numerator, denominator: 1 + next(NOISE) / 100),
+    "inputs": with_factor(lambda numerator, denominator: numerator.fill(0) or 1),
+    "unequal sizes": with_factor(lambda numerator, denominator: len(numerator) / len(denominator)),
+}
+NOISE = iter(range(100))
+
+
+@pytest.mark.parametrize("title", _CHECKS)
+def test_each_check_catches_its_fault_alone(title):
+    assert list(dre_bench.check(type("Faulty", (Sound,), FAULTS[title]))) == [title]

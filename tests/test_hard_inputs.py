@@ -1,0 +1,161 @@
+"""Inputs that break other density-ratio tools, for every built-in method that they apply to."""
+
+import pickle
+import random
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import dre_bench
+from dre_bench import InputError, make_method
+from tests.helpers import METHODS, NETWORKS
+
+LEARNERS = [name for name in METHODS if name != "constant"]
+every_method = pytest.mark.parametrize("name", METHODS)
+every_learner = pytest.mark.parametrize("name", LEARNERS)
+
+
+def brief(name):
+    """For properties that do not depend on how long a method trains."""
+    return f"{name}:epochs=3" if name in NETWORKS else f"{name}:folds=2" if name == "auto" else name
+
+
+@every_learner
+def test_weights_belong_to_the_denominator_and_a_swap_turns_them_round(name, pair):
+    numerator, denominator = pair.numerator[:150], pair.denominator
+    forward, backward = (
+        make_method(name).fit(*samples) for samples in [(numerator, denominator), (denominator, numerator)]
+    )
+    weights = forward.ratio(denominator)
+    assert abs(np.average(denominator[:, 0], weights=weights) - 0.5) < abs(denominator[:, 0].mean() - 0.5)
+    logs = [model.log_ratio(denominator).clip(-5) for model in (forward, backward)]
+    assert np.corrcoef(logs)[0, 1] < 0
+
+
+@every_method
+def test_units_do_not_matter(name, pair):
+    method = make_method(brief(name))
+    expected = method.fit(*pair).ratio(pair.denominator)
+    for scale in (1e4, 1e-5, np.array([1, 1e3])):
+        numerator, denominator = (side * scale for side in pair)
+        np.testing.assert_allclose(
+            method.fit(numerator, denominator).ratio(denominator), expected, rtol=1e-3, atol=1e-5
+        )
+
+
+@every_method
+def test_frames_are_matched_by_name_and_queries_row_by_row(name, pair):
+    method = make_method(brief(name))
+    numerator, denominator = (pd.DataFrame(side, columns=["a", "b"]) for side in pair)
+    model = method.fit(numerator, denominator[["b", "a"]])
+    query = np.random.default_rng(1).normal(size=(7, 2))
+    expected = method.fit(*pair).ratio(query)
+    assert (expected.shape, expected.dtype) == ((7,), np.float64)
+    np.testing.assert_allclose(model.ratio(pd.DataFrame(query[:, ::-1], columns=["B", "a"])), expected)
+    for rows in ([2], [4, 0, 6, 1, 3, 5, 2], []):
+        np.testing.assert_allclose(model.ratio(query[rows]), expected[rows])
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).ratio(query), model.ratio(query))
+    with pytest.raises(InputError, match=r"missing \['b'\]; extra \['c'\]"):
+        method.fit(numerator, denominator.rename(columns={"b": "c"}))
+    with pytest.raises(InputError, match=r"shape \(rows, 2\)"):
+        model.ratio([0.1, 0.2])
+
+
+@every_method
+def test_series_lists_bools_and_constant_columns_work_and_text_is_refused_by_name(name, pair):
+    method = make_method(brief(name))
+    assert method.fit(pd.Series(pair.numerator[:, 0]), pair.denominator[:, 0].tolist()).ratio([0.1, 0.2]).shape == (2,)
+    frames = [pd.DataFrame({"x": side[:, 0], "flag": side[:, 1] > 0, "fixed": 0.1}) for side in pair]
+    assert np.isfinite(method.fit(*frames).ratio(frames[1])).all()
+    with pytest.raises(InputError, match="column 'city'"):
+        method.fit(*(frame.assign(city="Oslo") for frame in frames))
+
+
+@every_method
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_a_value_that_is_not_finite_is_placed(name, value, pair):
+    pair.denominator[4, 1] = value
+    with pytest.raises(InputError, match="the denominator, column 2, row 5"):
+        make_method(name).fit(*pair)
+
+
+@every_method
+def test_ratios_are_never_negative(name):
+    rng = np.random.default_rng(0)
+    method = make_method("ulsif:ridge=1e-9" if name == "ulsif" else name.replace("auto", "auto:folds=2"))
+    model = method.fit(rng.normal(1, 0.125, 100), rng.normal(1, 0.5, 100))
+    grid = np.linspace(-20, 20, 401)
+    assert (model.ratio(grid) >= 0).all()
+    assert not np.isnan(model.log_ratio(grid)).any()
+
+
+@every_method
+@pytest.mark.parametrize("rows", [200, 2000])
+def test_the_mean_ratio_is_near_one_at_any_size(name, rows):
+    rng = np.random.default_rng(0)
+    numerator, denominator = rng.normal([0.5, 0], size=(rows, 2)), rng.normal(size=(rows, 2))
+    assert make_method(name).fit(numerator, denominator).ratio(denominator).mean() == pytest.approx(1, abs=0.2)
+
+
+@every_method
+def test_a_seed_fixes_the_fit_and_global_random_state_is_untouched(name, pair):
+    import torch
+
+    def state():
+        return pickle.dumps((np.random.get_state(), random.getstate(), torch.get_rng_state().numpy()))  # noqa: NPY002
+
+    method = make_method(brief(name))
+    first = method.fit(*pair, seed=3).ratio(pair.denominator)
+    np.random.random(), random.random(), torch.rand(1)  # noqa: NPY002
+    before = state()
+    np.testing.assert_array_equal(method.fit(*pair, seed=3).ratio(pair.denominator), first)
+    assert state() == before
+
+
+@every_method
+@pytest.mark.parametrize("case", ["shifted", "uniform"])
+def test_poor_overlap_is_announced(name, case, pair):
+    rng = np.random.default_rng(0)
+    samples = {
+        "shifted": (pair.numerator + np.array([20, 0]), pair.denominator),
+        "uniform": (rng.uniform(0.5, 2, 200), rng.uniform(0, 1, 200)),
+    }[case]
+    result = dre_bench.weights(*samples, method=brief(name), folds=2, clip=5)
+    assert result.table["weight"].max() <= 5
+    assert all(text in str(result) for text in ("Poor overlap", "Effective sample size", "of the total"))
+
+
+@every_method
+def test_memory_is_linear_in_the_rows(name):
+    """A square array for 6,000 rows would take 288 MB."""
+    rng = np.random.default_rng(0)
+    numerator, denominator = rng.normal(0.1, 1, (6000, 4)), rng.normal(size=(6000, 4))
+    method = make_method(f"{name}:epochs=1" if name in NETWORKS else brief(name))
+    method.fit(numerator[:50], denominator[:50])  # imports are not counted
+    tracemalloc.start()
+    try:
+        method.fit(numerator, denominator).ratio(denominator)
+        assert tracemalloc.get_traced_memory()[1] < 35e6
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("name", ["ulsif", "kliep"])
+@pytest.mark.parametrize(("rows", "columns"), [((150_000, 80_000), 24), ((24_000, 24_000), 400)])
+def test_kernel_methods_take_long_and_wide_samples(name, rows, columns):
+    rng = np.random.default_rng(0)
+    numerator, denominator = (rng.standard_normal((count, columns)) for count in rows)
+    tracemalloc.start()
+    try:
+        assert make_method(name).fit(numerator, denominator).ratio(denominator).mean() == pytest.approx(1, abs=0.1)
+        assert tracemalloc.get_traced_memory()[1] < 700e6
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("name", ["ulsif", "kliep"])
+def test_when_every_bandwidth_fails_fit_says_so(name, pair):
+    with pytest.raises(ValueError, match="Every candidate bandwidth fails"):
+        make_method(name, sigma=(1e-9, 1e-8)).fit(*pair)

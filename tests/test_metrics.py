@@ -1,0 +1,70 @@
+"""Scores against hand-worked values, and the α-divergence interval against its nominal rate."""
+
+import numpy as np
+import pytest
+
+from dre_bench import Draw, InputError, Sides, alpha_divergence
+from dre_bench.metrics import held_out, truth
+from dre_bench.protocol import Outcome
+
+
+def outcome(estimate, true_log_ratio):
+    return Outcome(Draw(None, None, Sides(*np.array(true_log_ratio, float))), Sides(*np.array(estimate, float)), 0)
+
+
+@pytest.mark.parametrize(
+    ("metric", "expected"),
+    [
+        (truth.MSE, 2),
+        (truth.RMSE_DENOMINATOR, 2**0.5),
+        (truth.RMSE_NUMERATOR, 0.5**0.5),
+        (truth.LOG_ERROR_NUMERATOR, np.log(2) / 2),
+        (truth.LOG_ERROR_DENOMINATOR, np.log(3) / 2),
+        (truth.LOG_ERROR, np.log(6) / 4),
+        (truth.PLUG_IN_KL, np.log(8) / 2),
+        (truth.TRUE_KL, np.log(2)),
+        (truth.KL_ERROR, np.log(2) / 2),
+        (held_out.KL_LOSS, 2 - np.log(8) / 2),
+        (held_out.LEAST_SQUARES_LOSS, 2.5 - 3),
+        (held_out.LOGISTIC_LOSS, np.log(1.5 * 1.25 * 2 * 4) / 4),
+    ],
+    ids=lambda value: getattr(value, "name", ""),
+)
+def test_a_hand_worked_case(metric, expected):
+    assert metric.score(outcome(np.log([[2, 4], [1, 3]]), np.log([[1, 4], [1, 1]]))) == pytest.approx(expected)
+
+
+def test_zeros_are_floored_and_counted():
+    case = outcome([[0, 0], [0, -np.inf]], [[0, 0], [0, 0]])
+    assert truth.LOG_ERROR.score(case) == pytest.approx(np.log(1e12) / 4)
+    assert truth.ZERO_SHARE.score(case) == 0.25
+    assert truth.MSE.score(case) == pytest.approx(0.5)
+
+
+def test_ratios_whose_squares_overflow_still_have_an_rmse():
+    assert truth.RMSE_NUMERATOR.score(outcome([[0], [0]], [[600], [0]])) == pytest.approx(np.exp(600))
+
+
+def intervals(alpha, slope):
+    """For unit Gaussians one apart, with the log ratio scaled by ``slope``."""
+    rng = np.random.default_rng(0)
+    draws = ((rng.normal(0.5, 1, 700), rng.normal(-0.5, 1, 400)) for _ in range(1500))
+    found = np.array([alpha_divergence(*(slope * side for side in draw), alpha=alpha) for draw in draws])
+    return found, (1 - np.exp(-alpha * (1 - alpha) / 2)) / (alpha * (1 - alpha))
+
+
+@pytest.mark.parametrize("alpha", [0.2, 0.5, 0.8])
+def test_with_the_true_ratio_the_interval_covers_at_its_nominal_rate(alpha):
+    found, divergence = intervals(alpha, 1)
+    assert np.mean((found[:, 1] < divergence) & (divergence < found[:, 2])) == pytest.approx(0.95, abs=0.02)
+
+
+@pytest.mark.parametrize("slope", [0.4, 1.6])
+def test_with_a_wrong_ratio_the_estimate_is_a_lower_bound(slope):
+    found, divergence = intervals(0.5, slope)
+    assert found[:, 0].mean() < 0.8 * divergence
+
+
+def test_an_alpha_without_an_interval_is_refused():
+    with pytest.raises(InputError, match="between 0 and 1"):
+        alpha_divergence([0, 1], [0, 1], alpha=2)

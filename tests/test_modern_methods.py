@@ -1,0 +1,43 @@
+"""The methods that go past the paper, against known ratios."""
+
+import numpy as np
+import pytest
+
+from dre_bench import Sides, make_dataset, make_method
+from dre_bench.methods.auto import blend
+
+
+def fit_and_error(method, dataset):
+    draw = make_dataset(dataset).draw(seed=0, trial=0)
+    model = make_method(method).fit(*draw.train)
+    return model, np.abs(model.log_ratio(np.concatenate(draw.test)) - np.concatenate(draw.true_log_ratio)).mean()
+
+
+@pytest.mark.parametrize(
+    ("method", "dataset", "share"),
+    [
+        ("logistic", "gaussian_shift:dim=30", 0.2),
+        ("logistic:degree=2", "correlated:dim=4", 0.2),
+        ("gaussian", "correlated:dim=10", 0.1),
+        ("gaussian", "chasm", 0.1),
+        ("boosting", "mixture:dim=2", 0.6),
+        ("telescoping", "correlated:dim=4,rows=1000", 0.4),
+        ("time_score", "gaussian_shift:dim=2,shift=2,rows=1000", 0.3),
+        ("auto", "mixture:rows=600", 0.6),
+    ],
+)
+def test_a_method_removes_most_of_the_constants_error(method, dataset, share):
+    assert fit_and_error(method, dataset)[1] < share * fit_and_error("constant", dataset)[1]
+
+
+def test_auto_says_what_it_chose_and_stays_flat_without_a_shift():
+    model, error = fit_and_error("auto", "gaussian_shift:shift=0,rows=500")
+    assert sum(model.details.values()) == pytest.approx(1, abs=0.01)
+    assert error < 0.05
+
+
+def test_the_blend_finds_the_truth_among_its_candidates():
+    rng = np.random.default_rng(0)
+    truth = np.array([rng.normal(0.5, 1, 20_000), rng.normal(-0.5, 1, 20_000)])
+    shares = blend({"noise": Sides(*rng.normal(size=truth.shape)), "twice": Sides(*2 * truth)})
+    assert shares == {"twice": pytest.approx(0.5, abs=0.02)}

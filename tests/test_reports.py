@@ -1,0 +1,65 @@
+"""What the tables say, and that users' text stays text in every format."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import dre_bench
+from dre_bench import Curves, Trend, use
+from dre_bench.reports.curves import percentiles
+from dre_bench.reports.layout import facets
+from tests.helpers import tiny_suite, write_method
+
+pytestmark = pytest.mark.usefixtures("folder")
+LABEL = "=my_m 5% & <b>|$x$"
+
+
+def test_marks_and_counts(no_figures):
+    write_method("exact")
+    write_method("flaky", fit="assert seed % 2")
+    write_method("backward", ratio="np.exp(-x[:, 0])")
+    write_method("near", ratio="np.exp(x[:, 0] - 0.5) + 0.1")
+    trials = dre_bench.run(tiny_suite(["exact", "near", "flaky", "backward", "constant"], trials=10), jobs=1, out="a")
+    failed = (trials["status"] == "error").sum()
+    first_table = Path("a/table.md").read_text().split("##")[1]
+    cells = dict(re.findall(r"^\| (\w+) +\| (.+?) +\|$", first_table, re.MULTILINE))
+    assert [name for name, text in cells.items() if "**" in text] == ["exact"]
+    assert [name for name, text in cells.items() if "†" in text and name != "flaky"] == ["backward"]
+    assert cells["near"].startswith("0.010 (")
+    assert f"[{failed} error]" in cells["flaky"].replace("\\", "")
+    table = pd.read_csv("a/table.csv").set_index("method")
+    expected = trials.groupby("method", sort=False)["value"].agg(["mean", "std"])
+    np.testing.assert_allclose(table[["mean", "sd"]], expected)
+    assert table.loc["flaky", "rank"] > table.loc["exact", "rank"]
+
+
+def test_every_file_is_written_and_labels_stay_text():
+    write_method("raises", fit="raise ValueError('<script>')")
+    methods = [use("alpha_div", label=LABEL, epochs=3, hidden=(4,), history=True), "raises"]
+    figures = [Trend("../mse", ("mse",)), Curves("loss", ("loss",))]
+    dre_bench.run(tiny_suite(methods, name="../up", across="dim", figures=figures), jobs=1)
+    out = Path("results/_up")
+    assert {path.stem for path in out.glob("*.png")} == {"_mse", "loss", "accuracy_against_time"}
+    assert len(list(out.glob("*.pdf"))) == 3
+    page = (out / "report.html").read_text()
+    assert "5% &amp; &lt;b&gt;" in page
+    assert "&lt;script&gt;" in page
+    assert not re.search(r'<b>|<script|(src|href)="(?!data:|#)', page)
+    assert r"=my\_m 5\% \& \textless{}b\textgreater{}\textbar{}\$x\$" in (out / "table.tex").read_text()
+    assert r"=my_m 5% \& \<b\>\|\$x\$" in (out / "table.md").read_text()
+    assert pd.read_csv(out / "trials.csv")["method"][0] == f"'{LABEL}"
+
+
+def test_a_history_that_overflows_stays_in_the_bands():
+    bands = percentiles([np.array([1, -np.inf, np.nan]), np.array([1.0, 2]), np.array([1.0, 3, 4])])
+    assert bands[2].tolist() == [1, 2, 2]
+    assert -1e38 < bands[0, 2] < -1e37
+
+
+def test_headings_name_only_what_sets_a_group_apart():
+    datasets = [("a", {"dim": 1, "rows": 5}), ("a", {"dim": 2, "rows": 5}), ("b", {"dim": 1, "rate": 2})]
+    run = {"across": "dim", "datasets": [{"name": name, "params": params} for name, params in datasets]}
+    assert facets(run) == {"a": {0: "dim=1", 1: "dim=2"}, "b": {2: "dim=1"}}

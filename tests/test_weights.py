@@ -1,0 +1,76 @@
+"""The two commands for users' own samples: weights and compare."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import dre_bench
+from dre_bench import InputError
+from tests.helpers import write_method
+
+pytestmark = pytest.mark.usefixtures("folder")
+
+
+@pytest.fixture
+def files(folder, pair):
+    for name, side in zip("ab", pair, strict=True):
+        pd.DataFrame(side, columns=["x", "y"]).assign(id=[f"={n}" for n in range(200)]).to_csv(
+            f"{name}.csv", index=False
+        )
+    return "a.csv", "b.csv"
+
+
+def test_weights_follow_the_denominators_rows_and_improve_balance(files, pair):
+    result = dre_bench.weights(*files, method="logistic", out="w.csv")
+    written = pd.read_csv("w.csv")
+    weights = written["weight"]
+    assert (list(written), written["id"][7]) == (["row", "id", "weight"], "'=7")
+    assert np.corrcoef(np.log(weights), pair.denominator[:, 0])[0, 1] > 0.9
+    assert abs(result.balance.loc["x", "after"]) < 0.3 * result.balance.loc["x", "before"]
+    assert result.effective_sample_size == pytest.approx(weights.sum() ** 2 / (weights**2).sum())
+    assert result.warnings == []
+    assert Path("w.balance.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_no_row_is_scored_by_a_model_that_trained_on_it(files):
+    write_method("memory", fit="self.seen = denominator", ratio="1.0 + np.isin(x, self.seen)[:, 0]")
+    assert set(dre_bench.weights(*files, method="memory").table["weight"]) == {1}
+
+
+def test_dropped_rows_keep_their_place(pair):
+    write_method("truth")
+    pair.denominator[4, 1] = np.nan
+    expected = np.exp(pair.denominator[:, 0] - 0.5 + 0 * pair.denominator[:, 1])
+    dre_bench.weights(*pair, method="truth", drop_missing=True, out="w.parquet")
+    np.testing.assert_allclose(pd.read_parquet("w.parquet")["weight"], expected)
+
+
+def test_an_input_is_never_overwritten_and_a_failure_writes_nothing(files):
+    before = Path("b.csv").read_bytes()
+    Path("link.csv").symlink_to("b.csv")
+    for out in ("./b.csv", "link.csv"):
+        with pytest.raises(InputError, match="will not be overwritten"):
+            dre_bench.weights(*files, out=out)
+    with pytest.raises(InputError, match="Every candidate bandwidth fails"):
+        dre_bench.weights(*files, method="ulsif:sigma=1e-9", out="w.csv")
+    assert Path("b.csv").read_bytes() == before
+    assert not list(Path().glob("w*"))
+
+
+def test_compare_ranks_by_held_out_loss_and_shows_failures(files):
+    write_method("truth", ratio="np.exp(x[:, 0] / 2 - 1 / 8)")
+    write_method("backward", ratio="np.exp(-x[:, 0])")
+    write_method("raises", fit="1 / 0")
+    comparison = dre_bench.compare(*files, methods=["raises", "backward", "truth"], jobs=1, out="out")
+    ranking = pd.read_csv("out/ranking.csv")
+    assert ranking["method"].tolist() == ["truth", "constant", "backward", "raises"]
+    assert ranking["beats_constant"].tolist() == [True, False, False, False]
+    assert ranking["logistic_loss"][1] == pytest.approx(np.log(2))
+    assert "5 of 5 folds failed: ZeroDivisionError" in str(comparison)
+
+
+def test_compare_says_when_nothing_beats_constant():
+    samples = np.random.default_rng(0).normal(size=(2, 200, 3))
+    assert "No method beats constant" in str(dre_bench.compare(*samples, methods=["ulsif", "gaussian"], jobs=1))
