@@ -30,7 +30,8 @@ def start():
         from dre_bench import Suite, use
         from dre_bench.metrics.truth import MSE
 
-        SUITE = Suite(name="s", methods=["stalls", "ulsif"], datasets=[use("mixture", rows=60)], metrics=[MSE], trials=8)
+        datasets = [use("mixture", rows=60)]
+        SUITE = Suite(name="s", methods=["stalls", "ulsif"], datasets=datasets, metrics=[MSE], trials=8)
         """,
     )
     started = []

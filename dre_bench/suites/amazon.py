@@ -24,7 +24,7 @@ SUITE = Suite(
         for source, target in permutations(get_args(Domain), 2)
         for dim in WORDS
     ],
-    metrics=[target_auc("logistic", candidates=24), target_auc("lightgbm", candidates=10)],
+    metrics=[target_auc("logistic", candidates=24), target_auc("lightgbm", candidates=6)],
     trials=3,
     across="dim",
     figures=[Trend("auc_logistic", ("auc_logistic",)), Trend("auc_lightgbm", ("auc_lightgbm",))],
