@@ -4,7 +4,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 # The commits that `make history` times.
 RANGE ?= HEAD~5..HEAD
 
-.PHONY: run test peers gpu kernels continuous history asv-setup
+.PHONY: run test peers gpu kernels continuous history
 
 run: .venv/.run
 	$(BIN)/python -m dre_bench run --suite table5 $(ARGS)
@@ -27,15 +27,12 @@ gpu: .venv/.dev
 kernels: .venv/.dev
 	$(BIN)/pytest benchmarks/test_kernels.py --benchmark-enable $(ARGS)
 
-continuous: asv-setup
+continuous: .venv/.dev
 	$(BIN)/asv continuous HEAD~1 HEAD $(ARGS)
 
-history: asv-setup
+history: .venv/.dev
 	$(BIN)/asv run --skip-existing-commits $(RANGE) $(ARGS)
 	$(BIN)/asv publish
-
-asv-setup: .venv/.dev
-	$(BIN)/asv machine --yes
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
