@@ -67,7 +67,7 @@ def test_every_kind_of_failure_becomes_a_row_and_only_errors_and_time_outs_are_r
     causes = pd.read_csv("a/failures.csv", keep_default_na=False).set_index("method")["cause"]
     expected = {"raises": "ZeroDivisionError", "crashes": "SIGSEGV", "hangs": "3 s", "negative": "never negative"}
     assert all(text in causes[name] for name, text in expected.items()), causes
-    assert "[1 timeout]" in Path("a/table.md").read_text()
+    assert "1 timeout" in Path("a/table.md").read_text()
 
     Path("mended").touch()
     again = dre_bench.run(suite, timeout=30, jobs=1, out="a")

@@ -38,7 +38,10 @@ def start():
 
     def call():
         command = [sys.executable, "-m", "dre_bench", "run", "--suite", "suite.py", "--out", "a", "--jobs", "2"]
+        # A shell's background jobs ignore SIGINT, and their children would inherit that.
+        previous = signal.signal(signal.SIGINT, signal.default_int_handler)
         started.append(subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL))
+        signal.signal(signal.SIGINT, previous)
         return started[-1]
 
     yield call

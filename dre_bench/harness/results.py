@@ -40,7 +40,8 @@ class Results:
         datasets = pd.DataFrame([{"dataset": x["name"], **x["params"]} for x in self.run["datasets"]], dtype=object)
         # A parameter that some datasets lack stays as it is, so that 10 is not written as 10.0.
         datasets = datasets.apply(lambda values: values if values.isna().any() else values.infer_objects())
-        return frame.join(datasets, on="column", rsuffix="_parameter").drop(columns="column")
+        datasets = datasets.rename(columns=lambda name: f"{name}_parameter" if name in frame else name)
+        return frame.join(datasets, on="column").drop(columns="column")
 
     def histories(self, cell: Mapping[str, Any], series: str) -> list[Array]:
         trials = [trial for trial in range(self.run["trials"]) if self.store.settled(cell["key"], trial)]
