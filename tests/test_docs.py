@@ -1,0 +1,38 @@
+"""The manual's examples run, in order, in an empty folder, and its links lead somewhere."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from dre_bench.cli.main import app
+from tests.helpers import ROOT, write
+
+# A file that each page's examples must leave, and values that its first column must hold.
+RESULTS = {
+    "running.md": ("results/smoke/trials.csv", {"alpha_div", "MeanShift"}),
+    "plugins.md": ("results/mine/trials.csv", {"small ulsif"}),
+    "own-data.md": ("weights.csv", set(range(1, 301))),
+}
+
+
+@pytest.mark.parametrize("page", RESULTS)
+def test_examples_run(page, folder):
+    text = (ROOT / "docs" / page).read_text("utf-8")
+    for saved_as, language, code in re.findall(r"(?:Save this as `(\S+)`:\n\n)?```(sh|python)\n(.*?)```", text, re.S):
+        if saved_as:
+            write(saved_as, code)
+        elif language == "python":
+            exec(code, {"__name__": "example"})
+        for line in code.splitlines() if language == "sh" else ():
+            assert not app(shlex.split(line.removeprefix("python -m dre_bench")), standalone_mode=False), line
+    path, expected = RESULTS[page]
+    assert expected <= set(pd.read_csv(path).iloc[:, 0])
+
+
+def test_links_lead_to_files():
+    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        for target in re.findall(r"\]\((?!https:|#)([^)#]+)", page.read_text("utf-8")):
+            assert Path(page.parent, target).exists(), f"{page.name}: {target}"
