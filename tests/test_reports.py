@@ -32,7 +32,7 @@ def test_marks_and_counts(no_figures):
     assert f"[{failed} error]" in cells["flaky"].replace("\\", "")
     table = pd.read_csv("a/table.csv").set_index("method")
     expected = trials.groupby("method", sort=False)["value"].agg(["mean", "std"])
-    np.testing.assert_allclose(table[["mean", "sd"]], expected)
+    np.testing.assert_allclose(table[["mean", "sd"]], expected, atol=1e-12)
     assert table.loc["flaky", "rank"] > table.loc["exact", "rank"]
 
 

@@ -59,11 +59,12 @@ def test_an_input_is_never_overwritten_and_a_failure_writes_nothing(files):
     assert not list(Path().glob("w*"))
 
 
-def test_compare_ranks_by_held_out_loss_and_shows_failures(files):
-    write_method("truth", ratio="np.exp(x[:, 0] / 2 - 1 / 8)")
+def test_compare_ranks_by_held_out_loss_and_shows_failures():
+    samples = np.random.default_rng(0).normal([[[1]], [[0]]], size=(2, 200, 1))
+    write_method("truth")
     write_method("backward", ratio="np.exp(-x[:, 0])")
     write_method("raises", fit="1 / 0")
-    comparison = dre_bench.compare(*files, methods=["raises", "backward", "truth"], jobs=1, out="out")
+    comparison = dre_bench.compare(*samples, methods=["raises", "backward", "truth"], jobs=1, out="out")
     ranking = pd.read_csv("out/ranking.csv")
     assert ranking["method"].tolist() == ["truth", "constant", "backward", "raises"]
     assert ranking["beats_constant"].tolist() == [True, False, False, False]

@@ -63,13 +63,13 @@ def read_rows(
     texts = [index for index, name in enumerate(layout.names) if is_text(name)]
     cells = [cell for row in layout.sample for index, cell in enumerate(row) if index not in texts]
     mark = decimal or _decimal_mark(path, cells, layout.separator)
-    with warnings.catch_warnings():
+    # Python translates the line endings, because pandas miscounts skipped lines that end in a lone CR.
+    with path.open(encoding=encoding) as stream, warnings.catch_warnings():
         warnings.simplefilter("error", pd.errors.ParserWarning)  # a long row must not be cut short
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)
         frame = pd.read_csv(
-            path,
+            stream,
             sep=layout.separator,
-            encoding=encoding,
             skiprows=layout.first_row,
             names=range(len(layout.names)),
             index_col=False,
@@ -124,12 +124,6 @@ def _decimal_mark(path: Path, cells: list[str], separator: str) -> str:
 
 def _swap_marks(cell: object) -> object:
     """Make 1,5 readable as a number, and keep 1.500 from being read as one."""
-    if not isinstance(cell, str):
+    if not isinstance(cell, str) or not _NUMBER.fullmatch(cell.strip()):
         return cell
-    return (
-        f"{cell} (amid decimal commas)"
-        if "." in cell
-        else cell.replace(",", ".")
-        if _NUMBER.fullmatch(cell.strip())
-        else cell
-    )
+    return f"{cell} (amid decimal commas)" if "." in cell else cell.replace(",", ".")
