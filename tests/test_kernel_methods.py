@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 
-from dre_bench import make_method
+from dre_bench import make_dataset, make_method
 from dre_bench.methods.kernel.gaussian_basis import squared_distances
 from dre_bench.methods.kernel.least_squares import leave_one_out
 from dre_bench.methods.kernel.likelihood import mixture_weights
@@ -85,6 +85,13 @@ def test_selection_rejects_bandwidths_that_are_far_off(name):
     rng = np.random.default_rng(0)
     method = make_method(name, sigma=(30, 0.4, 0.002), standardize=False)
     assert method.fit(rng.normal(0, 0.4, 400), rng.normal(0, 1, 400)).details["sigma"] == 0.4
+
+
+def test_kliep_does_not_favour_kernels_that_miss_the_denominator():
+    for seed in range(20):
+        draw = make_dataset("gaussian_shift", dim=2, rows=300).draw(seed=seed, trial=0)
+        model = make_method("kliep").fit(draw.train.numerator, draw.train.denominator[:130])
+        assert model.ratio(draw.test.denominator).mean() < 3
 
 
 @given(seed=seeds, offset=st.sampled_from([0, 1e6]))

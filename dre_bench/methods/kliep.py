@@ -25,10 +25,17 @@ class KLIEP(KernelMethod):
         basis = self.basis(samples, rng)
         sigma = self._select(basis) if len(basis.sigmas) > 1 else basis.sigmas[0]
         kernels = (kernel(squared_distances(part, basis.centers), sigma) for part in chunks(samples.denominator))
-        mass = np.sum([part.sum(0) for part in kernels], 0) / len(samples.denominator)
+        mass = self._mass(np.sum([part.sum(0) for part in kernels], 0), len(samples.denominator))
         distances = squared_distances(subsample(samples, _MOST_ROWS, rng).numerator, basis.centers)
         weights = mixture_weights(_components(distances, mass, sigma))
         return LogRatio(KernelSum(basis.centers, weights / mass, sigma), {"sigma": sigma})
+
+    def _mass(self, totals: Array, rows: int) -> Array:
+        """Each kernel's denominator mean. With the default grid, a kernel covers at least one row.
+
+        Otherwise the likelihood rewards narrow kernels that miss every denominator row, with ratios of 1e10 and more.
+        """
+        return (totals.clip(min=1) if self.sigma is None else totals) / rows
 
     def _select(self, basis: Basis) -> float:
         """Narrow the bandwidth while the held-out Nu[log r] improves."""
@@ -40,7 +47,7 @@ class KLIEP(KernelMethod):
         starts: list[Array | None] = [None] * folds
         best_score, best_sigma = -np.inf, basis.sigmas[0]
         for sigma in basis.sigmas if folds > 1 else ():
-            components = _components(numerator, kernel(denominator, sigma).mean(0), sigma)
+            components = _components(numerator, self._mass(kernel(denominator, sigma).sum(0), len(denominator)), sigma)
             score = -numerator.min(1).sum() / (2 * sigma**2)  # what _components took out
             for fold in range(folds):
                 held_out = numbers == fold

@@ -23,7 +23,7 @@ class Telescoping(NetworkMethod):
     patience: Count = 10
     averaging: Share = 0.98
 
-    holdout_passes: ClassVar[int] = 2
+    least_held_out: ClassVar[int] = 800
 
     def network_ends(self, columns: int) -> tuple[int, int]:
         return columns, self.bridges

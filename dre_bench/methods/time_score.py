@@ -29,7 +29,7 @@ class TimeScore(NetworkMethod):
     patience: Count = 60
     averaging: Share = 0.99
 
-    holdout_passes: ClassVar[int] = 4
+    least_held_out: ClassVar[int] = 1600
 
     def network_ends(self, columns: int) -> tuple[int, int]:
         return columns + 2, columns

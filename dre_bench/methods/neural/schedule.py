@@ -34,8 +34,7 @@ class Schedule:
         return self._pairs(self.train, max(map(len, self.train)))
 
     def validation(self) -> tuple[np.ndarray, np.ndarray]:
-        rows = max(map(len, self.held_out))
-        return self._pairs(self.held_out, min(rows * self.training.holdout_passes, MOST_HELD_OUT))
+        return self._pairs(self.held_out, max(self.training.least_held_out, *map(len, self.held_out)))
 
     def _pairs(self, sides: list[np.ndarray], count: int) -> tuple[np.ndarray, np.ndarray]:
         rows = np.empty((2, count), np.int64)

@@ -44,7 +44,7 @@ class Training(ABC):
     history: bool = False
 
     capturable: ClassVar[bool] = True  # False for a loss that reads values on the host: no CUDA graph
-    holdout_passes: ClassVar[int] = 1  # more for an objective that draws noise or pairs rows
+    least_held_out: ClassVar[int] = 0  # an objective that draws noise or pairs rows repeats its rows up to this
 
     def network_ends(self, columns: int) -> tuple[int, int]:
         """The numbers of inputs and outputs."""
