@@ -79,6 +79,7 @@ REFUSED = {
     "mixed marks": (GERMAN + "1.500;2\n", "amid decimal commas"),
     "cp1252": (CLEAN.encode("cp1252"), "--encoding"),
     "utf-16": (CLEAN.encode("utf-16"), "--encoding"),
+    "totals": (pd.concat([FRAME.abs(), FRAME.abs().sum().to_frame().T]).to_csv(index=False), "holds the totals"),
     "empty": ("", "needs a header and rows"),
     "few rows": ("".join(LINES[:4]), "3 usable rows"),
 }

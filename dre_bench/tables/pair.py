@@ -118,11 +118,19 @@ class Reader:
             matrix = matrix[usable]
         if len(matrix) < LEAST_ROWS:
             raise InputError(f"{source} has {len(matrix)} usable rows, and at least {LEAST_ROWS} are needed.")
+        if _ends_in_totals(matrix):
+            raise InputError(f"The last row of {source} holds the totals of the rows above it. Remove it.")
         return matrix, usable
 
 
 def _among(name: str, names: Sequence[str]) -> bool:
     return column_key(name) in map(column_key, names)
+
+
+def _ends_in_totals(matrix: Array) -> bool:
+    body, last = matrix[:-1], matrix[-1]
+    # In a sparse column a last row can equal the sum by chance, but it then stands out in none.
+    return np.allclose(body.sum(0), last, rtol=1e-3, atol=0) and bool((abs(last) > 2 * abs(body).max(0)).any())
 
 
 def _counts_rows(column: "pd.Series[Any]") -> bool:
