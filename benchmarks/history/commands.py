@@ -18,7 +18,7 @@ class StartUp(Timed):
 
 
 class EndToEnd(Timed):
-    rounds = 3
+    rounds = 2
     timer = timeit.default_timer
 
     def time_small_suite(self):

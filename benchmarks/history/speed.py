@@ -2,7 +2,7 @@ from dre_bench.methods.alpha_div import AlphaDiv
 
 from .common import CORE, Timed, draw, method
 
-_SIZES = ["500 x 10", "2000 x 10", "2000 x 100"]
+_SIZES = ["250 x 10", "1000 x 10", "1000 x 100"]
 
 
 class Fit(Timed):
@@ -18,11 +18,11 @@ class Fit(Timed):
 
 class Ratio(Timed):
     params, param_names = Fit.params, Fit.param_names
-    number = 5
+    number = 4
 
     def setup(self, name, size):
         rows, dim = map(int, size.split("x"))
-        self.model, self.query = method(name, epochs=1).fit(*draw(150, dim).train), draw(rows, dim).test.denominator
+        self.model, self.query = method(name, epochs=1).fit(*draw(110, dim).train), draw(rows, dim).test.denominator
 
     def time_ratio(self, name, size):
         self.model.ratio(self.query)
@@ -33,7 +33,7 @@ class Trainer(Timed):
     param_names = ("width",)
 
     def setup(self, width):
-        self.method = AlphaDiv(hidden=(width, width), epochs=4, holdout=0, normalize="none")
+        self.method = AlphaDiv(hidden=(width, width), epochs=2, holdout=0, normalize="none")
         self.samples = [draw(1000, 10, seed).train for seed in range(16)]
 
     def time_16_trials(self, width):
