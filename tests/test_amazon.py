@@ -67,6 +67,16 @@ def test_unit_weights_give_exactly_the_source_only_model(draw, classifier):
     assert not np.allclose(uneven, plain)
 
 
+@pytest.mark.parametrize("room", [3, 128])
+def test_sparing_unused_leaves_changes_no_model(draw, room, monkeypatch):
+    def scores(room):
+        monkeypatch.setattr(downstream, "_ROOM", room)
+        model = downstream.tuned_classifier("lightgbm", 2, draw.test[1], draw.labels[1], np.linspace(0, 2, 160), 0)
+        return model.predict_proba(draw.test.numerator)
+
+    np.testing.assert_array_equal(scores(room), scores(10_000))
+
+
 @pytest.mark.parametrize("line", ["good:1 bad:x #label#:positive", "good:1", "good:1 #label#:negative"])
 def test_a_malformed_file_is_refused_by_file_and_line(tmp_path, line):
     write(write_reviews(tmp_path) / "processed_acl/books/positive.review", f"a:1 #label#:positive\n\n{line}\n")

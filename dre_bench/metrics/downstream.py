@@ -23,6 +23,7 @@ GRIDS: Mapping[str, Mapping[str, Sequence[float]]] = {
     },
 }
 _FOLDS = 3
+_ROOM = 128  # leaves
 
 
 def target_auc(classifier: str, candidates: int | None) -> Metric:
@@ -50,6 +51,11 @@ def tuned_classifier(
         with warnings.catch_warnings():
             # Extreme weights slow the solver down. Such a fit competes as it stands.
             warnings.simplefilter("ignore", ConvergenceWarning)
+            if settings.get("num_leaves", 0) > _ROOM:
+                # LightGBM pays for leaves that it never grows. If no tree fills less room, the model is the same.
+                model = fit({**settings, "num_leaves": _ROOM}, part)
+                if model.predict(rows[part], pred_leaf=True).max() + 1 < _ROOM:
+                    return model
             return _model(classifier, settings, seed).fit(rows[part], labels[part], sample_weight=weights_of(part))
 
     def weighted_auc(settings: dict[str, float]) -> float:

@@ -96,7 +96,7 @@ class _Loop:
     def _loss(self, rows: Tensor, noise: Tensor) -> np.ndarray:
         batch = self.stack.gather(rows)
         inputs = self.training.network_input(batch, noise)
-        parts = torch.split(inputs, 4096 if inputs.is_cuda else 512, 1)  # to stay in the cache
+        parts = torch.split(inputs, 4096 if inputs.is_cuda else 256, 1)  # to stay in the cache
         output = torch.cat([evaluate(self.stack.average.layers, part) for part in parts], 1)
         return self.training.objective(output, batch, noise).detach().cpu().numpy()
 
