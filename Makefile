@@ -17,7 +17,7 @@ test: .venv/.dev
 	$(BIN)/pytest --numprocesses 2 $(ARGS)
 
 peers: .venv/.dev
-	$(BIN)/python -m benchmarks.peers
+	$(BIN)/python -m benchmarks.peers $(ARGS)
 
 gpu: .venv/.dev
 	$(BIN)/python -c "import sys, torch; sys.exit(0 if torch.cuda.is_available() else 'torch sees no GPU.')"

@@ -92,12 +92,13 @@ def kernel(name: str, dim: int, rounds: int) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu", help="cuda times the networks only")
+    parser.add_argument("--precision", choices=["float32", "bfloat16"], default="float32", help="of our networks")
     parser.add_argument("--rounds", type=int, default=7)
     arguments = parser.parse_args()
     device, rounds = arguments.device, arguments.rounds
     torch.set_num_threads(1)
     with threadpool_limits(1):
-        rows = [neural(dim, device, precision, rounds) for precision in ("float32", "bfloat16") for dim in (10, 100)]
+        rows = [neural(dim, device, arguments.precision, rounds) for dim in (10, 100)]
         if device == "cpu":
             rows += [kernel(name, dim, rounds) for name in ("ulsif", "kliep") for dim in (10, 100)]
     header = ["fit", "ours, ms", "peer, ms", "speed-up: median (range)", "held-out loss, ours / peer (se of the gap)"]
