@@ -1,7 +1,5 @@
 """These need a CUDA device, and skip without one."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -18,7 +16,7 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a G
 
 
 @pytest.mark.parametrize("name", LOSSES)
-def test_graphed_stack_matches_the_plain_loop(name):
+def test_stack_matches_the_plain_loop(name):
     assert_matches_plain_loop(find("method", name)(**SMALL, holdout=0, history=True, learning_rate=0.01), device="cuda")
 
 
@@ -47,7 +45,7 @@ def test_steps_do_not_wait_for_the_device(monkeypatch):
     epochs = []
 
     def strict_epoch(loop, *batches, epoch=_Loop._epoch):
-        torch.cuda.set_sync_debug_mode("error" if epochs else "default")  # the first captures the graphs
+        torch.cuda.set_sync_debug_mode("error" if epochs else "default")  # the first allocates the buffers
         try:
             epochs.append(epoch(loop, *batches))
         finally:
@@ -57,18 +55,6 @@ def test_steps_do_not_wait_for_the_device(monkeypatch):
     monkeypatch.setattr(_Loop, "_epoch", strict_epoch)
     find("method", "alpha_div")(**SMALL, holdout=0, history=True).fit_many([samples_for(0)], [0], "cuda")
     assert len(epochs) == SMALL["epochs"]
-
-
-def test_a_loss_that_reads_values_on_the_host_runs_without_graphs():
-    @dataclass(frozen=True)
-    class Peeking(dre_bench.NeuralMethod):
-        capturable = False
-
-        def loss(self, numerator, denominator):
-            assert numerator.isfinite().all().item()
-            return denominator.exp().mean(-1) - numerator.mean(-1)
-
-    assert_matches_plain_loop(Peeking(**SMALL, holdout=0, history=True), device="cuda")
 
 
 def test_run_shares_the_work_and_narrows_a_stack_that_is_too_wide(folder):

@@ -43,7 +43,6 @@ class Training(ABC):
     precision: Literal["float32", "bfloat16"] = "float32"
     history: bool = False
 
-    capturable: ClassVar[bool] = True  # False for a loss that reads values on the host: no CUDA graph
     least_held_out: ClassVar[int] = 0  # an objective that draws noise or pairs rows repeats its rows up to this
 
     def network_ends(self, columns: int) -> tuple[int, int]:

@@ -1,6 +1,6 @@
 """The optimiser's state for a stack of trials, and one training step."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -9,8 +9,6 @@ from torch.optim.adam import adam
 from dre_bench.methods.neural.arithmetic import take_rows
 from dre_bench.methods.neural.network import Passes, Weights
 from dre_bench.methods.neural.settings import Training
-
-Step = Callable[[Tensor, Tensor], dict[str, Tensor]]
 
 
 class Stack:
@@ -32,43 +30,34 @@ class Stack:
         self._bind()
 
     def step(self, rows: Tensor, noise: Tensor) -> dict[str, Tensor]:
-        """Take one step on table rows (trials, 2, batch). The next step may overwrite what it returns."""
-        size = rows.shape[2]
-        if size not in self._steps:
-            self._steps[size] = self._make_step(rows, noise)
-        return self._steps[size](rows, noise)
+        """Take one step on table rows (trials, 2, batch), and return what the history records of it."""
+        training, batch = self.training, self.gather(rows)
+        inputs = training.network_input(batch, noise)
+        if (width := inputs.shape[1]) not in self._passes:
+            self._passes[width] = Passes(self._working, self._working_gradients, width)
+        passes = self._passes[width]
+        passes.inputs.copy_(inputs)
+        if self._rounded:
+            self._working.flat.copy_(self.weights.flat)
+        passes.forward()
+        output = passes.outputs.mT.float().detach().requires_grad_()
+        loss = training.objective(output, batch, noise)
+        # A sum, so that each trial gets the gradient that it would get alone.
+        passes.output_gradient.copy_(torch.autograd.grad(loss.sum(), output)[0].mT)
+        passes.backward()
+        self._update()
+        return {"loss": loss.detach(), **training.watched(output.detach())} if training.history else {}
 
     def gather(self, rows: Tensor) -> Tensor:
         return take_rows(self.table, rows)
 
     def _bind(self) -> None:
-        self._steps: dict[int, Step] = {}
+        self._passes: dict[int, Passes] = {}
         self._gradients = self.weights.zeros()
         # In bfloat16 the products use a rounded copy, and Adam still works in float32.
         self._rounded = self.training.precision == "bfloat16"
         self._working = self.weights.zeros(torch.bfloat16) if self._rounded else self.weights
         self._working_gradients = self.weights.zeros(torch.bfloat16) if self._rounded else self._gradients
-
-    def _make_step(self, rows: Tensor, noise: Tensor) -> Step:
-        training = self.training
-        width = training.network_input(self.gather(rows), noise).shape[1]
-        passes = Passes(self._working, self._working_gradients, width)
-
-        def step(rows: Tensor, noise: Tensor) -> dict[str, Tensor]:
-            batch = self.gather(rows)
-            passes.inputs.copy_(training.network_input(batch, noise))
-            if self._rounded:
-                self._working.flat.copy_(self.weights.flat)
-            passes.forward()
-            output = passes.outputs.mT.float().detach().requires_grad_()
-            loss = training.objective(output, batch, noise)
-            # A sum, so that each trial gets the gradient that it would get alone.
-            passes.output_gradient.copy_(torch.autograd.grad(loss.sum(), output)[0].mT)
-            passes.backward()
-            self._update()
-            return {"loss": loss.detach(), **training.watched(output.detach())} if training.history else {}
-
-        return _Graphed(step) if rows.is_cuda and training.capturable else step
 
     def _update(self) -> None:
         if self._rounded:
@@ -94,25 +83,3 @@ class Stack:
             # A plain mean at first, so that the initial weights do not linger in the average.
             share = self.step_count.reciprocal().clamp_(min=1 - self.training.averaging)
             self.average.flat.lerp_(self.weights.flat, share)
-
-
-class _Graphed:
-    """Runs a step once as it is, which warms the libraries up, and from then on replays a CUDA graph."""
-
-    def __init__(self, step: Step) -> None:
-        self.step = step
-        self.graph: torch.cuda.CUDAGraph | None = None
-
-    def __call__(self, rows: Tensor, noise: Tensor) -> dict[str, Tensor]:
-        if self.graph is not None:
-            self.rows.copy_(rows)
-            self.noise.copy_(noise)
-            self.graph.replay()
-            return self.result
-        first = self.step(rows, noise)
-        self.rows: Tensor = rows.clone(memory_format=torch.contiguous_format)
-        self.noise: Tensor = noise.clone()
-        self.graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(self.graph):
-            self.result: dict[str, Tensor] = self.step(self.rows, self.noise)
-        return first

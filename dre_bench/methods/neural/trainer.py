@@ -65,7 +65,7 @@ class _Loop:
             going = np.flatnonzero(~stopping.stopped[self.active])
             if len(going) == 0:
                 break
-            # Narrowing the stack means new buffers and graphs, so a wide one waits for several to stop.
+            # Narrowing the stack means new buffers, so a wide one waits for several to stop.
             if len(going) <= 0.875 * len(self.active):
                 kept = self._send(going)
                 self.active = self.active[going]
@@ -85,7 +85,7 @@ class _Loop:
     def _epoch(self, rows: Tensor, noise: Tensor) -> list[dict[str, Tensor]]:
         size = self.training.batch_size
         batches = zip(torch.split(rows, size, 2), torch.split(noise, size, 1), strict=True)
-        return [{name: x.clone() for name, x in self.stack.step(*batch).items()} for batch in batches]
+        return [self.stack.step(*batch) for batch in batches]
 
     def _record(self, records: list[dict[str, Tensor]], going: np.ndarray) -> None:
         if self.training.history:
