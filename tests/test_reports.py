@@ -53,6 +53,17 @@ def test_every_file_is_written_and_labels_stay_text():
     assert pd.read_csv(out / "trials.csv")["method"][0] == f"'{LABEL}"
 
 
+def test_a_report_is_written_again_only_if_something_changed(no_figures):
+    def written(label):
+        dre_bench.run(tiny_suite([use("constant", label=label)]), jobs=1, out="a")
+        return Path("a/table.md").stat().st_mtime_ns
+
+    assert written("one") == written("one") != written("two")
+    Path("a/trials.csv").unlink()
+    written("two")
+    assert set(pd.read_csv("a/trials.csv")["method"]) == {"two"}
+
+
 def test_a_history_that_overflows_stays_in_the_bands():
     bands = percentiles([np.array([1, -np.inf, np.nan]), np.array([1.0, 2]), np.array([1.0, 3, 4])])
     assert bands[2].tolist() == [1, 2, 2]

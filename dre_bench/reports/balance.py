@@ -23,6 +23,7 @@ def balance_plot(balance: pd.DataFrame, weights: Array) -> bytes:
         columns.plot(shown["after"], rows, "s", color="#0072B2", markersize=4, label="after weighting")
         columns.set_yticks(rows, [str(name)[:30] for name in shown.index])
         columns.set(xlabel="Standardised mean difference (numerator - denominator)", ylim=(-0.7, len(shown) - 0.3))
+        columns.locator_params(axis="x", nbins=5)
         columns.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
         logs = np.log10(weights[weights > 0])
         spread.hist(logs, bins=40, range=(min(logs.min(), -0.1), max(logs.max(), 0.1)), color="#0072B2")

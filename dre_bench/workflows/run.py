@@ -19,6 +19,7 @@ from dre_bench.harness.store import Store, read_description, write_description
 from dre_bench.plugins import registry
 from dre_bench.plugins.sources import load_file
 from dre_bench.protocol import InputError, Suite
+from dre_bench.reports.freshness import current_text, mark_current
 
 _MOST_JOBS = 4096
 
@@ -72,13 +73,13 @@ def run(
     flags |= {"trials": [plan.trials], "seed": [seed], "timeout": [timeout], "data-dir": [data_dir]}
     folder = Path("results", file_stem(chosen.name)) if out is None else Path(out)
     results = execute(plan, folder, _command(flags), jobs, devices, timeout, scheduler, verbose)
-    return _write(results, folder, verbose)
+    return _present(results, folder, current_text(results, folder), verbose)
 
 
 def report(folder: str | Path, *, verbose: bool = False) -> pd.DataFrame:
     """Write the report of the latest run in a folder, finished or not, and return its trials."""
     folder = Path(folder)
-    return _write(collect(read_description(folder), Store(folder)), folder, verbose)
+    return _present(collect(read_description(folder), Store(folder)), folder, None, verbose)
 
 
 def execute(
@@ -114,10 +115,13 @@ def execute(
     return collect(description, store)
 
 
-def _write(results: Results, folder: Path, verbose: bool) -> pd.DataFrame:
-    from dre_bench.reports.output import write_report  # slow to import, and not needed to refuse bad input
+def _present(results: Results, folder: Path, text: str | None, verbose: bool) -> pd.DataFrame:
+    """Writes the report, unless ``text`` holds the tables of one that is up to date."""
+    if text is None:
+        from dre_bench.reports.output import write_report  # slow to import, and not needed to refuse bad input
 
-    text = write_report(results, folder)
+        text = write_report(results, folder)
+        mark_current(results, folder, text)
     if verbose:
         print(f"{text}\n\nAll tables and figures: {folder / 'report.html'}")
     return results.trials()
