@@ -51,7 +51,7 @@ def as_latex(tables: Sequence[Table]) -> str:
         parts.append(f"\\paragraph{{{_latex(table.title)}}} {_latex(table.note)}")
         for block in table.blocks:
             heading = f"{_latex(block.heading)}\\par\\nopagebreak\n" if block.heading else ""
-            grid = _grid(block, _latex, "\\textbf{{{}}}", "latex_raw")
+            grid = _grid(block, _latex_cell, "\\textbf{{{}}}", "latex_raw")
             parts.append(f"\\begin{{center}}\\scriptsize\n{heading}{grid}\n\\end{{center}}")
     return "\n\n".join(parts) + "\n"
 
@@ -68,6 +68,11 @@ def _one_line(text: str) -> str:
 def _markdown(text: str) -> str:
     # An underscore inside a word is safe, and is in most names.
     return re.sub(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", _one_line(text))
+
+
+def _latex_cell(text: str) -> str:
+    """A cell cannot wrap, and a failure's cause can run off the page."""
+    return _latex(text if len(text) <= 80 else f"{text[:77]}...")
 
 
 def _latex(text: str) -> str:
