@@ -34,6 +34,10 @@ def test_weights_follow_the_denominators_rows_and_improve_balance(files, pair):
     assert Path("w.balance.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_weights_that_mend_nothing_are_called_out(files):
+    assert "barely reduce the difference in column 'x'" in str(dre_bench.weights(*files, method="constant"))
+
+
 def test_no_row_is_scored_by_a_model_that_trained_on_it(files):
     write_method("memory", fit="self.seen = denominator", ratio="1.0 + np.isin(x, self.seen)[:, 0]")
     assert set(dre_bench.weights(*files, method="memory").table["weight"]) == {1}

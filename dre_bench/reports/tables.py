@@ -94,12 +94,14 @@ def _scores(results: Results, metric: Mapping[str, Any], frame: pd.DataFrame, he
     if metric["better"]:
         note += f" {metric['better'].title()} is better. Bold: the best, and those that cannot be told from it."
         note += " †: not significantly better than constant." * ("constant" in results.methods.values())
+        note += " With so few trials, these marks say little." * (trials < 5)
     return Table(metric["title"], note, _blocks(results, frame, entry), headline)
 
 
 def _gaps(results: Results, metric: Mapping[str, Any], frame: pd.DataFrame) -> Table:
     def entry(row: Mapping[Any, Any]) -> Entry:
-        return Entry(f"{number(row['gap_low'])} to {number(row['gap_high'])}")
+        low, high = row["gap_low"], row["gap_high"]
+        return Entry("0" if low == high == 0 else f"{number(low)} to {number(high)}")
 
     note = f"Paired 95% bootstrap intervals for the difference in the {results.run['summary']}, each on its own."
     return Table(
@@ -126,6 +128,7 @@ def _published(results: Results, frame: pd.DataFrame) -> Table:
                 rows.append(list(map(Entry, texts)))
     header = ["method", "dataset", "ours", "published", "ours / published"]
     note = "Mean ± standard error, for the cells that have the published settings."
+    note += " With so few trials, expect large differences." * (results.run["trials"] < 10)
     return Table("Beside the published values", note, [Block("", header, rows)], headline=True)
 
 

@@ -1,5 +1,7 @@
 """How far importance weights can be trusted."""
 
+from statistics import NormalDist
+
 import numpy as np
 import pandas as pd
 
@@ -22,7 +24,7 @@ def balance(samples: Sides, weights: Array, names: list[str]) -> pd.DataFrame:
 
 
 def overlap_warnings(samples: Sides, weights: Array, names: list[str], differences: pd.DataFrame) -> list[str]:
-    """The first and last tests look at the data, because a method can hide poor overlap by normalising."""
+    """Most tests look at the data, because a method can hide poor overlap by normalising."""
     numerator, denominator = samples
     found = []
     outside = ((numerator < denominator.min(0)) | (numerator > denominator.max(0))).mean(0)
@@ -42,4 +44,8 @@ def overlap_warnings(samples: Sides, weights: Array, names: list[str], differenc
             f"Poor overlap or a poor fit: column {remaining.idxmax()!r} still differs by {remaining.max():.2f} "
             "standard deviations after weighting."
         )
+    before = differences["before"].abs()
+    chance = NormalDist().inv_cdf(1 - 0.025 / len(names)) * np.sqrt(sum(1 / len(side) for side in samples))
+    if before.max() > max(0.1, chance) and remaining[before.idxmax()] > 0.75 * before.max():
+        found.append(f"The weights barely reduce the difference in column {before.idxmax()!r}. Try another method.")
     return found
