@@ -86,7 +86,7 @@ def log_scale(axes: Axes, which: Literal["x", "y"], values: Any) -> None:
 
 
 def plain_ticks(axis: Any) -> None:
-    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}".replace("e+0", "e").replace("e+", "e")))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.5g}".replace("e+0", "e").replace("e+", "e")))
     axis.set_minor_formatter(NullFormatter())
 
 
