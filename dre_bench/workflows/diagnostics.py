@@ -46,6 +46,6 @@ def overlap_warnings(samples: Sides, weights: Array, names: list[str], differenc
         )
     before = differences["before"].abs()
     chance = NormalDist().inv_cdf(1 - 0.025 / len(names)) * np.sqrt(sum(1 / len(side) for side in samples))
-    if before.max() > max(0.1, chance) and remaining[before.idxmax()] > 0.75 * before.max():
+    if before.max() > max(0.1, chance) and remaining.iloc[before.argmax()] > 0.75 * before.max():
         found.append(f"The weights barely reduce the difference in column {before.idxmax()!r}. Try another method.")
     return found
