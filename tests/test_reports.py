@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
 import dre_bench
 from dre_bench import Curves, Trend, use
-from dre_bench.reports.curves import percentiles
+from dre_bench.reports.curves import _draw, percentiles
 from dre_bench.reports.layout import facets
 from tests.helpers import tiny_suite, write_method
 
@@ -68,6 +69,13 @@ def test_a_history_that_overflows_stays_in_the_bands():
     bands = percentiles([np.array([1, -np.inf, np.nan]), np.array([1.0, 2]), np.array([1.0, 3, 4])])
     assert bands[2].tolist() == [1, 2, 2]
     assert -1e38 < bands[0, 2] < -1e37
+
+
+def test_a_history_that_is_nan_throughout_has_a_labelled_axis():
+    axes = Figure().subplots()
+    _draw(axes, percentiles([np.full(3, np.nan)]), "black")
+    bottom, top = axes.get_ylim()
+    assert sum(bottom <= tick <= top for tick in axes.get_yticks()) >= 2
 
 
 def test_headings_name_only_what_sets_a_group_apart():

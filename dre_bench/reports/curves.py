@@ -41,7 +41,7 @@ def percentiles(histories: Sequence[Array]) -> Array:
     table = np.full((len(histories), max(map(len, histories))), np.nan)
     for row, history in zip(table, histories, strict=True):
         row[: len(history)] = np.clip(history, -_EDGE, _EDGE)
-    table[:, 0] = np.nan_to_num(table[:, 0], nan=_EDGE)
+    table[:, 0] = np.nan_to_num(table[:, 0], nan=_EDGE)  # with no last value, it counts as overflow
     latest = np.maximum.accumulate(np.where(np.isnan(table), 0, np.arange(table.shape[1])), axis=1)
     return np.percentile(np.take_along_axis(table, latest, 1), [2.5, 45, 50, 55, 97.5], axis=0)
 
@@ -53,6 +53,7 @@ def _draw(axes: Axes, bands: Array, color: str) -> None:
     axes.fill_between(steps + 1, low, high, color=color, alpha=0.45, linewidth=0)
     axes.plot(steps + 1, median, color=color, linewidth=1.1)
     if (decades := np.log10(np.abs(bands).max() + 1)) > 2.5:
+        axes.update_datalim([(1, 0)])  # or a curve that stays at the edge has no tick in view
         axes.set_yscale("symlog", linthresh=10, linscale=max(1, decades / 8))
         stride = int(np.ceil(decades / 5))
         ticks = [0, *(sign * 10.0**power for sign in (-1, 1) for power in range(stride, 39, stride))]
