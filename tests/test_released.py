@@ -10,6 +10,7 @@ import pytest
 
 from dre_bench import load_suite, make_dataset, make_method, use
 from dre_bench.harness.plan import make_plan
+from dre_bench.plugins.parameters import as_spec
 from dre_bench.plugins.registry import built_in_names
 from tests.helpers import ROOT
 from tests.released import keys_of, write_reviews
@@ -17,6 +18,14 @@ from tests.released import keys_of, write_reviews
 STORED = ROOT / "tests/stored"
 KEYS, DRAWS = (json.loads((STORED / name).read_text()) for name in ("keys.json", "draws.json"))
 FITTED = pickle.loads(gzip.decompress((STORED / "format1/models.pickle.gz").read_bytes()))
+OLD_DEFAULTS = {
+    "auto": {"bounded": False, "thrifty": False, "extended": False},
+    "gan": {"link": "softplus"},
+    "nnbd_lsif": {"ascend": False},
+    "telescoping": {"power": 1.0, "try_quadratic": False},
+    "time_score": {"hidden": (512,), "hidden_activation": None, "learning_rate": 1e-3},
+    "ulsif": {"intercept": False, "selection": "squared"},
+}
 
 
 @pytest.mark.parametrize("name", built_in_names("suite"))
@@ -40,14 +49,20 @@ def test_a_pickled_model_gives_the_same_ratios(spec):
     np.testing.assert_allclose(pickle.loads(content).ratio(query), expected, rtol=1e-9)
 
 
+def as_released(spec):
+    spec = as_spec(spec)
+    return use(spec, **{**OLD_DEFAULTS.get(spec.target, {}), **spec.params})
+
+
 @pytest.mark.parametrize("spec", [spec for spec in FITTED["models"] if not spec.startswith("auto")])
 def test_an_unchanged_key_means_an_unchanged_fit(spec):
     """A method that computes something else needs a new ``revision``, and then leaves this list."""
-    ratios = make_method(spec).fit(*FITTED["samples"], seed=1).ratio(FITTED["query"])
+    ratios = make_method(as_released(spec)).fit(*FITTED["samples"], seed=1).ratio(FITTED["query"])
     np.testing.assert_allclose(ratios, FITTED["models"][spec][1], rtol=1e-3, atol=1e-5)
 
 
-def test_the_released_auto_keeps_its_key_under_its_old_settings():
-    suite = load_suite("sample-size")
-    plan = make_plan(suite, [use("auto", bounded=False, thrifty=False)], suite.datasets[:1], 1, 0, None)
-    assert plan.cells[0].key == "744651bcd842b74d12180261b9515a91"
+@pytest.mark.parametrize("name", OLD_DEFAULTS)
+def test_old_defaults_keep_their_released_key(name):
+    suite = load_suite("leaderboard")
+    plan = make_plan(suite, [as_released(name)], suite.datasets[:1], 1, 0, None)
+    assert plan.cells[0].key == KEYS["old defaults"][name]

@@ -5,17 +5,27 @@ from typing import Any, ClassVar
 import numpy as np
 
 from dre_bench.common.cross_fitting import Folds, cross_fit_all
-from dre_bench.common.holdout import improvement, logistic_losses, mean_and_error, subsample_with
+from dre_bench.common.holdout import subsample_with
 from dre_bench.common.sampling import SIMPLE, Sampling, takes
 from dre_bench.methods.boosting import Boosting
+from dre_bench.methods.density.adapted_mixture import AdaptedMixture
+from dre_bench.methods.density.few_directions import FewDirections
 from dre_bench.methods.gan import GAN
 from dre_bench.methods.gaussian import Gaussian
 from dre_bench.methods.kliep import KLIEP
 from dre_bench.methods.logistic import Logistic
-from dre_bench.methods.shared.base import LogRatio, ScaledMethod, WeightedMethod
+from dre_bench.methods.shared.base import LogRatio, ScaledMethod, Scaler, WeightedMethod
+from dre_bench.methods.shared.blending import blend
 from dre_bench.methods.shared.ceiling import Blend, ceiling_of
 from dre_bench.methods.shared.classifier import draw_seed
+from dre_bench.methods.shared.normal_scores import NormalScores
 from dre_bench.protocol import Array, Count, FoldCount, Sides, later
+
+
+class _OnNormalScores(FewDirections):
+    def scaler(self, samples: Sides) -> Scaler:
+        return NormalScores.of(samples)
+
 
 _CANDIDATES: dict[str, Any] = {
     "logistic": Logistic(penalty="l1", folds=3),
@@ -23,8 +33,16 @@ _CANDIDATES: dict[str, Any] = {
     "gaussian": Gaussian(),
     "kliep": KLIEP(folds=3, selection_rows=2000),
     "boosting": Boosting(),
-    "gan": GAN(link="exp", epochs=100, patience=10, learning_rate=2e-3, averaging=0.95),
+    "gan": GAN(epochs=100, patience=10, learning_rate=2e-3, averaging=0.95),
 }
+_EXTENDED: dict[str, Any] = {
+    "few directions": FewDirections(),
+    "few directions on normal scores": _OnNormalScores(),
+    **{f"mixture of {count}": AdaptedMixture(components=count) for count in (1, 4, 8, 16, 32)},
+    **{name: method for name, method in _CANDIDATES.items() if name != "kliep"},
+    "quadratic logistic": Logistic(penalty="l1", degree=2, folds=3, relaxed=True),
+}
+_MOST_PRODUCTS = 4_000_000  # of two columns, over all rows, which a mixture holds
 _LARGE_ROWS, _LARGE_CELLS, _MOST_CELLS = 20_000, 500_000, 12_000_000  # of both samples together
 _LIGHTER: dict[str, dict[str, Any]] = {
     "logistic": {"selection_rows": 4000},
@@ -42,23 +60,31 @@ class Auto(WeightedMethod):
     most_rows: Count = 20_000  # a side; larger samples are subsampled
     bounded: bool = later(False, default=True)  # no ratio far above those of the numerator's own rows
     thrifty: bool = later(False, default=True)  # lighten or leave out what the samples' shape makes dear
+    extended: bool = later(False, default=True)  # more candidates, whose shares may add up to over 1
 
     requires: ClassVar[tuple[str, ...]] = ("torch", "sklearn.ensemble", "sklearn.linear_model")
 
     @property
     def parts(self) -> list[ScaledMethod]:
-        return list(_CANDIDATES.values())
+        return list(self._offered.values())
+
+    @property
+    def _offered(self) -> dict[str, Any]:
+        return _EXTENDED if self.extended else _CANDIDATES
 
     def row_limit(self, columns: int) -> int:
         return min(self.most_rows, max(_MOST_CELLS // (2 * columns), 1000)) if self.thrifty else self.most_rows
 
     def candidates(self, samples: Sides, weighted: bool) -> dict[str, Any]:
-        kept = {name: x for name, x in _CANDIDATES.items() if not weighted or takes(x, "sample_weights")}
+        kept = {name: x for name, x in self._offered.items() if not weighted or takes(x, "sample_weights")}
+        kept = {name: x for name, x in kept.items() if not isinstance(x, AdaptedMixture) or _suits(x, samples)}
         if not self.thrifty:
             return kept
         columns = samples.numerator.shape[1]
         cells = columns * sum(map(len, samples))
         too_dear = {"gan": cells > _LARGE_CELLS, "gaussian": columns > 400, "quadratic logistic": cells > 4_000_000}
+        too_dear["few directions"] = too_dear["few directions on normal scores"] = too_dear["gaussian"]
+        too_dear["mixture of 8"] = too_dear["mixture of 32"] = sum(map(len, samples)) >= _LARGE_ROWS
         changes = _LIGHTER if cells > _LARGE_CELLS or sum(map(len, samples)) > _LARGE_ROWS else {}
         return {name: replace(x, **changes.get(name, {})) for name, x in kept.items() if not too_dear.get(name)}
 
@@ -82,7 +108,7 @@ class Auto(WeightedMethod):
         # Each candidate is judged with its ceiling, or one wild row would rule out the best of them.
         ceilings = {name: ceiling_of(sides.numerator) if self.bounded else np.inf for name, sides in held_out.items()}
         capped = {name: Sides(*(side.clip(max=ceilings[name]) for side in sides)) for name, sides in held_out.items()}
-        shares = blend(capped, folds.sampling)
+        shares = blend(capped, folds.sampling, stretch=self.extended)
         chosen = {**shares, "constant": 1 - sum(shares.values())}
         details = {name: round(share, 3) for name, share in chosen.items() if share > 5e-4}
 
@@ -93,48 +119,11 @@ class Auto(WeightedMethod):
         return [LogRatio(Blend(list(parts)), details) for parts in members]
 
 
-def blend(held_out: dict[str, Sides], sampling: Sampling = SIMPLE) -> dict[str, float]:
-    """Start from the constant, and add the most helpful candidate while it gains a standard error."""
-    if not held_out:
-        return {}
-    shares: dict[str, float] = {}
-    losses = logistic_losses(Sides(*map(np.zeros_like, next(iter(held_out.values())))))
-    while len(shares) < len(held_out):
-        options = [_best_mix(held_out, [*shares, name], sampling) for name in held_out if name not in shares]
-        wider_shares, wider_losses = min(options, key=lambda option: mean_and_error(option[1], sampling))
-        gain, error = improvement(losses, wider_losses, sampling)
-        if gain <= error:
-            break
-        shares, losses = wider_shares, wider_losses
-    return {name: share for name, share in shares.items() if share > 1e-6}
-
-
-def _best_mix(held_out: dict[str, Sides], names: list[str], sampling: Sampling) -> tuple[dict[str, float], Sides]:
-    """Shares of the log ratios that sum to at most 1. The constant has the rest."""
-    from scipy.optimize import LinearConstraint, minimize
-    from scipy.special import expit
-
-    numerator, denominator = (np.array([held_out[name][side] for name in names]) for side in (0, 1))
-    rows = sampling.shares(held_out[names[0]])
-
-    def losses(shares: Array) -> Sides:
-        return logistic_losses(Sides(shares @ numerator, shares @ denominator))
-
-    def objective(shares: Array) -> tuple[float, Array]:
-        rising, falling = denominator * expit(shares @ denominator), numerator * expit(-shares @ numerator)
-        loss = sum(row @ side for row, side in zip(rows, losses(shares), strict=True)) / 2
-        return float(loss), (rising @ rows.denominator - falling @ rows.numerator) / 2
-
-    shares = minimize(
-        objective,
-        np.full(len(names), 1 / len(names)),
-        jac=True,
-        method="SLSQP",
-        bounds=[(0, 1)] * len(names),
-        constraints=LinearConstraint(np.ones((1, len(names))), 0, 1),
-        tol=1e-9,
-    ).x
-    return dict(zip(names, shares.tolist(), strict=True)), losses(shares)
+def _suits(mixture: AdaptedMixture, samples: Sides) -> bool:
+    """Whether each component has ten rows a side for each of its dimensions, and the products are few enough."""
+    size = samples.numerator.shape[1] + 1
+    products = sum(map(len, samples)) * size * (size + 1) // 2
+    return min(map(len, samples)) >= 10 * size * mixture.components and products <= _MOST_PRODUCTS
 
 
 def _weighted_sum(members: list[tuple[float, Any]], x: Array) -> Array:

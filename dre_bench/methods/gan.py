@@ -3,7 +3,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from dre_bench.methods.neural.method import LinkedMethod
+from dre_bench.methods.neural.method import Link, LinkedMethod
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, kw_only=True)
 class GAN(LinkedMethod):
     """The GAN (logistic) loss on a single network."""
+
+    link: Link = "exp"  # the output is the discriminator's logit
 
     cites = ("goodfellow2014generative",)
 

@@ -17,6 +17,8 @@ from dre_bench.protocol import Array, Count, FoldCount, SearchSpace, Sides, late
 _LIBLINEAR = threading.Lock()  # its random state is global, so fits in two threads would not repeat
 # Inverse strengths, in units that `_fit` scales to the sample sizes.
 _PATHS = {"l1": (0.5, 1, 1.5, 2.2, 3.3, 5, 10, 30, 100, 1000), "l2": (0.003, 0.03, 0.1, 0.3, 1, 3, 10, 100, 1e4)}
+_PATHS["relaxed"] = (0.5, 0.75, 1, 1.25, 1.5, 2.2, 3.3, 5, 10, 30)
+_RELAXED_FREEDOM = 300
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +30,7 @@ class Logistic(WeightedMethod):
     folds: FoldCount = 5
     # Rows a side that choose the penalty; the final fit uses all.
     selection_rows: Count | None = later(None)
+    relaxed: bool = later(False)  # the sparse penalty only picks the terms, which are then fitted almost unshrunk
 
     requires: ClassVar[tuple[str, ...]] = ("sklearn.linear_model",)
     search_space: ClassVar[SearchSpace] = {"penalty": ["both", "l1", "l2"], "degree": [1, 2]}
@@ -40,7 +43,8 @@ class Logistic(WeightedMethod):
         if self.selection_rows:
             folds = folds.thinned(self.selection_rows, rng)
         seed = draw_seed(rng)
-        penalties = list(_PATHS) if self.penalty == "both" else [self.penalty]
+        penalties = ["l1", "l2"] if self.penalty == "both" else [self.penalty]
+        penalties = ["relaxed" if self.relaxed and penalty == "l1" else penalty for penalty in penalties]
         _, penalty, freedom = min(_search(folds, penalty, seed) for penalty in penalties)
         logit = _fit(features, sampling.weights, penalty, freedom, seed)
         function = partial(_predict, logit, scaler, self.degree)
@@ -75,7 +79,11 @@ def _fit(samples: Sides, weights: Sides | None, penalty: str, freedom: float, se
     with _LIBLINEAR, warnings.catch_warnings():
         # Separable samples have no optimum to speak of. The held-out loss judges the fit as it stands.
         warnings.simplefilter("ignore", ConvergenceWarning)
-        return Logit.fit(sparse, samples, weights)
+        logit = Logit.fit(sparse, samples, weights)
+    if penalty == "relaxed" and (picked := sparse.coef_[0] != 0).any():
+        dense = _fit(Sides(*(side[:, picked] for side in samples)), weights, "l2", _RELAXED_FREEDOM, seed).classifier
+        sparse.coef_[:, picked], sparse.intercept_ = dense.coef_, dense.intercept_
+    return logit
 
 
 def _predict(logit: Logit, scaler: Scaler, degree: int, x: Array) -> Array:

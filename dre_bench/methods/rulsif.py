@@ -20,13 +20,25 @@ class RuLSIF(KernelMethod):
     alpha: Annotated[float, Interval(ge=0, lt=1)] = 0.5
     ridge: Grid = HALF_DECADES
     signed: bool | None = None  # keep negative coefficients; None does unless α = 0, as each paper's authors do
+    intercept: bool = True
 
     cites: ClassVar[tuple[str, ...]] = ("yamada2011relative",)
-    search_space: ClassVar[SearchSpace] = {**ULSIF.search_space, "alpha": [0.01, 0.1, 0.5]}
+    search_space: ClassVar[SearchSpace] = {
+        **{name: values for name, values in ULSIF.search_space.items() if name != "selection"},
+        "alpha": [0.01, 0.1, 0.5],
+    }
 
     def fit_scaled(self, samples: Sides, rng: np.random.Generator) -> LogRatio:
         signed = self.alpha > 0 if self.signed is None else self.signed
-        relative = fit_least_squares(samples, self.basis(samples, rng), self.ridge, self.alpha, signed)
+        relative = fit_least_squares(
+            samples,
+            self.basis(samples, rng),
+            self.ridge,
+            alpha=self.alpha,
+            signed=signed,
+            intercept=self.intercept,
+            selection="squared",
+        )
         least_divisor = len(samples.denominator) ** -0.5
         return replace(relative, function=partial(_plain_ratio, relative.function, self.alpha, least_divisor))
 

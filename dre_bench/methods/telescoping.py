@@ -1,14 +1,26 @@
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
 from typing import TYPE_CHECKING, ClassVar
 
+import numpy as np
+
+from dre_bench.common.holdout import logistic_losses
+from dre_bench.methods.density.waymarks import QuadraticHeads, power_for, shares_of, waymarks
 from dre_bench.methods.neural.method import Network, TrainedMethod
 from dre_bench.methods.neural.settings import Share
-from dre_bench.protocol import Array, Count, Positive, SearchSpace
+from dre_bench.methods.shared.base import LogRatio
+from dre_bench.protocol import Array, Count, Positive, SearchSpace, Sides, later
 
 if TYPE_CHECKING:
     from torch import Tensor
+
+    from dre_bench.methods.neural.random_choices import RandomChoices
+    from dre_bench.methods.neural.trainer import Trained
+
+_MOST_COLUMNS_FOR_QUADRATICS = 100  # their cost grows with the square of the columns
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,7 +28,8 @@ class Telescoping(TrainedMethod):
     """TRE: a sum of logistic heads between waymarks, on one network (Rhodes, Xu and Gutmann 2020)."""
 
     bridges: Count = 8
-    power: Positive = 1.0  # above 1, the waymarks crowd toward the numerator
+    power: Positive | None = None  # above 1, the waymarks crowd toward the numerator; None suits it to the samples
+    try_quadratic: bool = later(False, default=True)  # keep quadratic heads unless the default network beats them
     batch_size: Count = 64
     learning_rate: Positive = 3e-3
     epochs: Count = 100
@@ -32,7 +45,7 @@ class Telescoping(TrainedMethod):
         "learning_rate": [1e-3, 3e-3, 1e-2],
         "averaging": [0.9, 0.98],
         "bridges": [2, 4, 8],
-        "power": [1.0, 2.0, 7.0],
+        "power": [None, 1.0, 2.0, 7.0],
     }
 
     def network_ends(self, columns: int) -> tuple[int, int]:
@@ -41,7 +54,7 @@ class Telescoping(TrainedMethod):
     def network_input(self, batch: Tensor, noise: Tensor) -> Tensor:
         import torch
 
-        share = torch.linspace(0, 1, self.bridges + 1, device=batch.device).pow(self.power)[:, None, None]
+        share = torch.linspace(0, 1, self.bridges + 1, device=batch.device).pow(self.power or 1)[:, None, None]
         return ((1 - share**2).sqrt() * batch[:, :1] + share * batch[:, 1:]).flatten(1, 2)
 
     def objective(self, output: Tensor, batch: Tensor, noise: Tensor) -> Tensor:
@@ -55,3 +68,41 @@ class Telescoping(TrainedMethod):
     def read_log_ratio(self, network: Network, x: Array) -> Array:
         log_ratio: Array = network(x).sum(1)
         return log_ratio
+
+    def _fit_stack(self, samples: list[Sides], rngs: list[np.random.Generator], device: str) -> list[LogRatio]:
+        if self.power:
+            return super()._fit_stack(samples, rngs, device)
+        powers, models = [power_for(pair, self.bridges) for pair in samples], {}
+        for power in set(powers):  # a stack has one spacing
+            trials = [trial for trial, own in enumerate(powers) if own == power]
+            stack = replace(self, power=power)._fit_stack(
+                [samples[n] for n in trials], [rngs[n] for n in trials], device
+            )
+            models.update(zip(trials, stack, strict=True))
+        return [models[trial] for trial in range(len(samples))]
+
+    def _model(self, network: Trained, samples: Sides, choices: RandomChoices) -> LogRatio:
+        model = super()._model(network, samples, choices)
+        model = replace(model, details={**model.details, "power": self.power})
+        is_narrow = choices.columns <= _MOST_COLUMNS_FOR_QUADRATICS
+        if not (self.try_quadratic and self.network is None and self.holdout and is_narrow):
+            return model
+        shares, table = shares_of(self.bridges, self.power or 1), np.concatenate(samples)
+        train, held_out = (
+            Sides(*(table[np.resize(rows, max(map(len, part)))] for rows in part))
+            for part in (choices.train, choices.held_out)
+        )
+        quadratic = QuadraticHeads.fit(train, shares)
+        gains = _bridge_losses(quadratic, held_out, shares) - _bridge_losses(network, held_out, shares)
+        if gains.mean() > gains.std() / np.sqrt(len(gains)):
+            return model
+        return replace(
+            model, function=partial(self.read_log_ratio, quadratic), details={**model.details, "heads": "quadratic"}
+        )
+
+
+def _bridge_losses(heads: Network, paired: Sides, shares: Array) -> Array:
+    """The training objective for each pair of rows."""
+    logits = pairwise(map(heads, waymarks(paired, shares)))
+    losses = [logistic_losses(Sides(near[:, head], far[:, head])) for head, (near, far) in enumerate(logits)]
+    return np.asarray(np.mean(losses, (0, 1)))

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 
 from dre_bench.methods.neural.method import Network, TrainedMethod
-from dre_bench.methods.neural.settings import Share, Widths
-from dre_bench.protocol import Array, Count, Positive, SearchSpace
+from dre_bench.methods.neural.settings import Activation, Share, Widths
+from dre_bench.protocol import Array, Count, Positive, SearchSpace, later
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -24,7 +24,9 @@ class TimeScore(TrainedMethod):
 
     variance: Positive = 2.0  # of the bridge's noise; 2 keeps standardised columns at variance 1 all along
     nodes: Count = 32  # of the integral over time
-    hidden: Widths = (512,)  # with many columns, deeper networks stall on the noisy targets
+    hidden: Widths = (128, 128, 128)  # the authors' are 256 wide, for an endless stream of rows
+    hidden_activation: Activation | None = later(None, default="elu")
+    learning_rate: Positive = 2e-3
     epochs: Count = 500
     patience: Count = 60
     averaging: Share = 0.99

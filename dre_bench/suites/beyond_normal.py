@@ -29,7 +29,7 @@ SUITE = Suite(
         "neighbors",
         "mine",
         "gibbs_kl",  # NWJ's critic
-        use("gan", link="exp"),  # SMILE's
+        "gan",  # SMILE's
         "constant",
     ],
     datasets=[

@@ -10,7 +10,7 @@ _task = partial(use, rows=10_000, test_rows=5000)
 SUITE = Suite(
     name="far-apart",
     title="Samples that barely overlap",
-    methods=["mdre", "telescoping", "time_score", use("gan", link="exp"), "gaussian", "mixture_ratio", "constant"],
+    methods=["mdre", "telescoping", "time_score", "gan", "gaussian", "mixture_ratio", "constant"],
     datasets=[
         _task("peaked", label="peaked 1e-3"),
         _task("peaked", label="peaked 1e-6", sigma=1e-6),

@@ -22,7 +22,7 @@ SUITE = Suite(
     methods=[
         use("standard_alpha_div", alpha=0.5, **_TRAINING),
         use("alpha_div", alpha=0.5, **_TRAINING),
-        use("nnbd_lsif", upper_bound=2, **_TRAINING),
+        use("nnbd_lsif", upper_bound=2, ascend=False, **_TRAINING),
     ],
     datasets=[use("gaussian_shift", dim=5, shift=5, origin=-2.5, rows=10_000)],
     metrics=[LOG_ERROR, ZERO_SHARE],

@@ -11,8 +11,8 @@ SUITE = Suite(
     name="images",
     title="Blobs and textures",
     methods=[
-        use("gan", label="gan, convolutional", link="exp", network="convolutional"),
-        use("gan", label="gan, perceptron", link="exp"),
+        use("gan", label="gan, convolutional", network="convolutional"),
+        use("gan", label="gan, perceptron"),
         "gaussian",
         "boosting",
         "kernel_logistic",

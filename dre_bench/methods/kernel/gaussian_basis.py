@@ -46,8 +46,13 @@ class KernelSum:
     centers: Array
     theta: Array
     sigma: float
+    intercept: float = 0.0
 
     def __call__(self, x: Array) -> Array:
+        if self.intercept:
+            total = kernel(squared_distances(x, self.centers), self.sigma) @ self.theta + self.intercept
+            with np.errstate(divide="ignore"):
+                return np.asarray(np.log(total.clip(0)))
         used = self.theta != 0
         distances = squared_distances(x, self.centers[used])
         nearest = distances.min(1)

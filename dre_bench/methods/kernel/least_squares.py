@@ -1,44 +1,64 @@
 """The fit of uLSIF and RuLSIF, which minimise α Nu[g²]/2 + (1 - α) De[g²]/2 - Nu[g]. At α = 0, g is the ratio."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Literal
 
 import numpy as np
 
+from dre_bench.common.holdout import ZERO_FLOOR
 from dre_bench.methods.kernel.gaussian_basis import Basis, Grid, KernelSum, kernel, squared_distances
 from dre_bench.methods.shared.base import LogRatio, chunks
 from dre_bench.protocol import Array, Sides
 
+Selection = Literal["squared", "logistic"]
 
-def fit_least_squares(samples: Sides, basis: Basis, ridges: Grid, alpha: float, signed: bool) -> LogRatio:
+
+def fit_least_squares(
+    samples: Sides, basis: Basis, ridges: Grid, *, alpha: float, signed: bool, intercept: bool, selection: Selection
+) -> LogRatio:
     """Return log g, at the bandwidth and ridge that leave-one-out prefers. Unless ``signed``, θ is clipped at 0."""
-    sigma, ridge = _select(basis, np.atleast_1d(ridges).tolist(), alpha, signed)
+
+    def features(distances: Array, sigma: float) -> Array:
+        values = kernel(distances, sigma)
+        return np.column_stack([values, np.ones(len(values))]) if intercept else values
+
+    def scores(sigma: float, ridges: list[float]) -> Array:
+        numerator, denominator = (features(side, sigma) for side in basis.distances)
+        return leave_one_out(numerator, denominator, ridges, alpha, signed, selection)
+
+    sigma, ridge = _select(basis.sigmas, np.atleast_1d(ridges).tolist(), scores)
     numerator, denominator = (
-        (kernel(squared_distances(part, basis.centers), sigma) for part in chunks(side)) for side in samples
+        (features(squared_distances(part, basis.centers), sigma) for part in chunks(side)) for side in samples
     )
     moments = (1 - alpha) * sum(part.T @ part for part in denominator) / len(samples.denominator)
-    mean = np.zeros(len(basis.centers))
+    mean = np.zeros(len(basis.centers) + intercept)
     for part in numerator:
         mean += part.sum(0) / len(samples.numerator)
         if alpha:
             moments += alpha / len(samples.numerator) * (part.T @ part)
-    theta = np.asarray(np.linalg.solve(moments + ridge * np.eye(len(basis.centers)), mean), np.float64)
-    model = KernelSum(basis.centers, theta if signed else theta.clip(0), sigma)
+    theta = np.asarray(np.linalg.solve(moments + ridge * np.eye(len(mean)), mean), np.float64)
+    theta, constant = np.split(theta if signed else theta.clip(0), [len(basis.centers)])
+    model = KernelSum(basis.centers, theta, sigma, float(constant.sum()))
     return LogRatio(model, {"sigma": sigma, "ridge": ridge})
 
 
-def _select(basis: Basis, ridges: list[float], alpha: float, signed: bool) -> tuple[float, float]:
-    if len(basis.sigmas) == len(ridges) == 1:
-        return basis.sigmas[0], ridges[0]
-    numerator, denominator = basis.distances
-    scores = np.array(
-        [leave_one_out(kernel(numerator, x), kernel(denominator, x), ridges, alpha, signed) for x in basis.sigmas]
-    )
+def _select(
+    sigmas: list[float], ridges: list[float], score: Callable[[float, list[float]], Array]
+) -> tuple[float, float]:
+    if len(sigmas) == len(ridges) == 1:
+        return sigmas[0], ridges[0]
+    scores = np.array([score(sigma, ridges) for sigma in sigmas])
     best = np.unravel_index(np.nanargmin(scores), scores.shape)
-    return basis.sigmas[best[0]], ridges[best[1]]
+    return sigmas[best[0]], ridges[best[1]]
 
 
 def leave_one_out(
-    numerator: Array, denominator: Array, ridges: Sequence[float], alpha: float = 0.0, signed: bool = False
+    numerator: Array,
+    denominator: Array,
+    ridges: Sequence[float],
+    alpha: float = 0.0,
+    signed: bool = False,
+    selection: Selection = "squared",
 ) -> Array:
     """Return the held-out loss for each ridge, from kernel matrices of shape (rows, centers).
 
@@ -74,5 +94,8 @@ def leave_one_out(
             if not signed:
                 np.maximum(theta, 0, out=theta)
             on_numerator, on_denominator = (np.vecdot(theta, side).clip(0) for side in block)
-            scores[index] += np.sum((alpha * on_numerator**2 + (1 - alpha) * on_denominator**2) / 2 - on_numerator)
+            if selection == "logistic":
+                scores[index] += np.sum(np.log1p(1 / on_numerator.clip(ZERO_FLOOR)) + np.log1p(on_denominator))
+            else:
+                scores[index] += np.sum((alpha * on_numerator**2 + (1 - alpha) * on_denominator**2) / 2 - on_numerator)
     return scores / pairs

@@ -19,6 +19,9 @@ from dre_bench.protocol import Array, SearchSpace, Sides
 if TYPE_CHECKING:
     from torch import Tensor
 
+    from dre_bench.methods.neural.random_choices import RandomChoices
+    from dre_bench.methods.neural.trainer import Trained
+
 Network = Callable[[Array], Array]
 Link = Literal["softplus", "exp", "square", "relu", "identity"]
 Normalization = Literal["none", "train", "holdout"]
@@ -95,7 +98,7 @@ class TrainedMethod(Training, ScaledMethod):
         choices = [RandomChoices(self, pair, rng) for pair, rng in zip(samples, rngs, strict=True)]
         models = []
         for pair, chosen, network in zip(samples, choices, train(self, samples, choices, device), strict=True):
-            model = LogRatio(partial(self.read_log_ratio, network), {"epoch": network.epoch}, network.history)
+            model = self._model(network, pair, chosen)
             if self.normalize != "none":
                 rows = (chosen.train if self.normalize == "train" else chosen.held_out)[1]
                 with np.errstate(invalid="ignore"):
@@ -103,6 +106,9 @@ class TrainedMethod(Training, ScaledMethod):
                 model = replace(model, function=partial(_shifted, model.function, np.log(len(rows)) - total))
             models.append(model)
         return models
+
+    def _model(self, network: Trained, samples: Sides, choices: RandomChoices) -> LogRatio:
+        return LogRatio(partial(self.read_log_ratio, network), {"epoch": network.epoch}, network.history)
 
 
 def _shifted(function: Network, shift: float, x: Array) -> Array:

@@ -1,0 +1,64 @@
+"""One mixture for the pooled rows, which each sample then bends toward itself. What they share cancels in the ratio."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from dre_bench.common.sampling import SIMPLE, Sampling
+from dre_bench.methods.density.student_mixture import StudentMixture, products
+from dre_bench.methods.shared.base import LogRatio, Scaler, WeightedMethod
+from dre_bench.methods.shared.classifier import sizes
+from dre_bench.protocol import Array, Count, Sides
+
+_POOLED_STEPS, _OWN_STEPS = 30, 8
+_PRIOR_ROWS, _PRIOR_MEAN_ROWS = 10, 3  # what the pooled mixture counts for, in each component of a sample's own
+
+
+@dataclass(frozen=True, kw_only=True)
+class AdaptedMixture(WeightedMethod):
+    components: Count = 4
+
+    def scaler(self, samples: Sides) -> Scaler:
+        """By the quartiles, since heavy tails would set a standard deviation."""
+        low, center, high = np.quantile(np.concatenate(samples), [0.25, 0.5, 0.75], axis=0)
+        spread, deviation = (high - low) / 1.35, Scaler.of(samples).scale
+        return Scaler(center, np.where(spread > 1e-4 * deviation, spread, deviation))
+
+    def fit_scaled(self, samples: Sides, rng: np.random.Generator, sampling: Sampling = SIMPLE) -> LogRatio:
+        rows = np.concatenate(samples)
+        weights = [x * size for x, size in zip(sampling.shares(samples), sizes(samples, sampling.weights), strict=True)]
+        terms = products(rows)
+        start = StudentMixture.around(rng.choice(rows, self.components, replace=len(rows) < self.components))
+        pooled = _fitted(start, terms, np.concatenate(weights), _POOLED_STEPS, lambda now: (_typical(now), 1, 1))
+        mixtures = [
+            _fitted(pooled, *side, _OWN_STEPS, lambda _: (pooled, _PRIOR_ROWS, _PRIOR_MEAN_ROWS))
+            for side in zip(np.hsplit(terms, [len(samples.numerator)]), weights, strict=True)
+        ]
+        return LogRatio(partial(_log_ratio, *mixtures))
+
+
+def _fitted(
+    mixture: StudentMixture,
+    terms: Array,
+    weights: Array,
+    steps: int,
+    prior: Callable[[StudentMixture], tuple[StudentMixture, float, float]],
+) -> StudentMixture:
+    for step in range(steps):
+        mixture = mixture.stepped(terms, weights, *prior(mixture))
+        if step % 4 == 1:  # which costs three steps
+            mixture = mixture.with_likeliest_freedom(terms, weights)
+    return mixture
+
+
+def _typical(mixture: StudentMixture) -> StudentMixture:
+    """Every component with the average spread. As a prior, it keeps one from collapsing onto a few rows."""
+    variances = np.exp(mixture.shares @ np.log(mixture.scatters.diagonal(0, 1, 2)))
+    return replace(mixture, scatters=np.diag(variances)[None])
+
+
+def _log_ratio(numerator: StudentMixture, denominator: StudentMixture, x: Array) -> Array:
+    terms = products(x)
+    return numerator.log_density(terms) - denominator.log_density(terms)

@@ -1,0 +1,86 @@
+"""A mixture of Student's laws with one degree of freedom for all, fitted by EM."""
+
+from dataclasses import dataclass, replace
+from math import lgamma
+from typing import Self
+
+import numpy as np
+
+from dre_bench.protocol import Array
+
+_FREEDOMS = (1.0, 2.0, 3.0, 5.0, 8.0, 15.0, 40.0, 1000.0)
+_FLOOR = 1e-3  # added to each variance, or a component would collapse onto one value of a discrete column
+
+
+def products(x: Array) -> Array:
+    """(terms, rows): the products of two columns, a column of ones included. Both steps of EM are linear in them."""
+    columns = np.vstack([x.T, np.ones(len(x))])
+    first, second = np.triu_indices(len(columns))
+    return np.asarray(columns[first] * columns[second])
+
+
+@dataclass(frozen=True)
+class StudentMixture:
+    shares: Array  # (components,)
+    means: Array  # (components, columns)
+    scatters: Array  # (components, columns, columns)
+    freedom: float
+
+    @classmethod
+    def around(cls, means: Array) -> Self:
+        """A start for EM on columns of unit spread, whose volume the components share."""
+        count, columns = means.shape
+        scatters = np.tile(np.eye(columns) * count ** (-2 / columns), (count, 1, 1))
+        return cls(np.full(count, 1 / count), means, scatters, 15.0)
+
+    def log_density(self, terms: Array) -> Array:
+        return _normalized(self._log_joint(self._distances(terms)))[1]
+
+    def with_likeliest_freedom(self, terms: Array, weights: Array) -> Self:
+        """Of the present freedom and its two neighbours on the grid."""
+        distances, place = self._distances(terms), _FREEDOMS.index(self.freedom)
+        options = (replace(self, freedom=freedom) for freedom in _FREEDOMS[max(place - 1, 0) : place + 2])
+        return max(options, key=lambda option: weights @ _normalized(option._log_joint(distances))[1])
+
+    def stepped(self, terms: Array, weights: Array, prior: Self, prior_rows: float, prior_mean_rows: float) -> Self:
+        """One step of EM, as if each component had that many more rows, drawn from its fellow in ``prior``."""
+        columns = self.means.shape[1]
+        distances = self._distances(terms)
+        members = _normalized(self._log_joint(distances))[0] * weights
+        moments = np.zeros((len(self.shares), columns + 1, columns + 1))
+        first, second = np.triu_indices(columns + 1)
+        pulls = members * (self.freedom + columns) / (self.freedom + distances)  # far rows count for less
+        moments[:, first, second] = moments[:, second, first] = pulls @ terms.T
+        squares, sums, totals = moments[:, :-1, :-1], moments[:, -1, :-1], moments[:, -1:, -1]
+        means = (sums + prior_mean_rows * prior.means) / (totals + prior_mean_rows)
+        about_means = squares - _outer(sums, means) - _outer(means, sums - totals * means)
+        scatters = (about_means + prior_rows * prior.scatters) / (totals[..., None] + prior_rows)
+        counts = members.sum(1) + prior_mean_rows * len(self.shares) * prior.shares
+        return replace(self, shares=counts / counts.sum(), means=means, scatters=scatters + _FLOOR * np.eye(columns))
+
+    def _distances(self, terms: Array) -> Array:
+        """(components, rows): squared Mahalanobis distances."""
+        count, columns = self.means.shape
+        centering = np.concatenate([np.tile(np.eye(columns), (count, 1, 1)), -self.means[..., None]], 2)
+        forms = centering.mT @ np.linalg.solve(self.scatters, centering)
+        first, second = np.triu_indices(columns + 1)
+        return np.asarray(((forms[:, first, second] * np.where(first == second, 1, 2)) @ terms).clip(0))
+
+    def _log_joint(self, distances: Array) -> Array:
+        columns = self.means.shape[1]
+        power = (self.freedom + columns) / 2
+        constant = lgamma(power) - lgamma(self.freedom / 2) - columns / 2 * np.log(np.pi * self.freedom)
+        offsets = constant + np.log(self.shares) - np.linalg.slogdet(self.scatters)[1] / 2
+        return np.asarray(offsets[:, None] - power * np.log(1 + distances / self.freedom))
+
+
+def _outer(left: Array, right: Array) -> Array:
+    return left[:, :, None] * right[:, None]
+
+
+def _normalized(log_joint: Array) -> tuple[Array, Array]:
+    """Each row's chances of the components, and its log density."""
+    top = log_joint.max(0)
+    chances = np.exp((log_joint - top).clip(-100))  # clear of the denormals, which are slow
+    totals = chances.sum(0)
+    return chances / totals, top + np.log(totals)

@@ -1,0 +1,56 @@
+"""TRE's waymarks, which lead from the numerator to the denominator, and quadratic heads between them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+
+from dre_bench.methods.density.quadratic_softmax import QuadraticSoftmax
+from dre_bench.protocol import Array, Sides
+
+_POWERS = (1.0, 2.0, 4.0, 7.0)  # the first and the last are TRE's own
+_SHORT_ENOUGH = 0.5  # a Bhattacharyya distance; that of two normals two standard deviations apart
+_RIDGE, _TOLERANCE = 0.01, 1e-4  # the ridge only gives separable waymarks an optimum
+
+
+def shares_of(bridges: int, power: float) -> Array:
+    """The denominator's share in each waymark."""
+    return np.asarray(np.linspace(0, 1, bridges + 1) ** power, np.float64)
+
+
+def waymarks(paired: Sides, shares: Array) -> Iterator[Array]:
+    return (np.sqrt(1 - share**2) * paired.numerator + share * paired.denominator for share in shares)
+
+
+def power_for(samples: Sides, bridges: int) -> float:
+    """The least power whose bridges are all short, or else the one whose longest is shortest.
+
+    A bridge's length is judged by its ends' means and variances, a column at a time.
+    """
+
+    def longest(power: float) -> float:
+        shares = shares_of(bridges, power)[:, None]
+        means = np.sqrt(1 - shares**2) * samples.numerator.mean(0) + shares * samples.denominator.mean(0)
+        variances = (1 - shares**2) * samples.numerator.var(0) + shares**2 * samples.denominator.var(0) + 1e-20
+        near, far = variances[:-1], variances[1:]
+        lengths = np.diff(means, axis=0) ** 2 / (near + far) + np.log((near + far) ** 2 / (4 * near * far))
+        return max(float(lengths.sum(1).max()) / 4, _SHORT_ENOUGH)
+
+    return min(_POWERS, key=longest)
+
+
+@dataclass(frozen=True)
+class QuadraticHeads:
+    """Maps rows to (rows, bridges) logits, as a network would. Each loss is convex, so each head is solved for."""
+
+    heads: list[QuadraticSoftmax]
+
+    @classmethod
+    def fit(cls, paired: Sides, shares: Array) -> Self:
+        bridges = pairwise(waymarks(paired, shares))
+        return cls([QuadraticSoftmax.start(ends).fitted(ends, _RIDGE, _TOLERANCE) for ends in bridges])
+
+    def __call__(self, x: Array) -> Array:
+        return np.column_stack([np.subtract(*head.logits(x)) for head in self.heads])

@@ -1,0 +1,58 @@
+"""Shares for candidates' log ratios, chosen by their held-out logistic loss."""
+
+import numpy as np
+
+from dre_bench.common.holdout import improvement, logistic_losses, mean_and_error
+from dre_bench.common.sampling import SIMPLE, Sampling
+from dre_bench.protocol import Array, Sides
+
+_MOST_STRETCH = 1.5  # penalties and early stopping leave most candidates too flat
+_SEPARABLE = 0.05  # under this loss any stretch lowers it, right or not
+
+
+def blend(held_out: dict[str, Sides], sampling: Sampling = SIMPLE, *, stretch: bool = False) -> dict[str, float]:
+    """Start from the constant, and add the most helpful candidate while it gains a standard error."""
+    if not held_out:
+        return {}
+    least_loss = min(mean_and_error(logistic_losses(sides), sampling)[0] for sides in held_out.values())
+    most = _MOST_STRETCH if stretch and least_loss > _SEPARABLE else 1
+    shares: dict[str, float] = {}
+    losses = logistic_losses(Sides(*map(np.zeros_like, next(iter(held_out.values())))))
+    while len(shares) < len(held_out):
+        options = [_best_mix(held_out, [*shares, name], most, sampling) for name in held_out if name not in shares]
+        wider_shares, wider_losses = min(options, key=lambda option: mean_and_error(option[1], sampling))
+        gain, error = improvement(losses, wider_losses, sampling)
+        if gain <= error:
+            break
+        shares, losses = wider_shares, wider_losses
+    return {name: share for name, share in shares.items() if share > 1e-6}
+
+
+def _best_mix(
+    held_out: dict[str, Sides], names: list[str], most: float, sampling: Sampling
+) -> tuple[dict[str, float], Sides]:
+    """Shares of the log ratios that sum to ``most`` or less. The constant has what they leave of 1."""
+    from scipy.optimize import LinearConstraint, minimize
+    from scipy.special import expit
+
+    numerator, denominator = (np.array([held_out[name][side] for name in names]) for side in (0, 1))
+    rows = sampling.shares(held_out[names[0]])
+
+    def losses(shares: Array) -> Sides:
+        return logistic_losses(Sides(shares @ numerator, shares @ denominator))
+
+    def objective(shares: Array) -> tuple[float, Array]:
+        rising, falling = denominator * expit(shares @ denominator), numerator * expit(-shares @ numerator)
+        loss = sum(row @ side for row, side in zip(rows, losses(shares), strict=True)) / 2
+        return float(loss), (rising @ rows.denominator - falling @ rows.numerator) / 2
+
+    shares = minimize(
+        objective,
+        np.full(len(names), 1 / len(names)),
+        jac=True,
+        method="SLSQP",
+        bounds=[(0, most)] * len(names),
+        constraints=LinearConstraint(np.ones((1, len(names))), 0, most),
+        tol=1e-9,
+    ).x
+    return dict(zip(names, shares.tolist(), strict=True)), losses(shares)

@@ -1,0 +1,34 @@
+"""A monotone map of each column that makes the pooled samples' margins normal. It leaves their ratio as it is."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from dre_bench.methods.shared.base import Scaler
+from dre_bench.protocol import Array, Sides
+
+_KNOTS = 33  # more would follow the noise of single rows
+
+
+@dataclass(frozen=True)
+class NormalScores(Scaler):
+    """Linear between quantiles, and level beyond the outermost, so that no far row gets a wild score."""
+
+    knots: tuple[tuple[Array, Array], ...] = ()  # for each column, values and their scores
+
+    @classmethod
+    def of(cls, samples: Sides) -> Self:
+        from scipy.special import ndtr, ndtri
+
+        rows = sum(map(len, samples))
+        scores = np.linspace(-1, 1, _KNOTS) * ndtri(1 - 1 / (rows + 1))
+        knots = []
+        for columns in zip(samples.numerator.T, samples.denominator.T, strict=True):
+            values, tie = np.unique(np.quantile(np.concatenate(columns), ndtr(scores)), return_inverse=True)
+            weights = np.exp(-(scores**2) / 2)  # tied rows get the mean of the scores that they span
+            knots.append((values, np.bincount(tie, weights * scores) / np.bincount(tie, weights)))
+        return cls(knots=tuple(knots))
+
+    def __call__(self, x: Array) -> Array:
+        return np.column_stack([np.interp(column, *knots) for column, knots in zip(x.T, self.knots, strict=True)])
