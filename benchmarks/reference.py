@@ -26,12 +26,12 @@ ROOT = Path(__file__).parents[1]
 _LINKS = [f"standard_alpha_div:link={link}" for link in ("square", "relu", "identity")]
 RUNS: dict[str, dict[str, Any]] = {
     "table5": {"suite": "table5"},
-    "table5-auto": {"suite": "table5", "methods": ["auto", "constant"], "trials": 20},
+    "table5-auto": {"suite": "table5", "methods": ["auto", "constant"], "trials": 10},
     "leaderboard": {"suite": "leaderboard"},
     "leaderboard-tuned": {
         "suite": "leaderboard",
         "tune": 8,
-        "trials": 6,
+        "trials": 5,
         "where": {"label": ["shift", "mixture", "heavy tails"]},
     },
     "real": {"suite": "real", "trials": 10},

@@ -2,9 +2,24 @@
 
 from pathlib import Path
 
-from dre_bench import load_suite
+from dre_bench import load_suite, use
 from dre_bench.harness.chosen_rows import choose
 from dre_bench.harness.plan import make_plan
+from dre_bench.plugins.parameters import as_spec
+
+OLD_DEFAULTS = {
+    "auto": {"bounded": False, "thrifty": False, "extended": False},
+    "gan": {"link": "softplus"},
+    "nnbd_lsif": {"ascend": False},
+    "telescoping": {"power": 1.0, "try_quadratic": False},
+    "time_score": {"hidden": (512,), "hidden_activation": None, "learning_rate": 1e-3},
+    "ulsif": {"signed": False, "intercept": False, "selection": "squared"},
+}
+
+
+def as_released(spec):
+    spec = as_spec(spec)
+    return use(spec, **{**OLD_DEFAULTS.get(spec.target, {}), **spec.params})
 
 
 def write_reviews(folder):

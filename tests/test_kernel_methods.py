@@ -12,6 +12,7 @@ from dre_bench import make_dataset, make_method
 from dre_bench.methods.kernel.gaussian_basis import squared_distances
 from dre_bench.methods.kernel.least_squares import leave_one_out
 from dre_bench.methods.kernel.likelihood import mixture_weights
+from tests.released import OLD_DEFAULTS
 
 seeds = st.integers(0, 10_000)
 
@@ -47,22 +48,38 @@ def test_leave_one_out_equals_brute_force(alpha, signed, seed, rows, sigma):
     np.testing.assert_allclose(leave_one_out(*kernels, ridges, alpha, signed), expected, rtol=1e-6, atol=1e-9)
 
 
+def test_leave_one_out_gives_the_logistic_loss_of_brute_force():
+    numerator, denominator = np.random.default_rng(0).random((2, 20, 3))
+    losses = []
+    for row in range(20):
+        theta = plain_ulsif(np.delete(numerator, row, 0), np.delete(denominator, row, 0), 0.1)
+        ratios = numerator[row] @ theta, denominator[row] @ theta
+        losses.append(-np.log(ratios[0] / (1 + ratios[0])) - np.log(1 / (1 + ratios[1])))
+    assert leave_one_out(numerator, denominator, [0.1], selection="logistic")[0] == pytest.approx(np.mean(losses))
+
+
 def test_leave_one_out_joins_its_blocks_of_rows():
     kernels = np.random.default_rng(0).random((2, 600, 3))
     assert leave_one_out(*kernels, [0.1], 0.5)[0] == pytest.approx(brute_force(*kernels, 0.1, 0.5, False))
 
 
 def test_rulsif_at_alpha_0_is_ulsif(pair):
-    ratios = [make_method(name).fit(*pair).ratio(pair.denominator) for name in ("rulsif:alpha=0", "ulsif")]
+    ratios = [
+        make_method(name).fit(*pair).ratio(pair.denominator) for name in ("rulsif:alpha=0", "ulsif:selection=squared")
+    ]
     np.testing.assert_allclose(*ratios)
 
 
+@pytest.mark.parametrize("intercept", [False, True])
 @pytest.mark.parametrize("signed", [False, True])
-def test_rulsif_is_the_plain_relative_ratio_turned_back(pair, signed):
+def test_rulsif_is_the_plain_relative_ratio_turned_back(pair, signed, intercept):
     numerator = pair.numerator[:60]
-    method = make_method("rulsif", alpha=0.3, sigma=1.0, ridge=0.1, signed=signed, standardize=False)
+    method = make_method(
+        "rulsif", alpha=0.3, sigma=1.0, ridge=0.1, signed=signed, intercept=intercept, standardize=False
+    )
     ratio = method.fit(numerator, pair.denominator).ratio(pair.denominator)
     kernels = [plain_kernel(side, numerator, 1) for side in (numerator, pair.denominator)]
+    kernels = [np.c_[side, np.ones((len(side), int(intercept)))] for side in kernels]
     relative = kernels[1] @ plain_ulsif(*kernels, 0.1, 0.3, signed)
     np.testing.assert_allclose(ratio / (0.3 * ratio + 0.7), relative.clip(0), atol=1e-9)
 
@@ -75,7 +92,9 @@ def test_the_plain_relative_ratio_is_densratios(pair):
 
 def test_ulsif_agrees_with_densratio_at_fixed_settings(pair):
     numerator = pair.numerator[:60]
-    ours = make_method("ulsif", sigma=1.0, ridge=0.1, standardize=False).fit(numerator, pair.denominator)
+    ours = make_method("ulsif", sigma=1.0, ridge=0.1, standardize=False, **OLD_DEFAULTS["ulsif"]).fit(
+        numerator, pair.denominator
+    )
     kernels = [plain_kernel(side, numerator, 1) for side in (numerator, pair.denominator)]
     np.testing.assert_allclose(ours.ratio(pair.denominator), kernels[1] @ plain_ulsif(*kernels, 0.1), rtol=1e-8)
     # densratio draws its own centres, so the plain solution is checked on those.

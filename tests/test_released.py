@@ -8,24 +8,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dre_bench import load_suite, make_dataset, make_method, use
+from dre_bench import load_suite, make_dataset, make_method
 from dre_bench.harness.plan import make_plan
-from dre_bench.plugins.parameters import as_spec
 from dre_bench.plugins.registry import built_in_names
 from tests.helpers import ROOT
-from tests.released import keys_of, write_reviews
+from tests.released import OLD_DEFAULTS, as_released, keys_of, write_reviews
 
 STORED = ROOT / "tests/stored"
 KEYS, DRAWS = (json.loads((STORED / name).read_text()) for name in ("keys.json", "draws.json"))
 FITTED = pickle.loads(gzip.decompress((STORED / "format1/models.pickle.gz").read_bytes()))
-OLD_DEFAULTS = {
-    "auto": {"bounded": False, "thrifty": False, "extended": False},
-    "gan": {"link": "softplus"},
-    "nnbd_lsif": {"ascend": False},
-    "telescoping": {"power": 1.0, "try_quadratic": False},
-    "time_score": {"hidden": (512,), "hidden_activation": None, "learning_rate": 1e-3},
-    "ulsif": {"intercept": False, "selection": "squared"},
-}
 
 
 @pytest.mark.parametrize("name", built_in_names("suite"))
@@ -47,11 +38,6 @@ def test_a_pickled_model_gives_the_same_ratios(spec):
     content, expected = FITTED["models"][spec]
     query = pd.DataFrame(FITTED["query"], columns=["a", "b"])[["b", "a"]]
     np.testing.assert_allclose(pickle.loads(content).ratio(query), expected, rtol=1e-9)
-
-
-def as_released(spec):
-    spec = as_spec(spec)
-    return use(spec, **{**OLD_DEFAULTS.get(spec.target, {}), **spec.params})
 
 
 @pytest.mark.parametrize("spec", [spec for spec in FITTED["models"] if not spec.startswith("auto")])

@@ -114,7 +114,12 @@ def test_auto_is_bounded_far_from_its_rows(pair):
 
 
 @pytest.mark.parametrize(
-    ("shape", "absent"), [((2000, 80), set()), ((200, 1000), {"gaussian"}), ((20_000, 30), {"gan"})]
+    ("shape", "absent"),
+    [
+        ((2000, 80), set()),
+        ((200, 1000), {"gaussian", "few directions", "few directions on normal scores"}),
+        ((20_000, 30), {"gan"}),
+    ],
 )
 def test_auto_leaves_out_what_the_shape_makes_dear(shape, absent):
     samples = Sides(*np.broadcast_to(0.0, (2, *shape)))

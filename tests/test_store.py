@@ -15,6 +15,7 @@ import dre_bench
 from dre_bench import InputError
 from dre_bench.harness import store
 from tests.helpers import ROOT, is_running, stored_fits, tiny_suite, wait_until, write, write_method
+from tests.released import as_released
 
 pytestmark = pytest.mark.usefixtures("folder", "no_figures")
 
@@ -123,5 +124,5 @@ def test_every_released_format_opens_whole_and_is_reused(version):
     dre_bench.report("run")
     pd.testing.assert_frame_equal(pd.read_csv("run/trials.csv"), expected)
     assert set(expected["status"]) == {"ok", "diverged", "error"}
-    dre_bench.run("suite.py", methods=["alpha_div", "ulsif", "constant"], out="run")
+    dre_bench.run("suite.py", methods=["alpha_div", as_released("ulsif"), "constant"], out="run")
     assert len(stored_fits("run")) == len(fits)

@@ -19,7 +19,7 @@ class RuLSIF(KernelMethod):
 
     alpha: Annotated[float, Interval(ge=0, lt=1)] = 0.5
     ridge: Grid = HALF_DECADES
-    signed: bool | None = None  # keep negative coefficients; None does unless α = 0, as each paper's authors do
+    signed: bool = True  # keep negative coefficients, as the authors' code does
     intercept: bool = True
 
     cites: ClassVar[tuple[str, ...]] = ("yamada2011relative",)
@@ -29,13 +29,12 @@ class RuLSIF(KernelMethod):
     }
 
     def fit_scaled(self, samples: Sides, rng: np.random.Generator) -> LogRatio:
-        signed = self.alpha > 0 if self.signed is None else self.signed
         relative = fit_least_squares(
             samples,
             self.basis(samples, rng),
             self.ridge,
             alpha=self.alpha,
-            signed=signed,
+            signed=self.signed,
             intercept=self.intercept,
             selection="squared",
         )

@@ -14,7 +14,7 @@ class ULSIF(KernelMethod):
     """Kernel least squares, tuned by leave-one-out (Kanamori, Hido and Sugiyama 2009)."""
 
     ridge: Grid = HALF_DECADES
-    signed: bool = later(False)  # keep negative coefficients, and clip the ratio at 0 instead
+    signed: bool = later(False, default=True)  # keep negative coefficients, and clip the ratio at 0 instead
     intercept: bool = later(False, default=True)  # without one, the ratio falls to 0 away from the centres
     selection: Selection = later("squared", default="logistic")  # a few rows decide the paper's squared loss
 
@@ -22,7 +22,7 @@ class ULSIF(KernelMethod):
     search_space: ClassVar[SearchSpace] = {
         **BASIS_SPACE,
         "ridge": [HALF_DECADES, 0.01, 0.1, 1.0],
-        "signed": [False, True],
+        "signed": [True, False],
         "intercept": [True, False],
         "selection": ["logistic", "squared"],
     }

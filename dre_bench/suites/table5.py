@@ -34,7 +34,7 @@ SUITE = Suite(
         use("gibbs_kl", **_ALPHA_DIV),
         use("nnbd_lsif", upper_bound=2, ascend=False, learning_rate=5e-5, epochs=250, **_NETWORK),
         use("kliep", sigma=tuple(range(9, 0, -1)), standardize=False),
-        use("ulsif", sigma=_GRID, ridge=_GRID, intercept=False, selection="squared", standardize=False),
+        use("ulsif", sigma=_GRID, ridge=_GRID, signed=False, intercept=False, selection="squared", standardize=False),
         use("constant"),
     ],
     datasets=[use("gaussian_shift", dim=dim, rows=1000) for dim in _DIMS],
