@@ -147,7 +147,8 @@ def test_memory_is_linear_in_the_rows(name):
     rng = np.random.default_rng(0)
     numerator, denominator = rng.normal(0.1, 1, (6000, 4)), rng.normal(size=(6000, 4))
     method = make_method(f"{name}:epochs=1" if name in BY_EPOCHS else brief(name))
-    method.fit(numerator[:50], denominator[:50])  # imports are not counted
+    with LargestTensor():
+        method.fit(numerator[:50], denominator[:50])  # imports are not counted, the watcher's own among them
     tracemalloc.start()
     try:
         with LargestTensor() as largest:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from dre_bench import Sides, make_dataset, make_method
-from dre_bench.methods.auto import blend
+from dre_bench.methods.blend.shares import blend
 
 
 def fit_and_error(method, dataset):

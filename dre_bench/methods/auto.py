@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -7,49 +7,14 @@ import numpy as np
 from dre_bench.common.cross_fitting import Folds, cross_fit_all
 from dre_bench.common.holdout import subsample_with
 from dre_bench.common.sampling import SIMPLE, Sampling, takes
-from dre_bench.methods.boosting import Boosting
-from dre_bench.methods.density.adapted_mixture import AdaptedMixture
-from dre_bench.methods.density.few_directions import FewDirections
-from dre_bench.methods.gan import GAN
-from dre_bench.methods.gaussian import Gaussian
-from dre_bench.methods.kliep import KLIEP
-from dre_bench.methods.logistic import Logistic
-from dre_bench.methods.shared.base import LogRatio, ScaledMethod, Scaler, WeightedMethod
-from dre_bench.methods.shared.blending import blend
+from dre_bench.methods.blend.candidates import BASIC, EXTENDED, affordable, suits
+from dre_bench.methods.blend.shares import blend
+from dre_bench.methods.shared.base import LogRatio, ScaledMethod, WeightedMethod
 from dre_bench.methods.shared.ceiling import Blend, ceiling_of
 from dre_bench.methods.shared.classifier import draw_seed
-from dre_bench.methods.shared.normal_scores import NormalScores
 from dre_bench.protocol import Array, Count, FoldCount, Sides, later
 
-
-class _OnNormalScores(FewDirections):
-    def scaler(self, samples: Sides) -> Scaler:
-        return NormalScores.of(samples)
-
-
-_CANDIDATES: dict[str, Any] = {
-    "logistic": Logistic(penalty="l1", folds=3),
-    "quadratic logistic": Logistic(penalty="l1", degree=2, folds=3),
-    "gaussian": Gaussian(),
-    "kliep": KLIEP(folds=3, selection_rows=2000),
-    "boosting": Boosting(),
-    "gan": GAN(epochs=100, patience=10, learning_rate=2e-3, averaging=0.95),
-}
-_EXTENDED: dict[str, Any] = {
-    "few directions": FewDirections(),
-    "few directions on normal scores": _OnNormalScores(),
-    **{f"mixture of {count}": AdaptedMixture(components=count) for count in (1, 4, 8, 16, 32)},
-    **{name: method for name, method in _CANDIDATES.items() if name != "kliep"},
-    "quadratic logistic": Logistic(penalty="l1", degree=2, folds=3, relaxed=True),
-}
-_MOST_PRODUCTS = 4_000_000  # of two columns, over all rows, which a mixture holds
-_LARGE_ROWS, _LARGE_CELLS, _MOST_CELLS = 20_000, 500_000, 12_000_000  # of both samples together
-_LIGHTER: dict[str, dict[str, Any]] = {
-    "logistic": {"selection_rows": 4000},
-    "quadratic logistic": {"selection_rows": 4000},
-    "boosting": {"learning_rate": 0.25, "rounds": 120, "patience": 5},
-    "gan": {"batch_size": 512, "epochs": 40, "patience": 5, "learning_rate": 4e-3, "averaging": 0.9},
-}
+_MOST_CELLS = 12_000_000  # of both samples together
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,23 +35,15 @@ class Auto(WeightedMethod):
 
     @property
     def _offered(self) -> dict[str, Any]:
-        return _EXTENDED if self.extended else _CANDIDATES
+        return EXTENDED if self.extended else BASIC
 
     def row_limit(self, columns: int) -> int:
         return min(self.most_rows, max(_MOST_CELLS // (2 * columns), 1000)) if self.thrifty else self.most_rows
 
     def candidates(self, samples: Sides, weighted: bool) -> dict[str, Any]:
         kept = {name: x for name, x in self._offered.items() if not weighted or takes(x, "sample_weights")}
-        kept = {name: x for name, x in kept.items() if not isinstance(x, AdaptedMixture) or _suits(x, samples)}
-        if not self.thrifty:
-            return kept
-        columns = samples.numerator.shape[1]
-        cells = columns * sum(map(len, samples))
-        too_dear = {"gan": cells > _LARGE_CELLS, "gaussian": columns > 400, "quadratic logistic": cells > 4_000_000}
-        too_dear["few directions"] = too_dear["few directions on normal scores"] = too_dear["gaussian"]
-        too_dear["mixture of 8"] = too_dear["mixture of 32"] = sum(map(len, samples)) >= _LARGE_ROWS
-        changes = _LIGHTER if cells > _LARGE_CELLS or sum(map(len, samples)) > _LARGE_ROWS else {}
-        return {name: replace(x, **changes.get(name, {})) for name, x in kept.items() if not too_dear.get(name)}
+        kept = {name: x for name, x in kept.items() if suits(x, samples)}
+        return affordable(kept, samples) if self.thrifty else kept
 
     def fit_scaled(self, samples: Sides, rng: np.random.Generator, sampling: Sampling = SIMPLE) -> LogRatio:
         if min(map(len, samples)) < 2 * self.folds:
@@ -117,13 +74,6 @@ class Auto(WeightedMethod):
 
         members = ([(share, member(name, fold)) for name, share in shares.items()] for fold in range(folds.count))
         return [LogRatio(Blend(list(parts)), details) for parts in members]
-
-
-def _suits(mixture: AdaptedMixture, samples: Sides) -> bool:
-    """Whether each component has ten rows a side for each of its dimensions, and the products are few enough."""
-    size = samples.numerator.shape[1] + 1
-    products = sum(map(len, samples)) * size * (size + 1) // 2
-    return min(map(len, samples)) >= 10 * size * mixture.components and products <= _MOST_PRODUCTS
 
 
 def _weighted_sum(members: list[tuple[float, Any]], x: Array) -> Array:

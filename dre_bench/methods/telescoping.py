@@ -75,9 +75,8 @@ class Telescoping(TrainedMethod):
         powers, models = [power_for(pair, self.bridges) for pair in samples], {}
         for power in set(powers):  # a stack has one spacing
             trials = [trial for trial, own in enumerate(powers) if own == power]
-            stack = replace(self, power=power)._fit_stack(
-                [samples[n] for n in trials], [rngs[n] for n in trials], device
-            )
+            spaced = replace(self, power=power)
+            stack = spaced._fit_stack([samples[n] for n in trials], [rngs[n] for n in trials], device)
             models.update(zip(trials, stack, strict=True))
         return [models[trial] for trial in range(len(samples))]
 
@@ -96,9 +95,8 @@ class Telescoping(TrainedMethod):
         gains = _bridge_losses(quadratic, held_out, shares) - _bridge_losses(network, held_out, shares)
         if gains.mean() > gains.std() / np.sqrt(len(gains)):
             return model
-        return replace(
-            model, function=partial(self.read_log_ratio, quadratic), details={**model.details, "heads": "quadratic"}
-        )
+        details = {**model.details, "heads": "quadratic"}
+        return replace(model, function=partial(self.read_log_ratio, quadratic), details=details)
 
 
 def _bridge_losses(heads: Network, paired: Sides, shares: Array) -> Array:

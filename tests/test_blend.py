@@ -1,0 +1,107 @@
+"""The parts of `auto`, against closed forms and plain references."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+from scipy.special import logsumexp
+
+from dre_bench import Sides, make_dataset, make_method
+from dre_bench.methods.blend.adapted_mixture import AdaptedMixture
+from dre_bench.methods.blend.few_directions import FewDirections
+from dre_bench.methods.blend.normal_scores import NormalScores
+from dre_bench.methods.blend.shares import blend
+from dre_bench.methods.blend.student_mixture import StudentMixture, products
+
+seeds = st.integers(0, 10_000)
+
+
+def random_mixture(rng, columns):
+    roots = rng.normal(size=(3, columns, columns + 2))
+    return StudentMixture(rng.dirichlet([5] * 3), rng.normal(size=(3, columns)), roots @ roots.mT, 3.0)
+
+
+def plain_log_joint(mixture, x):
+    parts = zip(mixture.shares, mixture.means, mixture.scatters, strict=True)
+    return np.array([np.log(share) + stats.multivariate_t(*law, mixture.freedom).logpdf(x) for share, *law in parts])
+
+
+@given(seed=seeds, columns=st.integers(1, 4))
+def test_a_mixtures_density_is_scipys(seed, columns):
+    rng = np.random.default_rng(seed)
+    mixture, x = random_mixture(rng, columns), rng.standard_cauchy((20, columns))
+    np.testing.assert_allclose(mixture.log_density(products(x)), logsumexp(plain_log_joint(mixture, x), 0))
+
+
+@given(seed=seeds, columns=st.integers(1, 4))
+def test_a_weighted_step_of_em_is_the_plain_step_on_repeated_rows(seed, columns):
+    rng = np.random.default_rng(seed)
+    mixture, x, repeats = random_mixture(rng, columns), rng.normal(size=(40, columns)), rng.integers(1, 4, 40)
+    stepped = mixture.stepped(products(x), repeats, mixture, 0, 0)
+    x = x.repeat(repeats, 0)
+    log_joint = plain_log_joint(mixture, x)
+    for n, members in enumerate(np.exp(log_joint - logsumexp(log_joint, 0))):
+        offsets = x - mixture.means[n]
+        pulls = members * (3 + columns) / (3 + np.vecdot(offsets @ np.linalg.inv(mixture.scatters[n]), offsets))
+        assert stepped.shares[n] == pytest.approx(members.mean())
+        np.testing.assert_allclose(stepped.means[n], np.average(x, 0, pulls), atol=1e-9)
+        scatter = np.cov(x.T, aweights=pulls, ddof=0) + 1e-3 * np.eye(columns)
+        np.testing.assert_allclose(stepped.scatters[n], scatter, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("method", "dataset"),
+    [
+        (AdaptedMixture(components=1), "heavy_tails"),
+        (AdaptedMixture(components=8), "mixture"),
+        (FewDirections(), "paired_normal:dim=20,pairs=2"),
+    ],
+)
+def test_a_candidate_halves_the_error_of_two_gaussians_where_its_model_holds(method, dataset):
+    draw = make_dataset(dataset).draw(seed=0, trial=0)
+    ours, plain = (
+        np.abs(x.fit(*draw.train, seed=0).log_ratio(draw.test.numerator) - draw.true_log_ratio.numerator).mean()
+        for x in (method, make_method("gaussian"))
+    )
+    assert ours < plain / 2
+
+
+def test_few_directions_counts_those_that_differ():
+    rng = np.random.default_rng(0)
+    samples = rng.normal(size=(2, 2000, 30))
+    samples[0, :, :3] *= [0.5, 2, 3]
+    assert FewDirections().fit(*(samples @ rng.normal(size=(30, 30))), seed=0).details["directions"] == 3
+
+
+@given(seed=seeds)
+def test_normal_scores_keep_the_order_and_bound_far_rows(seed):
+    rng = np.random.default_rng(seed)
+    rows = np.column_stack([rng.lognormal(size=2000), rng.random(2000) < 0.3, np.ones(2000)])
+    to_scores = NormalScores.of(Sides(rows[:500], rows[500:]))
+    scores = to_scores(np.sort(rows, axis=0))
+    assert (np.diff(scores, axis=0) >= 0).all()
+    assert stats.kstest(scores[:, 0], "norm").statistic < 0.02
+    assert scores[0, 1] < 0 < scores[-1, 1]
+    assert np.abs(to_scores(np.array([[1e300, -1e300, 5]]))).max() < 4
+
+
+@pytest.mark.parametrize(("shift", "stretch", "expected"), [(1, True, 1.25), (1, False, 1), (8, True, 1)])
+def test_a_flat_candidate_is_stretched_unless_the_samples_are_separable(shift, stretch, expected):
+    rng = np.random.default_rng(0)
+    flat = Sides(*(0.8 * (shift * rng.normal(mean, 1, 20_000) - shift**2 / 2) for mean in (shift, 0)))
+    assert blend({"flat": flat}, stretch=stretch)["flat"] == pytest.approx(expected, abs=0.04)
+
+
+def test_relaxed_logistic_is_the_plain_fit_on_the_columns_that_it_picks():
+    from sklearn.linear_model import LogisticRegression
+
+    samples = np.random.default_rng(0).normal(size=(2, 1000, 20))
+    samples[0, :, 3] += 1
+    model = make_method("logistic:penalty=l1,relaxed=true").fit(*samples)
+    slopes = model.log_ratio(np.eye(20)) - model.log_ratio(np.zeros((1, 20)))
+    picked = np.abs(slopes) > 1e-12
+    plain = LogisticRegression(C=np.inf).fit(np.concatenate(samples)[:, picked], np.repeat([1, 0], 1000))
+    assert picked[3]
+    assert picked.sum() < 5
+    np.testing.assert_allclose(slopes[picked], plain.coef_[0], atol=0.01)

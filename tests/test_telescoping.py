@@ -1,0 +1,40 @@
+"""The spacing and the heads that `telescoping` chooses for itself."""
+
+import numpy as np
+import pytest
+
+from dre_bench import make_dataset, make_method
+from dre_bench.methods.density.waymarks import QuadraticHeads, power_for, shares_of
+from dre_bench.methods.telescoping import Telescoping
+
+
+def draw(dataset):
+    return make_dataset(dataset).draw(seed=0, trial=0)
+
+
+@pytest.mark.parametrize(
+    ("dataset", "power"), [("gaussian_shift:shift=0", 1), ("chasm", 1), ("peaked", 4), ("peaked:sigma=1e-6", 7)]
+)
+def test_waymarks_crowd_toward_a_narrow_numerator_only(dataset, power):
+    assert power_for(draw(dataset).train, 8) == power
+
+
+def test_quadratic_heads_sum_to_the_log_ratio_of_a_peak():
+    peak = draw("peaked:rows=10000")
+    heads = QuadraticHeads.fit(peak.train, shares_of(8, 4))
+    for side, truth in zip(peak.test, peak.true_log_ratio, strict=True):
+        assert np.abs(heads(side).sum(1) - truth).mean() < 0.1 * np.abs(truth).mean()
+
+
+@pytest.mark.parametrize(("dataset", "heads"), [("peaked:rows=500", "quadratic"), ("mixture:dim=2,rows=1000", None)])
+def test_held_out_rows_choose_the_heads(dataset, heads):
+    assert make_method("telescoping:epochs=20").fit(*draw(dataset).train).details.get("heads") == heads
+
+
+def test_trials_of_one_stack_keep_their_own_spacing_and_order():
+    samples = [draw(f"{name}:rows=100").train for name in ("chasm", "peaked", "chasm")]
+    method = Telescoping(epochs=1, try_quadratic=False)
+    for seed, (pair, stacked) in enumerate(zip(samples, method.fit_many(samples, [0, 1, 2], "cpu"), strict=True)):
+        alone = method.fit(*pair, seed=seed)
+        assert stacked.details["power"] == power_for(pair, 8)
+        np.testing.assert_allclose(stacked.log_ratio(pair[0]), alone.log_ratio(pair[0]), atol=1e-4)
