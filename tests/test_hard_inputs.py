@@ -12,7 +12,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import dre_bench
 from dre_bench import InputError, make_method
-from tests.helpers import METHODS, NETWORKS
+from tests.helpers import LOSSES, METHODS, NETWORKS
 
 LEARNERS = [name for name in METHODS if name != "constant"]
 BY_EPOCHS = [*NETWORKS, "flow_ratio"]
@@ -87,7 +87,7 @@ def test_a_value_that_is_not_finite_is_placed(name, value, pair):
 @every_method
 def test_ratios_are_never_negative(name):
     rng = np.random.default_rng(0)
-    method = make_method("ulsif:ridge=1e-9" if name == "ulsif" else name.replace("auto", "auto:folds=2"))
+    method = make_method("ulsif:ridge=1e-9" if name == "ulsif" else name if name in LOSSES else brief(name))
     model = method.fit(rng.normal(1, 0.125, 100), rng.normal(1, 0.5, 100))
     grid = np.linspace(-20, 20, 401)
     assert (model.ratio(grid) >= 0).all()

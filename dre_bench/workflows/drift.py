@@ -84,7 +84,7 @@ def drift(
         raise InputError(f"drift needs at least {_LEAST_GROUPS} groups in each sample.")
     folds = Folds(pair.samples, _HALVES, rng, pair.sampling.groups, pair.sampling.weights)
     seeds = [(seed + half) % 2**31 for half in range(_HALVES)]
-    methods = Auto().candidates(pair.samples, weighted=True)
+    methods = Auto(extended=False).candidates(pair.samples, weighted=True)  # each more would widen the correction
 
     with fitting.blamed_on(component.name if component else "The fit"):
         with fitting.progress_bar(_HALVES * (1 if component else len(methods)), verbose) as bar:
