@@ -149,6 +149,13 @@ def test_every_kind_of_neural_method_takes_a_network(name, network):
     assert 0 < logs.std() < np.inf
 
 
+def test_a_methods_own_activation_gives_way_to_a_users_network():
+    samples = samples_for(0)
+    assert make_method("time_score", network=nn.Linear, epochs=1).fit(*samples).log_ratio(samples[0]).std() > 0
+    with pytest.raises(InputError, match="hidden_activation is for built-in networks"):
+        make_method("time_score", network=nn.Linear, hidden_activation="tanh")
+
+
 @pytest.mark.parametrize(
     ("network", "message"),
     [

@@ -51,7 +51,7 @@ def _draw(axes: Axes, bands: Array, color: str) -> None:
     if (decades := np.log10(np.abs(bands).max() + 1)) > 2.5:
         axes.update_datalim([(1, 0)])  # or a curve that stays at the edge has no tick in view
         axes.set_yscale("symlog", linthresh=10, linscale=max(1, decades / 8))
-        stride = int(np.ceil(decades / 5))
+        stride = int(np.ceil(decades / 3))
         ticks = [0, *(sign * 10.0**power for sign in (-1, 1) for power in range(stride, 39, stride))]
         limits = axes.get_ylim()
         axes.set_yticks(ticks)
