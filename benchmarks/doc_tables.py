@@ -12,6 +12,7 @@ from tabulate import tabulate
 import dre_bench
 from dre_bench.harness.store import read_description
 from dre_bench.reports.entries import number
+from dre_bench.reports.statistics import versus
 
 _PAGE = Path(__file__).parents[1] / "docs/leaderboard.md"
 
@@ -64,40 +65,65 @@ def _relative_by_task(folder: Path) -> pd.DataFrame:
     return np.exp(relative.T.groupby(np.array(tasks), sort=False).mean().T).map("{:.2f}".format)
 
 
+def _overlapping(folder: Path) -> pd.DataFrame:
+    """Log-ratio errors on the tasks with a KL above 0 and under 5."""
+    divergences = _means(folder, "true_kl").loc["constant"]
+    return _means(folder, "log_error").loc[:, (divergences > 0) & (divergences < 5)]
+
+
+def _geometric_mean(ratios: pd.DataFrame) -> pd.Series:
+    return np.exp(np.log(ratios).mean(axis=1)).map("{:.2f}".format)
+
+
 def _leaderboard(folder: Path) -> pd.DataFrame:
     fits = pd.read_csv(folder / "fits.csv")
     errors, divergences = _means(folder, "log_error"), _means(folder, "true_kl").loc["constant"]
     wins = _means(folder, "log_error", "beats_constant").isin([True])
-    overlapping = errors.loc[:, (divergences > 0) & (divergences < 5)]
+    ranks = _means(folder, "log_error", "rank").mean(axis=1).sort_values()
     columns = {
-        "mean rank": _means(folder, "log_error", "rank").mean(axis=1).map("{:.1f}".format),
-        "error / best, KL under 5": np.exp(np.log(overlapping / overlapping.min()).mean(axis=1)).map("{:.2f}".format),
+        "mean rank": ranks.map("{:.1f}".format),
+        "error / best, KL under 5": _geometric_mean(_overlapping(folder) / _overlapping(folder).min()),
         "error on `null`": errors.loc[:, divergences == 0].mean(axis=1).map("{:.3f}".format),
         f"tasks better than `constant`, of {(divergences > 0).sum()}": wins.sum(axis=1),
-        "failed trials": (fits["status"] != "ok").groupby(fits["method"]).sum(),
+        "failed trials": _failures(folder),
         "median seconds per fit": fits.groupby("method")["seconds"].median().map("{:.2f}".format),
     }
-    return pd.DataFrame(columns).sort_values("mean rank", key=lambda ranks: ranks.astype(float))
+    return pd.DataFrame(columns).loc[ranks.index]
+
+
+def _failures(folder: Path) -> pd.Series:
+    fits = pd.read_csv(folder / "fits.csv")
+    return (fits["status"] != "ok").groupby(fits["method"]).sum()
 
 
 def _tuned(folder: Path, options: Mapping[str, Any]) -> pd.DataFrame:
-    """Each cell beside the same trials at the defaults, which the package ships."""
-    from dre_bench.reports import statistics
+    """Each row beside the same trials at the defaults, which the package ships."""
+    untuned = folder / "untuned"
+    dre_bench.run(**{**options, "tune": None}, reference=True, out=untuned)
+    before, after = (_means(run, "log_error", "rank").mean(axis=1) for run in (untuned, folder))
+    verdicts = _verdicts(folder, untuned)
+    columns = {
+        "mean rank": before.map("{:.1f}".format) + " → " + after.map("{:.1f}".format),
+        "error, tuned / default, KL under 5": _geometric_mean(_overlapping(folder) / _overlapping(untuned)),
+        "tasks better": (verdicts > 0).sum(axis=1),
+        "tasks worse": (verdicts < 0).apply(lambda worse: ", ".join(worse.index[worse]), axis=1),
+        "failed trials": _failures(folder),
+    }
+    wins = _means(folder, "log_error", "beats_constant").isin([True])
+    for task in ("shift", "mixture", "heavy tails"):
+        default, tuned = (_means(run, "log_error")[task].map(number) for run in (untuned, folder))
+        columns[task] = default + " → " + tuned + wins[task].map({True: "", False: "†"})
+    has_no_space = {cell["label"] for cell in read_description(folder)["cells"] if cell["budget"] == 1}
+    return pd.DataFrame(columns).loc[after.sort_values().index].rename(lambda row: row + "§" * (row in has_no_space))
 
-    options = {key: value for key, value in options.items() if key != "tune"}
-    runs = pd.read_csv(folder / "trials.csv"), dre_bench.run(**options, reference=True, out=folder / "untuned")
-    shown = dre_bench.table(folder).set_index("method")
-    scores = [run[run["metric"] == "log_error"].groupby("method", sort=False)["value"].agg(list) for run in runs]
-    cells = {}
-    for label, title in zip(scores[0].index, shown.index, strict=True):
-        pairs = np.reshape([side[label] for side in scores], (2, shown.shape[1], -1)).swapaxes(0, 1)
-        cells[title] = [
-            f"{number(np.nanmean(pair[1]))} → {number(np.nanmean(pair[0]))}"
-            + {1: " better", 0: "", -1: " worse"}[statistics.versus(pair, 1)[0]]
-            + "†" * ("†" in text)
-            for pair, text in zip(pairs, shown.loc[title], strict=True)
-        ]
-    return pd.DataFrame.from_dict(cells, "index", columns=shown.columns)
+
+def _verdicts(folder: Path, rival: Path) -> pd.DataFrame:
+    """(methods, tasks): 1 where the log-ratio error is significantly below that in ``rival``, and -1 where above."""
+    errors = _means(folder, "log_error")
+    runs = (pd.read_csv(run / "trials.csv").query("metric == 'log_error'") for run in (folder, rival))
+    scores = [np.stack([run.loc[run["method"] == method, "value"] for method in errors.index]) for run in runs]
+    pairs = np.stack([side.reshape(*errors.shape, -1) for side in scores], axis=2)
+    return pd.DataFrame([[versus(pair, 1)[0] for pair in row] for row in pairs], errors.index, errors.columns)
 
 
 def _markdown(frame: pd.DataFrame) -> str:

@@ -23,12 +23,7 @@ RUNS: dict[str, dict[str, Any]] = {
     "table5": {"suite": "table5"},
     "table5-auto": {"suite": "table5", "methods": ["auto", "constant"], "trials": 10},
     "leaderboard": {"suite": "leaderboard"},
-    "leaderboard-tuned": {
-        "suite": "leaderboard",
-        "tune": 8,
-        "trials": 5,
-        "where": {"label": ["shift", "mixture", "heavy tails"]},
-    },
+    "leaderboard-tuned": {"suite": "leaderboard", "tune": 8, "trials": 5},
     "real": {"suite": "real", "trials": 10},
     "sample-size": {"suite": "sample-size"},
     "beyond-normal": {"suite": "beyond-normal", "methods": ["auto", "gaussian", "constant"], "trials": 1},
@@ -52,6 +47,8 @@ def plan_of(name: str, data_dir: Path | None = None) -> Plan:
 def refresh(name: str, methods: list[str], folder: Path, data_dir: Path | None) -> None:
     options = {**RUNS[name], "methods": methods} if methods else RUNS[name]
     dre_bench.run(**options, data_dir=data_dir, out=folder, verbose=True)
+    if not methods:
+        (shipped.FOLDER / f"{name}.json.gz").unlink(missing_ok=True)  # so that it names no earlier run's provenance
     current = {cell.key for cell in plan_of(name, data_dir).cells}
     print("Wrote", shipped.ship(name, read_description(folder), Store(folder), current))
     if methods:

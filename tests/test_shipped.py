@@ -9,6 +9,7 @@ import pytest
 import dre_bench
 from benchmarks.reference import plan_of
 from dre_bench.harness import shipped
+from dre_bench.harness.store import Store, read_description
 from dre_bench.metrics.truth import LOG_ERROR, MSE
 from tests.helpers import stored_fits
 
@@ -52,3 +53,18 @@ def test_what_is_not_shipped_is_computed(metrics, trials, fits):
     suite = replace(dre_bench.load_suite("table5"), metrics=metrics, trials=trials)
     found = dre_bench.run(suite, methods=["constant"], where={"dim": 10}, reference=True, jobs=1, out="a")
     assert (len(found), len(stored_fits("a"))) == (trials * len(metrics), fits)
+
+
+def test_shipping_keeps_other_rows_and_drops_stale_keys_and_later_trials(monkeypatch):
+    monkeypatch.setattr(shipped, "FOLDER", Path("parts"))
+    Path("parts").mkdir()
+
+    def ship(methods, trials, current=None):
+        dre_bench.run("table5", methods=methods, where={"dim": 10}, trials=trials, jobs=1, out="a")
+        keys = [cell["key"] for cell in read_description(Path("a"))["cells"]]
+        shipped.ship("part", read_description(Path("a")), Store(Path("a")), set(current or keys))
+        return keys, {key: sorted(entries) for key, entries in dict(shipped.parts())["part"]["trials"].items()}
+
+    (constant, gaussian), _ = ship(["constant", "gaussian"], 2)
+    assert ship(["constant"], 1, [constant, gaussian])[1] == {constant: ["0"], gaussian: ["0"]}
+    assert ship(["constant"], 2)[1] == {constant: ["0", "1"]}

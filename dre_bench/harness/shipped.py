@@ -43,7 +43,7 @@ def borrowed_trials(run: Mapping[str, Any], key: str) -> Mapping[str, Any]:
 
 
 def ship(name: str, run: Mapping[str, Any], store: Store, current: set[str]) -> Path:
-    """Add a run's finished trials to a part, and drop from it the cells whose keys are not ``current``."""
+    """Add a run's finished trials to a part, and drop later trials and the keys that are not ``current``."""
     part = dict(parts()).get(name, {"provenance": [], "trials": {}})
     for key, trial in ((cell["key"], trial) for cell in run["cells"] for trial in range(run["trials"])):
         if (fit := store.find(key, trial)) and store.settled(key, trial):
@@ -54,7 +54,11 @@ def ship(name: str, run: Mapping[str, Any], store: Store, current: set[str]) -> 
             }
             if (origin := store.provenance[store.file_of(key, trial)]) not in part["provenance"]:
                 part["provenance"].append(origin)
-    part["trials"] = {key: trials for key, trials in part["trials"].items() if key in current}
+    part["trials"] = {
+        key: {trial: entry for trial, entry in trials.items() if int(trial) < run["trials"]}
+        for key, trials in part["trials"].items()
+        if key in current
+    }
     with atomic(path := FOLDER / f"{name}.json.gz") as stream:
         stream.write(gzip.compress(json.dumps(part, sort_keys=True).encode(), mtime=0))
     return path

@@ -72,7 +72,8 @@ class Telescoping(TrainedMethod):
     def _fit_stack(self, samples: list[Sides], rngs: list[np.random.Generator], device: str) -> list[LogRatio]:
         if self.power:
             return super()._fit_stack(samples, rngs, device)
-        powers, models = [power_for(pair, self.bridges) for pair in samples], {}
+        powers = [power_for(pair, self.bridges) for pair in samples]
+        models: dict[int, LogRatio] = {}
         for power in set(powers):  # a stack has one spacing
             trials = [trial for trial, own in enumerate(powers) if own == power]
             spaced = replace(self, power=power)

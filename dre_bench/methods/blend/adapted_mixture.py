@@ -32,11 +32,11 @@ class AdaptedMixture(WeightedMethod):
         terms = products(rows)
         start = StudentMixture.around(rng.choice(rows, self.components, replace=len(rows) < self.components))
         pooled = _fitted(start, terms, np.concatenate(weights), _POOLED_STEPS, lambda now: (_typical(now), 1, 1))
-        mixtures = [
+        numerator, denominator = [
             _fitted(pooled, *side, _OWN_STEPS, lambda _: (pooled, _PRIOR_ROWS, _PRIOR_MEAN_ROWS))
             for side in zip(np.hsplit(terms, [len(samples.numerator)]), weights, strict=True)
         ]
-        return LogRatio(partial(_log_ratio, *mixtures))
+        return LogRatio(partial(_log_ratio, numerator, denominator))
 
 
 def _fitted(

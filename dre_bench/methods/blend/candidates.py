@@ -49,7 +49,7 @@ def suits(candidate: Any, samples: Sides) -> bool:
     """A mixture needs ten rows a side for each component and dimension, and room for the columns' products."""
     if not isinstance(candidate, AdaptedMixture):
         return True
-    size = samples.numerator.shape[1] + 1
+    size: int = samples.numerator.shape[1] + 1
     products = sum(map(len, samples)) * size * (size + 1) // 2
     return min(map(len, samples)) >= 10 * size * candidate.components and products <= _MOST_PRODUCTS
 
