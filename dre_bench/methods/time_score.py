@@ -25,7 +25,7 @@ class TimeScore(TrainedMethod):
     variance: Positive = 2.0  # of the bridge's noise; 2 keeps standardised columns at variance 1 all along
     nodes: Count = 32  # of the integral over time
     hidden: Widths = (128, 128, 128)  # the authors' are 256 wide, for an endless stream of rows
-    hidden_activation: Activation | None = later(None, default="elu")
+    hidden_activation: Activation | None = later(None, default="silu")  # their ELU stalls on `correlated`
     learning_rate: Positive = 2e-3
     epochs: Count = 500
     patience: Count = 60
@@ -36,7 +36,7 @@ class TimeScore(TrainedMethod):
     cites = ("yu2025density",)
     search_space: ClassVar[SearchSpace] = {
         "hidden": [(512,), (128, 128), (128, 128, 128), (256, 256, 256)],
-        "hidden_activation": ["relu", "elu"],
+        "hidden_activation": ["relu", "elu", "silu"],
         "learning_rate": [1e-3, 2e-3, 5e-3],
         "variance": [0.25, 1.0, 2.0],
         "normalize": ["none", "train"],
