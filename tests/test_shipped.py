@@ -68,3 +68,10 @@ def test_shipping_keeps_other_rows_and_drops_stale_keys_and_later_trials(monkeyp
     (constant, gaussian), _ = ship(["constant", "gaussian"], 2)
     assert ship(["constant"], 1, [constant, gaussian])[1] == {constant: ["0"], gaussian: ["0"]}
     assert ship(["constant"], 2)[1] == {constant: ["0", "1"]}
+
+
+@pytest.mark.parametrize("method", ["gan", "mdre", "telescoping", "time_score"])
+def test_methods_built_for_large_divergences_find_a_good_part_of_it_at_their_defaults(method):
+    """A default that stalls here, as ELU layers do in `time_score`, is a handicap. The KL is 10."""
+    found = dre_bench.run("leaderboard", methods=[method], where={"label": "pairs 40"}, reference=True, out="a")
+    assert found.query("metric == 'plug_in_kl'")["value"].min() > 10 / 3
