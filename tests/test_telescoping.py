@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from dre_bench import make_dataset, make_method
-from dre_bench.methods.density.waymarks import QuadraticHeads, power_for, shares_of
+from dre_bench.methods.density.waymarks import QuadraticHeads, power_for, shares_of, shortened
 from dre_bench.methods.telescoping import Telescoping
 
 
@@ -17,6 +17,23 @@ def draw(dataset):
 )
 def test_waymarks_crowd_toward_a_narrow_numerator_only(dataset, power):
     assert power_for(draw(dataset).train, 8) == power
+
+
+def test_only_long_bridges_are_halved_and_their_number_is_bounded():
+    np.testing.assert_array_equal(shortened(draw("gaussian_shift").train, 8, 1), shares_of(8, 1))
+    shares = shortened(draw("chasm").train, 8, 1)
+    assert set(shares_of(8, 1)) < set(shares)
+    # The waymarks' exact laws. No two neighbours are much over two standard deviations apart.
+    means, spreads = 2 * shares - np.sqrt(1 - shares**2), np.hypot(0.08 * np.sqrt(1 - shares**2), 0.15 * shares)
+    assert 1 < np.max(np.diff(means) / spreads[1:]) < 2.1
+    assert len(shortened(draw("chasm:numerator_mean=-1000").train, 8, 1)) == 64 + 1
+
+
+def test_quadratic_heads_do_not_run_away_between_far_samples():
+    """The KL is 80. Eight bridges give over twice that."""
+    samples = draw("far_gaussians:dim=10").train
+    fitted = make_method("telescoping:epochs=1").fit(*samples)
+    assert fitted.log_ratio(samples.numerator).mean() == pytest.approx(80, rel=0.5)
 
 
 def test_quadratic_heads_sum_to_the_log_ratio_of_a_peak():

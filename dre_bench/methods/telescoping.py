@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 
 from dre_bench.common.holdout import logistic_losses
-from dre_bench.methods.density.waymarks import QuadraticHeads, power_for, shares_of, waymarks
+from dre_bench.methods.density.waymarks import QuadraticHeads, power_for, shares_of, shortened, waymarks
 from dre_bench.methods.neural.method import Network, TrainedMethod
 from dre_bench.methods.neural.settings import Share
 from dre_bench.methods.shared.base import LogRatio
@@ -96,7 +96,9 @@ class Telescoping(TrainedMethod):
         gains = _bridge_losses(quadratic, held_out, shares) - _bridge_losses(network, held_out, shares)
         if gains.mean() > gains.std() / np.sqrt(len(gains)):
             return model
-        details = {**model.details, "heads": "quadratic"}
+        if len(finer := shortened(train, self.bridges, self.power or 1)) > len(shares):
+            quadratic = QuadraticHeads.fit(train, finer)
+        details = {**model.details, "heads": "quadratic", "bridges": len(quadratic.heads)}
         return replace(model, function=partial(self.read_log_ratio, quadratic), details=details)
 
 

@@ -12,6 +12,7 @@ from dre_bench.protocol import Array, Sides
 
 _POWERS = (1.0, 2.0, 4.0, 7.0)  # the first and the last are TRE's own
 _SHORT_ENOUGH = 0.5  # a Bhattacharyya distance; that of two normals two standard deviations apart
+_MOST_BRIDGES = 64  # bounds the cost
 _RIDGE, _TOLERANCE = 0.01, 1e-4  # the ridge only gives separable waymarks an optimum
 
 
@@ -25,20 +26,27 @@ def waymarks(paired: Sides, shares: Array) -> Iterator[Array]:
 
 
 def power_for(samples: Sides, bridges: int) -> float:
-    """The least power whose bridges are all short, or else the one whose longest is shortest.
+    """The least power whose bridges are all short, or else the one whose longest is shortest."""
+    return min(_POWERS, key=lambda power: max(_lengths(samples, shares_of(bridges, power)).max(), _SHORT_ENOUGH))
 
-    A bridge's length is judged by its ends' means and variances, a column at a time.
-    """
 
-    def longest(power: float) -> float:
-        shares = shares_of(bridges, power)[:, None]
-        means = np.sqrt(1 - shares**2) * samples.numerator.mean(0) + shares * samples.denominator.mean(0)
-        variances = (1 - shares**2) * samples.numerator.var(0) + shares**2 * samples.denominator.var(0) + 1e-20
-        near, far = variances[:-1], variances[1:]
-        lengths = np.diff(means, axis=0) ** 2 / (near + far) + np.log((near + far) ** 2 / (4 * near * far))
-        return max(float(lengths.sum(1).max()) / 4, _SHORT_ENOUGH)
+def shortened(samples: Sides, bridges: int, power: float) -> Array:
+    """Shares with the longest bridge halved until all are short. A head whose ends hardly overlap is a guess."""
+    places = np.linspace(0, 1, bridges + 1)
+    while len(places) <= _MOST_BRIDGES and (lengths := _lengths(samples, places**power)).max() > _SHORT_ENOUGH:
+        longest = int(lengths.argmax())
+        places = np.insert(places, longest + 1, places[longest : longest + 2].mean())
+    return np.asarray(places**power, np.float64)
 
-    return min(_POWERS, key=longest)
+
+def _lengths(samples: Sides, shares: Array) -> Array:
+    """Each bridge's, judged by its ends' means and variances, a column at a time."""
+    shares = shares[:, None]
+    means = np.sqrt(1 - shares**2) * samples.numerator.mean(0) + shares * samples.denominator.mean(0)
+    variances = (1 - shares**2) * samples.numerator.var(0) + shares**2 * samples.denominator.var(0) + 1e-20
+    near, far = variances[:-1], variances[1:]
+    lengths = np.diff(means, axis=0) ** 2 / (near + far) + np.log((near + far) ** 2 / (4 * near * far))
+    return np.asarray(lengths.sum(1) / 4, np.float64)
 
 
 @dataclass(frozen=True)
