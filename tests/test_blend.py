@@ -8,6 +8,7 @@ from scipy import stats
 from scipy.special import logsumexp
 
 from dre_bench import Sides, make_dataset, make_method
+from dre_bench.methods.auto import Auto
 from dre_bench.methods.blend.adapted_mixture import AdaptedMixture
 from dre_bench.methods.blend.few_directions import FewDirections
 from dre_bench.methods.blend.normal_scores import NormalScores
@@ -105,3 +106,14 @@ def test_relaxed_logistic_is_the_plain_fit_on_the_columns_that_it_picks():
     assert picked[3]
     assert picked.sum() < 5
     np.testing.assert_allclose(slopes[picked], plain.coef_[0], atol=0.01)
+
+
+def test_on_large_collinear_samples_the_sparse_solver_stops_early_and_still_finds_the_shift():
+    rng = np.random.default_rng(0)
+    mixing = rng.normal(size=(12, 12))
+    latent = [rng.normal(size=(11_000, 12)) + shift * np.eye(12)[0] for shift in (1, 0)]
+    samples = Sides(*(side @ mixing for side in latent))
+    candidate = Auto().candidates(samples, weighted=False)["logistic"]
+    assert candidate.sparse_steps < Auto(extended=False).candidates(samples, weighted=False)["logistic"].sparse_steps
+    log_ratio = candidate.fit(*samples, seed=0).log_ratio(samples.denominator)
+    assert np.abs(log_ratio - (latent[1][:, 0] - 0.5)).mean() < 0.1

@@ -43,7 +43,7 @@ class Auto(WeightedMethod):
     def candidates(self, samples: Sides, weighted: bool) -> dict[str, Any]:
         kept = {name: x for name, x in self._offered.items() if not weighted or takes(x, "sample_weights")}
         kept = {name: x for name, x in kept.items() if suits(x, samples)}
-        return affordable(kept, samples) if self.thrifty else kept
+        return affordable(kept, samples, self.extended) if self.thrifty else kept
 
     def fit_scaled(self, samples: Sides, rng: np.random.Generator, sampling: Sampling = SIMPLE) -> LogRatio:
         if min(map(len, samples)) < 2 * self.folds:

@@ -31,6 +31,7 @@ class Logistic(WeightedMethod):
     # Rows a side that choose the penalty; the final fit uses all.
     selection_rows: Count | None = later(None)
     relaxed: bool = later(False)  # the sparse penalty only picks the terms, which are then fitted almost unshrunk
+    sparse_steps: Count = later(100)  # of the sparse solver. On collinear columns each is dearer than the last
 
     requires: ClassVar[tuple[str, ...]] = ("sklearn.linear_model",)
     search_space: ClassVar[SearchSpace] = {"penalty": ["both", "l1", "l2"], "degree": [1, 2]}
@@ -45,25 +46,26 @@ class Logistic(WeightedMethod):
         seed = draw_seed(rng)
         penalties = ["l1", "l2"] if self.penalty == "both" else [self.penalty]
         penalties = ["relaxed" if self.relaxed and penalty == "l1" else penalty for penalty in penalties]
-        _, penalty, freedom = min(_search(folds, penalty, seed) for penalty in penalties)
-        logit = _fit(features, sampling.weights, penalty, freedom, seed)
+        _, penalty, freedom = min(_search(folds, penalty, seed, self.sparse_steps) for penalty in penalties)
+        logit = _fit(features, sampling.weights, penalty, freedom, seed, self.sparse_steps)
         function = partial(_predict, logit, scaler, self.degree)
         return LogRatio(function, {"penalty": penalty, "C": logit.classifier.C})
 
 
-def _search(folds: Folds, penalty: str, seed: int) -> tuple[float, str, float]:
+def _search(folds: Folds, penalty: str, seed: int, steps: int) -> tuple[float, str, float]:
     """Weaken the penalty until the held-out loss has risen twice, which spares the slowest fits."""
     splits = [(*folds.split(fold), folds.sampling_of(fold)[0].weights) for fold in range(folds.count)]
     losses: list[float] = []
     for freedom in _PATHS[penalty]:
-        held_out = [Sides(*map(_fit(train, weights, penalty, freedom, seed), test)) for train, test, weights in splits]
+        fit = partial(_fit, penalty=penalty, freedom=freedom, seed=seed, steps=steps)
+        held_out = [Sides(*map(fit(train, weights), test)) for train, test, weights in splits]
         losses.append(mean_and_error(logistic_losses(folds.join(held_out)), folds.sampling)[0])
         if len(losses) > 2 and losses[-1] > losses[-2] > min(losses):
             break
     return min(losses), penalty, _PATHS[penalty][int(np.argmin(losses))]
 
 
-def _fit(samples: Sides, weights: Sides | None, penalty: str, freedom: float, seed: int) -> Logit:
+def _fit(samples: Sides, weights: Sides | None, penalty: str, freedom: float, seed: int, steps: int) -> Logit:
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
 
@@ -73,15 +75,15 @@ def _fit(samples: Sides, weights: Sides | None, penalty: str, freedom: float, se
     # A useless column's gradient has this standard deviation; a freedom of 1 admits those four times as large.
     noise = information**0.5
     # liblinear penalises the intercept as well; the scaling makes that negligible.
-    sparse = LogisticRegression(
-        C=freedom / (4 * noise), l1_ratio=1, solver="liblinear", intercept_scaling=100, tol=1e-3, random_state=seed
-    )
+    solver = {"solver": "liblinear", "intercept_scaling": 100, "tol": 1e-3, "max_iter": steps, "random_state": seed}
+    sparse = LogisticRegression(C=freedom / (4 * noise), l1_ratio=1, **solver)
     with _LIBLINEAR, warnings.catch_warnings():
         # Separable samples have no optimum to speak of. The held-out loss judges the fit as it stands.
         warnings.simplefilter("ignore", ConvergenceWarning)
         logit = Logit.fit(sparse, samples, weights)
     if penalty == "relaxed" and (picked := sparse.coef_[0] != 0).any():
-        dense = _fit(Sides(*(side[:, picked] for side in samples)), weights, "l2", _RELAXED_FREEDOM, seed).classifier
+        terms = Sides(*(side[:, picked] for side in samples))
+        dense = _fit(terms, weights, "l2", _RELAXED_FREEDOM, seed, steps).classifier
         sparse.coef_[:, picked], sparse.intercept_ = dense.coef_, dense.intercept_
     return logit
 

@@ -43,6 +43,10 @@ _LIGHTER: dict[str, dict[str, Any]] = {
     "boosting": {"learning_rate": 0.25, "rounds": 120, "patience": 5},
     "gan": {"batch_size": 512, "epochs": 40, "patience": 5, "learning_rate": 4e-3, "averaging": 0.9},
 }
+# Eight steps reach the optimum unless the columns are collinear, where further ones take minutes and gain little.
+_LIGHTER_EXTENDED = _LIGHTER | {
+    name: _LIGHTER[name] | {"sparse_steps": 8} for name in ("logistic", "quadratic logistic")
+}
 
 
 def suits(candidate: Any, samples: Sides) -> bool:
@@ -54,7 +58,7 @@ def suits(candidate: Any, samples: Sides) -> bool:
     return min(map(len, samples)) >= 10 * size * candidate.components and products <= _MOST_PRODUCTS
 
 
-def affordable(candidates: dict[str, Any], samples: Sides) -> dict[str, Any]:
+def affordable(candidates: dict[str, Any], samples: Sides, extended: bool) -> dict[str, Any]:
     """Lighten or leave out what the samples' shape makes dear."""
     rows, columns = sum(map(len, samples)), samples.numerator.shape[1]
     cells = rows * columns
@@ -64,5 +68,6 @@ def affordable(candidates: dict[str, Any], samples: Sides) -> dict[str, Any]:
         **dict.fromkeys(("gaussian", "few directions", "few directions on normal scores"), columns > 400),
         **dict.fromkeys(("mixture of 8", "mixture of 32"), rows >= _LARGE_ROWS),
     }
-    changes = _LIGHTER if cells > _LARGE_CELLS or rows > _LARGE_ROWS else {}
+    lighter = _LIGHTER_EXTENDED if extended else _LIGHTER
+    changes = lighter if cells > _LARGE_CELLS or rows > _LARGE_ROWS else {}
     return {name: replace(x, **changes.get(name, {})) for name, x in candidates.items() if not too_dear.get(name)}
