@@ -24,6 +24,8 @@ def write_tables(name: str, folder: Path, options: Mapping[str, Any]) -> None:
         "leaderboard-tuned": [lambda folder: _tuned(folder, options)],
         "table5-auto": [lambda folder: _means(folder, "mse").map(number)],
         "beyond-normal": [_by_family],
+        "far-apart": [_estimated_divergences],
+        "images": [lambda folder: _means(folder, "log_error").map(number)],
         "kernel-papers": [_relative_by_task],
     }.get(name, [])
     marker = f"<!-- make reference RUN={name} -->\n"
@@ -47,6 +49,14 @@ def _barely_overlapping(folder: Path) -> pd.DataFrame:
     divergences = _means(folder, "true_kl").loc["constant"]
     cells = (errors + " / " + estimates).loc[:, divergences > 5]
     return cells.rename(columns=lambda task: f"{task}, KL {divergences[task]:.1f}")
+
+
+def _estimated_divergences(folder: Path) -> pd.DataFrame:
+    """The median, over a family's tasks, of the plug-in KL's error as a share of the truth."""
+    shares = (_means(folder, "kl_error") / _means(folder, "true_kl")).drop("constant")
+    families = shares.columns.str.replace(r"^(wider|tight|moved) | [\d.e-]+$", "", regex=True)
+    grouped = shares.T.groupby(families.to_numpy(), sort=False)
+    return pd.DataFrame({f"{family} ({len(own)})": own.median() for family, own in grouped}).map("{:.0%}".format)
 
 
 def _by_family(folder: Path) -> pd.DataFrame:

@@ -19,6 +19,8 @@ from dre_bench.harness.store import Store, read_description
 
 ROOT = Path(__file__).parents[1]
 _LINKS = [f"standard_alpha_div:link={link}" for link in ("square", "relu", "identity")]
+# The tasks of 160 and 320 columns would take longer than all the others together.
+_NARROW = [task.label for task in dre_bench.load_suite("far-apart").datasets if task.params.get("dim", 1) <= 80]
 RUNS: dict[str, dict[str, Any]] = {
     "table5": {"suite": "table5"},
     "table5-auto": {"suite": "table5", "methods": ["auto", "constant"], "trials": 10},
@@ -26,7 +28,9 @@ RUNS: dict[str, dict[str, Any]] = {
     "leaderboard-tuned": {"suite": "leaderboard", "tune": 8, "trials": 5},
     "real": {"suite": "real", "trials": 10},
     "sample-size": {"suite": "sample-size"},
-    "beyond-normal": {"suite": "beyond-normal", "methods": ["auto", "gaussian", "constant"], "trials": 1},
+    "beyond-normal": {"suite": "beyond-normal", "trials": 1},
+    "far-apart": {"suite": "far-apart", "where": {"label": _NARROW}, "trials": 1},
+    "images": {"suite": "images", "trials": 1},
     "kernel-papers": {"suite": "kernel-papers", "trials": 10},
     "stability": {"suite": "stability", "trials": 10},
     "gradient-bias": {"suite": "gradient-bias", "trials": 10},
