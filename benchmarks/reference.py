@@ -19,7 +19,8 @@ from dre_bench.harness.store import Store, read_description
 
 ROOT = Path(__file__).parents[1]
 _LINKS = [f"standard_alpha_div:link={link}" for link in ("square", "relu", "identity")]
-# The tasks of 160 and 320 columns would take longer than all the others together.
+# Of far-apart, time_score and the tasks of 160 and 320 columns would each take longer than all the rest.
+_QUICK = ["mdre", "telescoping", "gan", "gaussian", "mixture_ratio", "constant"]
 _NARROW = [task.label for task in dre_bench.load_suite("far-apart").datasets if task.params.get("dim", 1) <= 80]
 RUNS: dict[str, dict[str, Any]] = {
     "table5": {"suite": "table5"},
@@ -29,7 +30,7 @@ RUNS: dict[str, dict[str, Any]] = {
     "real": {"suite": "real", "trials": 10},
     "sample-size": {"suite": "sample-size"},
     "beyond-normal": {"suite": "beyond-normal", "trials": 1},
-    "far-apart": {"suite": "far-apart", "where": {"label": _NARROW}, "trials": 1},
+    "far-apart": {"suite": "far-apart", "methods": _QUICK, "where": {"label": _NARROW}, "trials": 1},
     "images": {"suite": "images", "trials": 1},
     "kernel-papers": {"suite": "kernel-papers", "trials": 10},
     "stability": {"suite": "stability", "trials": 10},

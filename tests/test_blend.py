@@ -108,12 +108,12 @@ def test_relaxed_logistic_is_the_plain_fit_on_the_columns_that_it_picks():
     np.testing.assert_allclose(slopes[picked], plain.coef_[0], atol=0.01)
 
 
-def test_on_large_collinear_samples_the_sparse_solver_stops_early_and_still_finds_the_shift():
+def test_on_large_collinear_samples_the_sparse_solver_stops_early_and_the_blend_still_finds_the_shift():
     rng = np.random.default_rng(0)
-    mixing = rng.normal(size=(12, 12))
-    latent = [rng.normal(size=(11_000, 12)) + shift * np.eye(12)[0] for shift in (1, 0)]
+    mixing = rng.normal(size=(24, 24))
+    latent = [rng.normal(size=(11_000, 24)) + shift * np.eye(24)[0] for shift in (1, 0)]
     samples = Sides(*(side @ mixing for side in latent))
-    candidate = Auto().candidates(samples, weighted=False)["logistic"]
-    assert candidate.sparse_steps < Auto(extended=False).candidates(samples, weighted=False)["logistic"].sparse_steps
-    log_ratio = candidate.fit(*samples, seed=0).log_ratio(samples.denominator)
+    new, old = (Auto(extended=extended).candidates(samples, weighted=False)["logistic"] for extended in (True, False))
+    assert new.sparse_steps < old.sparse_steps
+    log_ratio = Auto(folds=2).fit(*samples, seed=0).log_ratio(samples.denominator)
     assert np.abs(log_ratio - (latent[1][:, 0] - 0.5)).mean() < 0.1

@@ -43,7 +43,8 @@ _LIGHTER: dict[str, dict[str, Any]] = {
     "boosting": {"learning_rate": 0.25, "rounds": 120, "patience": 5},
     "gan": {"batch_size": 512, "epochs": 40, "patience": 5, "learning_rate": 4e-3, "averaging": 0.9},
 }
-# Eight steps reach the optimum unless the columns are collinear, where further ones take minutes and gain little.
+# Eight steps reach the optimum unless the columns are collinear, where the rest would take minutes.
+# The fit then falls short, and the Gaussian candidates, which no mixing of columns troubles, take its place.
 _LIGHTER_EXTENDED = _LIGHTER | {
     name: _LIGHTER[name] | {"sparse_steps": 8} for name in ("logistic", "quadratic logistic")
 }
