@@ -18,7 +18,7 @@ from dre_bench.plugins.components import resolve
 # Rows a side, columns, and whether the columns are correlated and the shift curved. The largest comes last,
 # because the peak that is read is that of all commands so far.
 TABLES = [(20_000, 30, False), (20_000, 30, True), (200, 1000, False), (200_000, 300, False)]
-TRIALS = 3
+TRIALS = 2
 
 
 def write_table(path: Path, rows: int, columns: int, curved: bool, shifted: bool) -> None:
