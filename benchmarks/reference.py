@@ -49,10 +49,10 @@ def plan_of(name: str, data_dir: Path | None = None) -> Plan:
     return make_plan(suite, methods, datasets, options.get("trials", suite.trials), 0, data_dir)
 
 
-def refresh(name: str, methods: list[str], folder: Path, data_dir: Path | None) -> None:
+def refresh(name: str, methods: list[str], folder: Path, data_dir: Path | None, keep: bool) -> None:
     options = {**RUNS[name], "methods": methods} if methods else RUNS[name]
-    dre_bench.run(**options, data_dir=data_dir, out=folder, verbose=True)
-    if not methods:
+    dre_bench.run(**options, data_dir=data_dir, out=folder, reference=keep, verbose=True)
+    if not (methods or keep):
         (shipped.FOLDER / f"{name}.json.gz").unlink(missing_ok=True)  # so that it names no earlier run's provenance
     current = {cell.key for cell in plan_of(name, data_dir).cells}
     print("Wrote", shipped.ship(name, read_description(folder), Store(folder), current))
@@ -69,7 +69,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name", choices=RUNS)
     parser.add_argument("--method", action="append", default=[], help="refresh only these rows")
+    parser.add_argument("--keep", action="store_true", help="keep the shipped scores whose keys still match")
     parser.add_argument("--out", type=Path, help="where the fits are kept; results/NAME by default")
     parser.add_argument("--data-dir", type=Path)
     arguments = parser.parse_args()
-    refresh(arguments.name, arguments.method, arguments.out or Path("results", arguments.name), arguments.data_dir)
+    out = arguments.out or Path("results", arguments.name)
+    refresh(arguments.name, arguments.method, out, arguments.data_dir, arguments.keep)
