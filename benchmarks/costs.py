@@ -12,13 +12,12 @@ import numpy as np
 import pandas as pd
 
 import dre_bench
-from dre_bench.common.cross_fitting import fit_each
+from dre_bench.common.cross_fitting import fit_each, log_ratio_of
 from dre_bench.plugins.components import resolve
 
 # Rows a side, columns, and whether the columns are correlated and the shift curved. The largest comes last,
 # because the peak that is read is that of all commands so far.
 TABLES = [(20_000, 30, False), (20_000, 30, True), (200, 1000, False), (200_000, 300, False)]
-TRIALS = 2
 
 
 def write_table(path: Path, rows: int, columns: int, curved: bool, shifted: bool) -> None:
@@ -43,28 +42,40 @@ def weights() -> None:
         print(f"{shape}: {seconds:.0f} s, peak so far {peak / 1e9:.1f} GB", flush=True)
 
 
+def trial_seconds(build, draws) -> tuple[float, float]:
+    """CPU time for each draw: of fitting, and of predicting the test rows, which is where `neighbors` works."""
+    start = time.process_time()
+    models = fit_each(build, [draw.train for draw in draws], range(len(draws)))
+    fitted = time.process_time()
+    for model, draw in zip(models, draws, strict=True):
+        for side in draw.test:
+            log_ratio_of(model, side)
+    return (fitted - start) / len(draws), (time.process_time() - fitted) / len(draws)
+
+
 def tuning() -> None:
-    """A tuned fit against plain fits of its own settings, on the leaderboard's `shift`."""
-    draws = [dre_bench.make_dataset("gaussian_shift").draw(seed=seed, trial=0) for seed in range(TRIALS)]
-    samples = [draw.train for draw in draws]
-
-    def seconds(build, samples=samples) -> float:
-        start = time.process_time()
-        fit_each(build, samples, range(len(samples)))
-        return (time.process_time() - start) / len(samples)
-
+    """A tuned trial against plain trials of its own settings, on the leaderboard's `shift`."""
+    draws = [dre_bench.make_dataset("gaussian_shift").draw(seed=seed, trial=0) for seed in range(10)]
+    totals = np.zeros(2)
     for name in dre_bench.load_suite("leaderboard").methods:
         method = resolve("method", dre_bench.tuned(name, budget=8))
         if method.budget == 1:
             continue
         settings = method.build().builds
-        seconds(settings[0], samples[:1])  # imports are no part of a fit
-        plain, tuned = [seconds(build) for build in settings], seconds(method.build)
+        trial_seconds(settings[0], draws[:1])  # imports are no part of a fit
+        is_quick = sum(trial_seconds(settings[0], draws[:1])) < 0.4  # and so noisy
+        used = draws if is_quick else draws[:2]
+        plain = np.array([trial_seconds(build, used) for build in settings])
+        tuned = np.array(trial_seconds(method.build, used))
+        cost, mean_cost = tuned.sum(), plain.mean(0).sum()
+        totals += cost, mean_cost
         print(
-            f"{name}: {tuned:.2f} s, or {tuned / np.mean(plain):.1f} times the mean plain fit of its {len(plain)} "
-            f"settings and {tuned / plain[0]:.1f} times that of its defaults",
+            f"{name}, {len(used)} draws: {cost:.2f} s, or {cost / mean_cost:.1f} times the mean "
+            f"of its {len(plain)} settings ({tuned[0] / plain[:, 0].mean():.1f} in fitting alone), "
+            f"and {cost / plain[0].sum():.1f} times its defaults",
             flush=True,
         )
+    print(f"All together: {totals[0] / totals[1]:.1f} times")
 
 
 if __name__ == "__main__":
