@@ -12,7 +12,7 @@ import dre_bench
 from dre_bench import Curves, Trend, use
 from dre_bench.reports.curves import _draw, percentiles
 from dre_bench.reports.layout import facets
-from dre_bench.reports.style import outlier_limit
+from dre_bench.reports.style import label_panels, outlier_limit, panels, styled
 from tests.helpers import tiny_suite, write_method
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -83,6 +83,19 @@ def test_one_outlier_does_not_set_the_scale():
     usual = [0.2, 0.3, 0.5, 0.9, 1.1, 1.5, 1.7]
     assert outlier_limit(usual) == np.inf
     assert 1.7 < outlier_limit([*usual, 104]) == outlier_limit([*usual, np.inf]) < 3
+
+
+@pytest.mark.parametrize("count", [1, 2, 6])
+@pytest.mark.parametrize("heading", ["source=dvd target=kitchen", "standard_alpha_div:link=identity\n10 trials"])
+def test_a_panels_heading_is_neither_cut_off_nor_written_over(count, heading):
+    with styled():
+        figure, all_axes = panels(count, 3)
+        label_panels(all_axes, [heading] * count, "dim", ["Target AUC, logistic regression"] * count)
+        figure.draw_without_rendering()
+    boxes = [axes.title.get_window_extent() for axes in all_axes]
+    assert all(box.x0 >= 0 and box.x1 <= figure.bbox.x1 for box in boxes)
+    assert all(box.count_overlaps(boxes) == 1 for box in boxes)
+    assert [bool(axes.get_ylabel()) for axes in all_axes] == [index % 3 == 0 for index in range(count)]
 
 
 def test_headings_name_only_what_sets_a_group_apart():

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from dre_bench.harness.results import Results
 from dre_bench.protocol import Array
-from dre_bench.reports.style import line_styles, panels, plain_ticks
+from dre_bench.reports.style import label_panels, line_styles, panels, plain_ticks
 
 _EDGE = 1e38  # where float32 overflows
 _MOST_POINTS = 500
@@ -21,14 +21,16 @@ def curves(results: Results, view: Mapping[str, Any]) -> tuple[Figure, str]:
     run, styles = results.run, line_styles(results.methods, results.floor)
     contents = list(product(view["series"], run["cells"]))
     figure, all_axes = panels(len(contents), min(len(run["cells"]), 3))
+    headings = []
     for axes, (series, cell) in zip(all_axes, contents, strict=True):
         title = cell["label"] + f", {run['datasets'][cell['column']]['label']}" * (len(run["datasets"]) > 1)
         histories = [history for history in results.histories(cell, series) if len(history)]
         overflowed = sum(not np.isfinite(history).all() for history in histories)
-        count = f"{len(histories)} trials, {overflowed} not finite" if histories else "no history"
-        axes.set(title=f"{title}\n{count}", xlabel="Step", ylabel=_TITLES.get(series, series))
+        count = f"{len(histories)} trials\n{overflowed} not finite" if histories else "no history"
+        headings.append(f"{title}\n{count}")
         if histories:
             _draw(axes, percentiles(histories), styles[cell["label"]]["color"])
+    label_panels(all_axes, headings, "Step", [_TITLES.get(series, series) for series, _ in contents])
     return figure, "Median, with 45-55% and 2.5-97.5% bands. Overflow is drawn at ±1e38, and NaN holds the last value."
 
 

@@ -1,6 +1,7 @@
 """The look that all figures share."""
 
 import io
+import re
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
@@ -55,6 +56,17 @@ def panels(count: int, columns: int, legend: Sequence[str] = ()) -> tuple[Figure
     height = (2.1 if columns < 3 else 1.7) * rows + 0.15 * -(-len(legend) // _legend_columns(width, legend))
     figure = Figure(figsize=(width, height), layout="constrained")
     return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
+
+
+def label_panels(all_axes: Sequence[Axes], headings: Sequence[str], x: str | None, y_titles: Sequence[str]) -> None:
+    """Headings wrap to their panel, and a row does not repeat its y title."""
+    columns = all_axes[0].get_gridspec().ncols  # type: ignore[union-attr]
+    width = 20 if columns > 2 else 32  # characters
+    for index, (axes, heading, y) in enumerate(zip(all_axes, headings, y_titles, strict=True)):
+        is_repeat = index % columns > 0 and y == y_titles[index - 1]
+        lines = re.sub(r"(?<=:)(?=\S)", " ", heading).splitlines()  # a label's settings may go on the next line
+        title = "\n".join(textwrap.fill(line, width) for line in lines)
+        axes.set(title=title, xlabel=x, ylabel="" if is_repeat else textwrap.fill(y, 26))
 
 
 def add_legend(figure: Figure, lines: Mapping[str, Any]) -> None:

@@ -1,6 +1,5 @@
 """Figures of a score against a parameter: a dataset's, or a swept one of the methods."""
 
-import textwrap
 from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import Any
@@ -15,7 +14,7 @@ from dre_bench.harness.results import Results
 from dre_bench.protocol import FAILED
 from dre_bench.reports.entries import number
 from dre_bench.reports.layout import facets
-from dre_bench.reports.style import add_legend, line_styles, log_scale, outlier_limit, panels
+from dre_bench.reports.style import add_legend, label_panels, line_styles, log_scale, outlier_limit, panels
 
 _MOST_PANELS = 30
 
@@ -32,11 +31,12 @@ def trend(results: Results, summary: pd.DataFrame, view: Mapping[str, Any]) -> t
     styles = line_styles(names, results.floor)
     lines: dict[str, Any] = {}
     figure, all_axes = panels(len(contents), 2 if len(contents) == 4 else 3, list(names.values()))
-    for axes, (metric, (heading, columns)) in zip(all_axes, contents, strict=True):
+    headings, y_titles = [heading for _, (heading, _) in contents], [titles[metric] for metric, _ in contents]
+    label_panels(all_axes, headings, titles.get(view["x"], run["across"]), y_titles)
+    for axes, (metric, (_, columns)) in zip(all_axes, contents, strict=True):
         shown = drawn[(drawn["metric"] == metric) & drawn["column"].isin(list(columns))]
         is_estimate = metric in view["estimates_of_x"]
         lines |= {names[key]: x for key, x in _draw(axes, shown, styles, run["summary"], is_estimate).items()}
-        _label(axes, heading, titles.get(view["x"], run["across"]), titles[metric])
         if is_estimate:
             lines["exact"] = axes.axline((0, 0), slope=1, color="black", linewidth=0.5)
         if not view["x"]:
@@ -64,10 +64,11 @@ def sweep(results: Results, summary: pd.DataFrame, view: Mapping[str, Any]) -> t
     datasets, styles = run["datasets"][:_MOST_PANELS], line_styles(names)
     lines: dict[str, Any] = {}
     figure, all_axes = panels(len(datasets), 2 if len(datasets) == 4 else 3, list(names.values()))
-    for column, (axes, dataset) in enumerate(zip(all_axes, datasets, strict=True)):
+    headings = [dataset["label"] * (len(datasets) > 1) for dataset in datasets]
+    label_panels(all_axes, headings, parameter, [metric["title"]] * len(datasets))
+    for column, axes in enumerate(all_axes):
         shown = drawn[drawn["column"] == column]
         lines |= {names[key]: x for key, x in _draw(axes, shown, styles, run["summary"]).items()}
-        _label(axes, dataset["label"] * (len(datasets) > 1), parameter, metric["title"])
         _mark(axes, list(positions.values()), list(positions))
     add_legend(figure, lines)
     return figure, _caption(run) + f" The first {_MOST_PANELS} datasets." * (len(run["datasets"]) > _MOST_PANELS)
@@ -99,10 +100,6 @@ def _draw(
 def _with_failures(frame: pd.DataFrame, titles: Mapping[str, str]) -> dict[str, str]:
     failed = frame.groupby(["line", "metric"])[list(FAILED)].sum().sum(axis=1).groupby("line").max()
     return {key: f"{title} ({failed[key]} failed)" if failed.get(key) else title for key, title in titles.items()}
-
-
-def _label(axes: Axes, heading: str, x: str | None, y: str) -> None:
-    axes.set(title=textwrap.fill(heading, 26), xlabel=x, ylabel=textwrap.fill(y, 26))
 
 
 def _caption(run: Mapping[str, Any]) -> str:
