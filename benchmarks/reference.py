@@ -29,7 +29,7 @@ RUNS: dict[str, dict[str, Any]] = {
     "leaderboard-tuned": {"suite": "leaderboard", "tune": 8, "trials": 5},
     "real": {"suite": "real", "trials": 10},
     "sample-size": {"suite": "sample-size"},
-    "beyond-normal": {"suite": "beyond-normal", "methods": ["auto", "gaussian", "constant"], "trials": 1},
+    "beyond-normal": {"suite": "beyond-normal", "trials": 1},
     "far-apart": {"suite": "far-apart", "methods": _QUICK, "where": {"label": _NARROW}, "trials": 1},
     "images": {"suite": "images", "where": {"size": 16}, "trials": 1},
     "kernel-papers": {"suite": "kernel-papers", "trials": 10},

@@ -26,7 +26,7 @@ def curves(results: Results, view: Mapping[str, Any]) -> tuple[Figure, str]:
         title = cell["label"] + f", {run['datasets'][cell['column']]['label']}" * (len(run["datasets"]) > 1)
         histories = [history for history in results.histories(cell, series) if len(history)]
         overflowed = sum(not np.isfinite(history).all() for history in histories)
-        count = f"{len(histories)} trials\n{overflowed} not finite" if histories else "no history"
+        count = f"{overflowed} of {len(histories)} not finite" if histories else "no history"
         headings.append(f"{title}\n{count}")
         if histories:
             _draw(axes, percentiles(histories), styles[cell["label"]]["color"])
