@@ -82,6 +82,29 @@ def test_ctrl_c_during_start_up_is_quiet(moment):
         assert process.returncode == 130
 
 
+@pytest.mark.parametrize(
+    "place",
+    ["exec('press()')", "with contextlib.suppress(BaseException): press()", "weakref.finalize(set(), press)"],
+    ids=["generated code", "a bare except", "a callback"],
+)
+def test_ctrl_c_ends_a_run_wherever_in_an_import_it_lands(place):
+    body = f"""
+        import contextlib, signal, time, weakref
+
+        def press(*_):
+            signal.raise_signal(signal.SIGINT)
+
+        {place}
+        time.sleep(20)
+        open("went on", "w").close()
+        """
+    write("methods/pressed.py", body)
+    with start("--method", "pressed") as process:
+        assert process.communicate(timeout=60)[1] == b""
+        assert process.returncode == 130
+    assert not Path("went on").exists()
+
+
 def test_the_installed_command_finds_the_users_modules_and_survives_a_narrow_code_page():
     write("helper.py", "")
     write_method("mine", fit="import helper")
