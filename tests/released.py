@@ -7,7 +7,9 @@ from dre_bench.harness.chosen_rows import choose
 from dre_bench.harness.plan import make_plan
 from dre_bench.plugins.parameters import as_spec
 
-OLD_DEFAULTS = {
+# What gives each release's methods, under their keys of that time.
+OLD_DEFAULTS = {"0.2": {}}
+OLD_DEFAULTS["0.1"] = OLD_DEFAULTS["0.2"] | {
     "auto": {"bounded": False, "thrifty": False, "extended": False},
     "gan": {"link": "softplus"},
     "nnbd_lsif": {"ascend": False},
@@ -17,9 +19,9 @@ OLD_DEFAULTS = {
 }
 
 
-def as_released(spec):
+def as_released(spec, release):
     spec = as_spec(spec)
-    return use(spec, **{**OLD_DEFAULTS.get(spec.target, {}), **spec.params})
+    return use(spec, **{**OLD_DEFAULTS[release].get(spec.target, {}), **spec.params})
 
 
 def write_reviews(folder):

@@ -124,5 +124,5 @@ def test_every_released_format_opens_whole_and_is_reused(version):
     dre_bench.report("run")
     pd.testing.assert_frame_equal(pd.read_csv("run/trials.csv"), expected)
     assert set(expected["status"]) == {"ok", "diverged", "error"}
-    dre_bench.run("suite.py", methods=["alpha_div", as_released("ulsif"), "constant"], out="run")
+    dre_bench.run("suite.py", methods=["alpha_div", as_released("ulsif", "0.1"), "constant"], out="run")
     assert len(stored_fits("run")) == len(fits)
