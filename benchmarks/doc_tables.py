@@ -10,9 +10,9 @@ import pandas as pd
 from tabulate import tabulate
 
 import dre_bench
-from dre_bench.harness.store import read_description
-from dre_bench.reports.entries import number
-from dre_bench.reports.statistics import versus
+from dre_bench.bench.harness.store import read_description
+from dre_bench.bench.reports.entries import number
+from dre_bench.bench.reports.statistics import versus
 
 _PAGE = Path(__file__).parents[1] / "docs/leaderboard.md"
 

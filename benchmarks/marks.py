@@ -3,8 +3,8 @@
 import numpy as np
 from tabulate import tabulate
 
-from dre_bench.harness.shipped import parts
-from dre_bench.reports.statistics import bold, interval, versus
+from dre_bench.bench.harness.shipped import parts
+from dre_bench.bench.reports.statistics import bold, interval, versus
 
 TRIALS = (2, 3, 5, 10, 30)
 rng = np.random.default_rng(0)

@@ -12,10 +12,10 @@ from typing import Any
 
 import dre_bench
 from benchmarks.doc_tables import write_tables
-from dre_bench.harness import shipped
-from dre_bench.harness.chosen_rows import choose, filter_datasets
-from dre_bench.harness.plan import Plan, make_plan
-from dre_bench.harness.store import Store, read_description
+from dre_bench.bench.harness import shipped
+from dre_bench.bench.harness.chosen_rows import choose, filter_datasets
+from dre_bench.bench.harness.plan import Plan, make_plan
+from dre_bench.bench.harness.store import Store, read_description
 
 ROOT = Path(__file__).parents[1]
 _LINKS = [f"standard_alpha_div:link={link}" for link in ("square", "relu", "identity")]

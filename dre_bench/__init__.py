@@ -3,21 +3,23 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from dre_bench.released.moved import keep_old_names
+
 if TYPE_CHECKING:
+    from dre_bench.bench.check import check
+    from dre_bench.bench.merge import merge
+    from dre_bench.bench.paper_table import table
+    from dre_bench.bench.run import load_suite, report, run
     from dre_bench.methods.neural.method import NeuralMethod
     from dre_bench.methods.neural.settings import Step
     from dre_bench.metrics.divergence import alpha_divergence
     from dre_bench.plugins.components import make_dataset, make_method, tuned
     from dre_bench.protocol import Curves, Draw, InputError, Metric, Outcome, PerDataset, Sides, Suite, Trend, use
-    from dre_bench.workflows.check import check
-    from dre_bench.workflows.compare import compare
-    from dre_bench.workflows.density_ratio import DensityRatio
-    from dre_bench.workflows.drift import drift
-    from dre_bench.workflows.merge import merge
-    from dre_bench.workflows.paper_table import table
-    from dre_bench.workflows.run import load_suite, report, run
-    from dre_bench.workflows.saved_model import apply
-    from dre_bench.workflows.weights import weights
+    from dre_bench.weighting.compare import compare
+    from dre_bench.weighting.density_ratio import DensityRatio
+    from dre_bench.weighting.drift import drift
+    from dre_bench.weighting.saved_model import apply
+    from dre_bench.weighting.weights import weights
 
 __version__ = "0.1.0"
 __all__ = [
@@ -50,23 +52,23 @@ __all__ = [
     "weights",
 ]
 _HOMES = {
-    "DensityRatio": "workflows.density_ratio",
+    "DensityRatio": "weighting.density_ratio",
     "NeuralMethod": "methods.neural.method",
     "Step": "methods.neural.settings",
     "alpha_divergence": "metrics.divergence",
-    "apply": "workflows.saved_model",
-    "check": "workflows.check",
-    "compare": "workflows.compare",
-    "drift": "workflows.drift",
-    "load_suite": "workflows.run",
+    "apply": "weighting.saved_model",
+    "check": "bench.check",
+    "compare": "weighting.compare",
+    "drift": "weighting.drift",
+    "load_suite": "bench.run",
     "make_dataset": "plugins.components",
     "make_method": "plugins.components",
-    "merge": "workflows.merge",
-    "report": "workflows.run",
-    "run": "workflows.run",
-    "table": "workflows.paper_table",
+    "merge": "bench.merge",
+    "report": "bench.run",
+    "run": "bench.run",
+    "table": "bench.paper_table",
     "tuned": "plugins.components",
-    "weights": "workflows.weights",
+    "weights": "weighting.weights",
 }
 
 
@@ -75,3 +77,6 @@ def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'dre_bench' has no attribute {name!r}")
     return getattr(import_module(f"dre_bench.{_HOMES.get(name, 'protocol')}"), name)
+
+
+keep_old_names()

@@ -9,7 +9,7 @@ from hypothesis import settings
 from threadpoolctl import threadpool_limits
 
 from dre_bench import Sides
-from dre_bench.harness.worker import guarded
+from dre_bench.bench.harness.worker import guarded
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -47,7 +47,7 @@ def cli(folder):
 @pytest.fixture
 def no_figures(monkeypatch):
     """Drawing takes longer than the small runs that most tests make."""
-    monkeypatch.setattr("dre_bench.reports.output._figures", lambda results, summary: {})
+    monkeypatch.setattr("dre_bench.bench.reports.output._figures", lambda results, summary: {})
 
 
 class InProcess:
@@ -65,5 +65,5 @@ def workers(request):
     """Starting a worker takes longer than most tests' runs, so only those marked ``real_workers`` start any."""
     with pytest.MonkeyPatch.context() as patch:
         if not request.node.get_closest_marker("real_workers"):
-            patch.setattr("dre_bench.workflows.run.local_slots", lambda jobs, gpus: [InProcess()])
+            patch.setattr("dre_bench.bench.run.local_slots", lambda jobs, gpus: [InProcess()])
         yield

@@ -9,7 +9,7 @@ import numpy as np
 import psutil
 
 from dre_bench import Suite, use
-from dre_bench.harness.store import FIT
+from dre_bench.bench.harness.store import FIT
 from dre_bench.metrics.truth import MSE
 from dre_bench.plugins.registry import built_in_names
 

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from dre_bench import load_suite, use
-from dre_bench.harness.chosen_rows import choose
-from dre_bench.harness.plan import make_plan
+from dre_bench.bench.harness.chosen_rows import choose
+from dre_bench.bench.harness.plan import make_plan
 from dre_bench.plugins.parameters import as_spec
 
 # What gives each release's methods, under their keys of that time.

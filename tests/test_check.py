@@ -5,7 +5,7 @@ import pytest
 
 import dre_bench
 from dre_bench import use
-from dre_bench.workflows.check import _CHECKS
+from dre_bench.bench.check import _CHECKS
 from tests.helpers import METHODS, NETWORKS
 
 # A check fits a dozen times.

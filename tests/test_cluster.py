@@ -13,7 +13,7 @@ from distributed import Client, LocalCluster
 
 import dre_bench
 from dre_bench import InputError, use
-from dre_bench.harness import cluster
+from dre_bench.bench.harness import cluster
 from tests.helpers import tiny_suite, write_method
 
 pytestmark = [pytest.mark.usefixtures("folder", "no_figures"), pytest.mark.xdist_group("cluster")]
@@ -54,7 +54,7 @@ def test_a_task_that_always_kills_its_worker_is_reported_and_the_run_ends(schedu
 
 
 def test_an_unreachable_scheduler_is_a_clear_error(monkeypatch):
-    monkeypatch.setattr("dre_bench.harness.cluster._CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr("dre_bench.bench.harness.cluster._CONNECT_SECONDS", 0.5)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         with pytest.raises(InputError, match="Cannot reach a Dask scheduler"):

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from dre_bench import InputError, load_suite, make_dataset
+from dre_bench.bench.harness.chosen_rows import choose
+from dre_bench.bench.harness.plan import make_plan
 from dre_bench.datasets.shared.distributions import Normal, StudentT
 from dre_bench.datasets.shared.synthetic import warp
-from dre_bench.harness.chosen_rows import choose
-from dre_bench.harness.plan import make_plan
 from dre_bench.plugins.registry import built_in_names
 from tests.helpers import ROOT
 

@@ -12,8 +12,8 @@ import pytest
 
 import dre_bench
 from dre_bench import InputError, use
+from dre_bench.bench.reports.appendix import bibliography
 from dre_bench.plugins.registry import find
-from dre_bench.reports.appendix import bibliography
 from tests.helpers import METHODS, ROOT, tiny_suite
 
 pytestmark = [pytest.mark.usefixtures("folder", "no_figures"), pytest.mark.xdist_group("export")]
@@ -44,7 +44,7 @@ def suite(dims=range(1, 10), **changes):
 def run(tmp_path_factory):
     out = tmp_path_factory.mktemp("run")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("dre_bench.reports.output._figures", lambda results, summary: {})
+        patch.setattr("dre_bench.bench.reports.output._figures", lambda results, summary: {})
         dre_bench.run(suite(), methods=["mine", "Off", "ulsif:centers=5", "constant"], jobs=1, out=out)
     return out
 
@@ -143,7 +143,7 @@ def test_merged_parts_equal_the_whole_and_no_input_changes(run):
     ],
 )
 def test_what_is_not_comparable_is_refused_by_name(run, change, message, monkeypatch):
-    monkeypatch.setattr("dre_bench.harness.runner.Runner.run", lambda *arguments: None)
+    monkeypatch.setattr("dre_bench.bench.harness.runner.Runner.run", lambda *arguments: None)
     dre_bench.run(suite([1]), **{"methods": ["mine"], **change}, out="other")
     with pytest.raises(InputError, match=message):
         dre_bench.merge([run, "other"], out="c")

@@ -12,7 +12,7 @@ import pytest
 
 import dre_bench
 from dre_bench import Curves, make_method, use
-from dre_bench.harness.plan import make_plan
+from dre_bench.bench.harness.plan import make_plan
 from dre_bench.methods.logistic import Logistic
 from dre_bench.plugins import registry
 from dre_bench.plugins.identity import digest

@@ -15,7 +15,7 @@ from packaging.requirements import Requirement
 
 import dre_bench
 from dre_bench import InputError, use
-from dre_bench.harness.worker import guarded
+from dre_bench.bench.harness.worker import guarded
 from dre_bench.plugins.parameters import as_spec
 from tests.helpers import ROOT, is_running, stored_fits, tiny_suite, wait_until, write, write_method
 

@@ -12,6 +12,7 @@ from torch import nn
 
 import dre_bench
 from dre_bench import InputError, NeuralMethod, make_method, use
+from dre_bench.bench.scaffold import scaffold
 from dre_bench.methods.gibbs_kl import GibbsKL
 from dre_bench.methods.mine import MINE
 from dre_bench.methods.neural.fused_perceptron import FusedEngine
@@ -20,7 +21,6 @@ from dre_bench.methods.neural.modules import Blueprint
 from dre_bench.methods.neural.random_choices import RandomChoices
 from dre_bench.methods.neural.stack import Stack
 from dre_bench.plugins.registry import built_in_names, find
-from dre_bench.workflows.scaffold import scaffold
 from tests.helpers import stored_fits, tiny_suite
 from tests.test_trainer import SMALL, assert_matches_plain_loop, samples_for
 

@@ -8,10 +8,10 @@ import pytest
 
 import dre_bench
 from dre_bench import InputError, make_method
+from dre_bench.bench.catalog import catalog
+from dre_bench.bench.scaffold import scaffold
 from dre_bench.plugins import registry
 from dre_bench.plugins.parameters import as_spec
-from dre_bench.workflows.catalog import catalog
-from dre_bench.workflows.scaffold import scaffold
 from tests.helpers import ROOT, stored_fits, tiny_suite, write, write_method
 
 pytestmark = pytest.mark.usefixtures("folder", "no_figures")

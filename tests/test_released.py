@@ -11,7 +11,7 @@ import pytest
 
 import dre_bench
 from dre_bench import load_suite, make_dataset, make_method
-from dre_bench.harness.plan import make_plan
+from dre_bench.bench.harness.plan import make_plan
 from tests.helpers import ROOT, stored_fits
 from tests.released import OLD_DEFAULTS, as_released, keys_of, write_reviews
 

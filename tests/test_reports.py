@@ -10,9 +10,10 @@ from matplotlib.figure import Figure
 
 import dre_bench
 from dre_bench import Curves, Trend, use
-from dre_bench.reports.curves import _draw, percentiles
-from dre_bench.reports.layout import facets
-from dre_bench.reports.style import label_panels, outlier_limit, panels, styled
+from dre_bench.bench.reports.curves import _draw, percentiles
+from dre_bench.bench.reports.layout import facets
+from dre_bench.bench.reports.style import label_panels, outlier_limit, panels
+from dre_bench.common.drawing import styled
 from tests.helpers import tiny_suite, write_method
 
 pytestmark = pytest.mark.usefixtures("folder")

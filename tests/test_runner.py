@@ -9,7 +9,7 @@ import pytest
 
 import dre_bench
 from dre_bench import InputError, use
-from dre_bench.harness.slots import LocalSlot, find_gpus, local_slots
+from dre_bench.bench.harness.slots import LocalSlot, find_gpus, local_slots
 from dre_bench.metrics.truth import LOG_ERROR, MSE
 from tests.helpers import stored_fits, tiny_suite, write, write_method
 

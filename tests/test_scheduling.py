@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 
 from dre_bench import PerDataset, use
-from dre_bench.harness import runner
-from dre_bench.harness.backlog import Backlog, Lane
-from dre_bench.harness.plan import make_plan
-from dre_bench.harness.runner import Runner
-from dre_bench.harness.store import Store
-from dre_bench.harness.worker import fit, guarded
+from dre_bench.bench.harness import runner
+from dre_bench.bench.harness.backlog import Backlog, Lane
+from dre_bench.bench.harness.plan import make_plan
+from dre_bench.bench.harness.runner import Runner
+from dre_bench.bench.harness.store import Store
+from dre_bench.bench.harness.worker import fit, guarded
 from dre_bench.plugins.parameters import as_spec
 from tests.helpers import tiny_suite
 

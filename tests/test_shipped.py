@@ -8,8 +8,8 @@ import pytest
 
 import dre_bench
 from benchmarks.reference import plan_of
-from dre_bench.harness import shipped
-from dre_bench.harness.store import Store, read_description
+from dre_bench.bench.harness import shipped
+from dre_bench.bench.harness.store import Store, read_description
 from dre_bench.metrics.truth import LOG_ERROR, MSE
 from tests.helpers import stored_fits
 

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from dre_bench.reports.statistics import (
+from dre_bench.bench.reports.statistics import (
     LEVEL,
     bold,
     critical_difference,

@@ -13,7 +13,7 @@ import pytest
 
 import dre_bench
 from dre_bench import InputError
-from dre_bench.harness import store
+from dre_bench.bench.harness import store
 from tests.helpers import ROOT, is_running, stored_fits, tiny_suite, wait_until, write, write_method
 from tests.released import as_released
 

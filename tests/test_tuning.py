@@ -16,10 +16,10 @@ from scipy import stats
 
 import dre_bench
 from dre_bench import InputError, Sides, make_dataset, make_method, tuned, use
+from dre_bench.bench.scaffold import scaffold
 from dre_bench.methods.gan import GAN
 from dre_bench.plugins.components import resolve
 from dre_bench.plugins.tuning import draw_settings
-from dre_bench.workflows.scaffold import scaffold
 from tests.helpers import METHODS, stored_fits, tiny_suite, wait_until, write
 
 pytestmark = pytest.mark.usefixtures("folder", "no_figures")

@@ -10,9 +10,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from dre_bench import InputError
-from dre_bench.inputs import limits
-from dre_bench.inputs.numerals import Marks, read_numbers
-from dre_bench.inputs.pair import Reader
+from dre_bench.reading import limits
+from dre_bench.reading.numerals import Marks, read_numbers
+from dre_bench.weighting.encoding.pair import Reader
 
 pytestmark = pytest.mark.usefixtures("folder")
 FRAME = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 2)).round(4), columns=["body mass", "âge"])

@@ -8,7 +8,7 @@ import sys
 import typer
 
 import dre_bench
-from dre_bench.cli import plugins, suites, user_data
+from dre_bench.cli import bench, weighting
 
 app = typer.Typer(
     help="Benchmark density-ratio estimators, and use them on your own data.",
@@ -17,15 +17,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-app.command()(suites.run)
-app.command()(suites.report)
-app.command()(suites.table)
-app.command()(suites.merge)
-app.command("list")(plugins.list_all)
-app.command()(plugins.new)
-app.command()(plugins.check)
-for command in user_data.COMMANDS:
-    app.command()(command)
+for name, command in (bench.COMMANDS | weighting.COMMANDS).items():
+    app.command(name)(command)
 
 
 def main() -> None:

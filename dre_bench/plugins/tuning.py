@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from dre_bench.common.cross_fitting import Folds, cross_fit, fit_each, log_ratio_of, ratio_of
+from dre_bench.common.errors import is_out_of_memory
 from dre_bench.common.holdout import improvement, logistic_losses, mean_and_error
-from dre_bench.common.memory import is_out_of_memory
 from dre_bench.plugins.identity import digest
 from dre_bench.protocol import Array, Fitted, InputError, SearchSpace, Sides
 

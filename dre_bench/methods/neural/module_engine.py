@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.func import functional_call, vmap
 from torch.overrides import TorchFunctionMode
 
-from dre_bench.common.memory import is_out_of_memory
+from dre_bench.common.errors import is_out_of_memory
 from dre_bench.methods.neural.engine import Weights
 from dre_bench.methods.neural.modules import PROBE_ROWS, Blueprint, TrainedModule, seeded, tensors_of, trained_names
 from dre_bench.methods.neural.settings import Training

@@ -14,7 +14,7 @@ import psutil
 import torch
 from torch import Tensor, nn
 
-from dre_bench.common.memory import is_out_of_memory
+from dre_bench.common.errors import is_out_of_memory
 from dre_bench.methods.neural.settings import Training
 from dre_bench.methods.shared.base import chunks
 from dre_bench.networks.perceptron import perceptron

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dre_bench.common.memory import is_out_of_memory
+from dre_bench.common.errors import is_out_of_memory
 from dre_bench.methods.neural.arithmetic import fast_arithmetic
 from dre_bench.methods.neural.engine import Engine
 from dre_bench.methods.neural.fused_perceptron import FusedEngine, predict

@@ -1,0 +1,1 @@
+"""The benchmark: running suites, and what is made of their results. It knows nothing of users' tables."""

@@ -1,0 +1,205 @@
+"""Does a method keep the protocol? Each check returns what is wrong and how to mend it, or None."""
+
+import pickle
+import random
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from dre_bench.common.cross_fitting import fit_each, is_stacked
+from dre_bench.common.errors import describe
+from dre_bench.plugins.components import resolve
+from dre_bench.plugins.parameters import as_spec
+from dre_bench.protocol import Array, Sides
+
+_NEED_SEEDING = ("leaked state", "stacks")  # they compare fits
+
+
+def check(method: Any) -> dict[str, str]:
+    """Return the findings by check. A method that conforms has none."""
+    subject = _Subject(resolve("method", as_spec(method)).build)
+    findings = {}
+    for title, examine in _CHECKS.items():
+        if title in _NEED_SEEDING and "seeding" in findings:
+            continue
+        try:
+            finding = examine(subject)
+        except (Exception, SystemExit) as error:
+            finding = f"It raised {describe(error)}."
+        if finding:
+            findings[title] = finding
+            if title in ("fit", "shape", "finite"):  # nothing later would mean anything
+                break
+    return findings
+
+
+class _Subject:
+    """The method itself, unwrapped, on N((1, 0), I) over N(0, I)."""
+
+    def __init__(self, build: Callable[[], Any]) -> None:
+        self.build = build
+        self.fitted: Any = None
+        rng = np.random.default_rng(0)
+        self.samples = Sides(rng.normal([1, 0], size=(400, 2)), rng.normal(size=(400, 2)))
+        self.query = rng.normal([0.5, 0], size=(101, 2))
+
+    def fit(self, numerator_rows: int = 400, denominator_rows: int = 400) -> Any:
+        numerator, denominator = self.samples
+        return self.fit_on(Sides(numerator[:numerator_rows].copy(), denominator[:denominator_rows].copy()))
+
+    def fit_on(self, samples: Sides) -> Any:
+        """By the route that a run takes."""
+        return fit_each(self.build, [samples], [1])[0]
+
+    def ratio(self, rows: Array | None = None, fitted: Any = None) -> Array:
+        model = self.fitted if fitted is None else fitted
+        return np.asarray(model.ratio((self.query if rows is None else rows).copy()), dtype=np.float64)
+
+
+def _fit(subject: _Subject) -> str | None:
+    subject.fitted = subject.fit()  # which raises if it goes wrong
+    return None
+
+
+def _shape(subject: _Subject) -> str | None:
+    for rows in (len(subject.query), 1):
+        if (shape := subject.ratio(subject.query[:rows]).shape) != (rows,):
+            return f"ratio gave shape {shape} for {rows} rows. Return one value per row of x, flat: ({rows},)."
+    return None
+
+
+def _finite(subject: _Subject) -> str | None:
+    if not np.isfinite(subject.ratio()).all():
+        return "ratio gave NaN or infinity on ordinary rows. Look for a division by 0, or an overflow."
+    return None
+
+
+def _sign(subject: _Subject) -> str | None:
+    if (subject.ratio(np.vstack([subject.query, 3 * subject.query])) < 0).any():
+        return "ratio gave negative values. Clip them at 0; if they are log ratios, return their exp."
+    return None
+
+
+def _direction(subject: _Subject) -> str | None:
+    ratio, toward_numerator = subject.ratio(), subject.query[:, 0] > 0.5
+    if not ratio[toward_numerator].mean() > 1.1 * ratio[~toward_numerator].mean():
+        return (
+            "The ratio is not larger where the numerator is denser. It must estimate numerator / denominator, "
+            "and fit gets the numerator first: are they swapped?"
+        )
+    return None
+
+
+def _scale(subject: _Subject) -> str | None:
+    if not 1 / 3 < (mean := subject.ratio(subject.samples.denominator).mean()) < 3:
+        return f"The mean ratio on the denominator is {mean:.3g}. Scale it to a mean, not a sum, of about 1."
+    return None
+
+
+def _log_ratio(subject: _Subject) -> str | None:
+    if hasattr(subject.fitted, "log_ratio"):
+        logs = np.asarray(subject.fitted.log_ratio(subject.query.copy()))
+        if logs.shape != (len(subject.query),) or not _close(np.exp(logs), subject.ratio()):
+            return "log_ratio is not the logarithm of ratio. Compute one from the other, or remove log_ratio."
+    return None
+
+
+def _other_rows(subject: _Subject) -> str | None:
+    whole, query = subject.ratio(), subject.query
+    parts = (slice(0, 1), slice(3, 10), slice(None, None, -1))
+    if not all(_close(subject.ratio(query[part]), whole[part]) for part in parts):
+        return "A row's ratio depends on the other query rows. Fix any scaling or normalising constant in fit."
+    return None
+
+
+def _seeding(subject: _Subject) -> str | None:
+    def global_state() -> bytes:
+        torch_state = sys.modules["torch"].get_rng_state().numpy() if "torch" in sys.modules else None
+        return pickle.dumps((np.random.get_state(), random.getstate(), torch_state))  # noqa: NPY002
+
+    first, before = subject.ratio(), global_state()
+    if not _close(subject.ratio(fitted=subject.fit()), first):
+        return (
+            "Two fits with one seed differ. Draw everything from np.random.default_rng(seed), and keep nothing "
+            "in the class or the module between fits."
+        )
+    if global_state() != before:
+        return "fit changed the global random state. Use np.random.default_rng(seed), or restore the state."
+    return None
+
+
+def _stacks(subject: _Subject) -> str | None:
+    """Stacks of one shape are compared, because another shape rounds differently and training magnifies that."""
+    if not is_stacked(subject.build()):
+        return None
+    numerator, denominator = subject.samples
+
+    def middle_trial(other: Sides, seed: int) -> Array:
+        stack = [Sides(*map(np.copy, pair)) for pair in (other, subject.samples, other)]
+        models = subject.build().fit_many(stack, [seed, 1, seed], "cpu")
+        if len(models) != len(stack):
+            raise ValueError(f"fit_many returned {len(models)} models for {len(stack)} pairs of samples.")
+        return subject.ratio(fitted=models[1])
+
+    among_others = middle_trial(Sides(3 * denominator, numerator), 2)
+    if not _close(middle_trial(subject.samples, 1), among_others, 2e-2):
+        return (
+            "A trial's ratio depends on the other trials of its stack. Reduce over the batch alone, as .mean(-1) "
+            "does, and keep state for each trial apart."
+        )
+    alone = subject.build().fit(numerator.copy(), denominator.copy(), seed=1)
+    if not _close(subject.ratio(fitted=alone), subject.ratio(), 2e-2):
+        return "fit and fit_many give different ratios for the same rows and seed. Write one in terms of the other."
+    return None
+
+
+def _reuse(subject: _Subject) -> str | None:
+    method = subject.build()
+    for samples in (subject.samples[::-1], subject.samples):
+        again = fit_each(lambda: method, [Sides(*map(np.copy, samples))], [1])[0]
+    if not _close(subject.ratio(fitted=again), subject.ratio()):
+        return "A fit depends on the one before it. Start every fit afresh; a loss keeps state in initial_state."
+    return None
+
+
+def _inputs(subject: _Subject) -> str | None:
+    originals = (*subject.samples, subject.query)
+    numerator, denominator, query = copies = [array.copy() for array in originals]
+    subject.fit_on(Sides(numerator, denominator)).ratio(query)
+    if not all(map(np.array_equal, copies, originals)):
+        return "fit or ratio changed an array that it was given. Write x = x - mean, not x -= mean."
+    return None
+
+
+def _unequal_sizes(subject: _Subject) -> str | None:
+    fits = subject.fit(400, 130), subject.fit(130, 400)
+    more, fewer = (subject.ratio(subject.samples.denominator, fitted).mean() for fitted in fits)
+    if not fewer / 3 < more < 3 * fewer:
+        return (
+            f"The mean ratio moves from {fewer:.3g} to {more:.3g} with the sample sizes. Use means, not sums; "
+            "divide a classifier's odds by len(numerator) / len(denominator)."
+        )
+    return None
+
+
+def _close(first: Array, second: Array, tolerance: float = 1e-4) -> bool:
+    return bool(np.allclose(first, second, rtol=tolerance, atol=1e-6 * np.abs(second).max()))  # room for float32
+
+
+_CHECKS: dict[str, Callable[[_Subject], str | None]] = {
+    "fit": _fit,
+    "shape": _shape,
+    "finite": _finite,
+    "sign": _sign,
+    "direction": _direction,
+    "scale": _scale,
+    "log ratio": _log_ratio,
+    "other rows": _other_rows,
+    "seeding": _seeding,
+    "leaked state": _reuse,
+    "stacks": _stacks,
+    "inputs": _inputs,
+    "unequal sizes": _unequal_sizes,
+}

@@ -1,0 +1,128 @@
+"""What is left to do, and which piece of it a free slot gets next."""
+
+import threading
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from heapq import heappop, heappush
+from math import ceil
+from typing import Any
+
+from dre_bench.bench.harness.plan import Cell
+
+_TASK_SECONDS = 1.0  # quick trials are bundled up to this, so that overhead and lost work both stay small
+_MOST_BUNDLED = 100
+
+
+@dataclass(eq=False)
+class Lane:
+    """The trials of one cell that wait for one stage: fitting, or scoring."""
+
+    cell: Cell
+    device: str = "cpu"
+    width: int | None = None  # trials per task; None bundles by measured time
+    scores: "Lane | None" = None  # the next stage, for a lane of fits
+    waiting: deque[int] = field(default_factory=deque)
+    suspects: deque[int] = field(default_factory=deque)  # from a failed stack, to be run one at a time
+    unfinished: int = 0  # includes trials that are running, or not yet fitted
+    started: bool = False
+    measured_trials: int = 0
+    measured_seconds: float = 0.0
+
+    @property
+    def ready(self) -> int:
+        return len(self.waiting) + len(self.suspects)
+
+    @property
+    def pace(self) -> float | None:
+        """Seconds per trial."""
+        return self.measured_seconds / self.measured_trials if self.measured_trials else None
+
+
+class Backlog:
+    """Shared by the slots' threads. Alter a lane only inside ``altering``."""
+
+    def __init__(self, lanes: Sequence[Lane], devices: Sequence[str]) -> None:
+        self.lanes = lanes
+        self.slots = Counter(devices)
+        self.changed = threading.Condition()
+        self.abandoned = False
+        self._unfinished = 0
+        self._ready: Counter[str] = Counter()
+        self._order = {lane: position for position, lane in enumerate(lanes)}
+        # By device, most urgent first. An entry that a later change to its lane has outdated is skipped.
+        self._heaps: dict[str, list[tuple[Any, int]]] = defaultdict(list)
+        for lane in lanes:
+            self._enter(lane)
+
+    @contextmanager
+    def altering(self, lane: Lane) -> Iterator[None]:
+        with self.changed:
+            self._unfinished -= lane.unfinished
+            self._ready[lane.device] -= lane.ready
+            yield
+            self._enter(lane)
+            self.changed.notify_all()
+
+    def take(self, device: str) -> tuple[Lane, list[int]] | None:
+        """Block until there is a task for this kind of slot, or nothing is left."""
+        with self.changed:
+            self.changed.wait_for(lambda: self.abandoned or not self._unfinished or self._ready[device])
+            if self.abandoned or not self._unfinished:
+                return None
+            lane = self._most_urgent(device)
+            fair_share = ceil(self._ready[device] / self.slots[device])
+            with self.altering(lane):
+                lane.started = True
+                if lane.suspects:
+                    return lane, [lane.suspects.popleft()]
+                return lane, [lane.waiting.popleft() for _ in range(_task_size(lane, fair_share))]
+
+    def _enter(self, lane: Lane) -> None:
+        self._unfinished += lane.unfinished
+        self._ready[lane.device] += lane.ready
+        if lane.ready:
+            heappush(self._heaps[lane.device], (_priority(lane), self._order[lane]))
+
+    def _most_urgent(self, device: str) -> Lane:
+        while True:
+            priority, position = heappop(self._heaps[device])
+            if (lane := self.lanes[position]).ready and priority == _priority(lane):
+                return lane
+
+    def abandon(self) -> None:
+        with self.changed:
+            self.abandoned = True
+            self.changed.notify_all()
+
+    def seconds_left(self) -> float:
+        """Looks at every lane. One that has not been timed is taken to be like the timed ones that resemble it."""
+        paces: dict[object, list[float]] = {}
+        for lane in self.lanes:
+            for kind in _kinds(lane) if lane.pace else ():
+                paces.setdefault(kind, []).append(lane.pace or 0)
+        typical = {kind: sum(values) / len(values) for kind, values in paces.items()}
+        load = dict.fromkeys(self.slots, 0.0)
+        for lane in self.lanes:
+            guess = next((typical[kind] for kind in _kinds(lane) if kind in typical), 0)
+            load[lane.device] += lane.unfinished * (lane.pace or guess)
+        return max(seconds / self.slots[device] for device, seconds in load.items())
+
+
+def _kinds(lane: Lane) -> tuple[object, ...]:
+    return (lane.scores is None, lane.cell.label), lane.scores is None
+
+
+def _priority(lane: Lane) -> tuple[bool, bool, float]:
+    """Lowest first: scores, to keep partial reports current. Then a first task of each lane, to time it.
+
+    Then the lane with the most time left, so that the run ends on short tasks and no core idles.
+    """
+    return lane.scores is not None, lane.started, -lane.ready * (lane.pace or 0)
+
+
+def _task_size(lane: Lane, fair_share: int) -> int:
+    bundle = int(_TASK_SECONDS / lane.pace) if lane.pace else 1
+    most = min(lane.width or max(1, min(bundle, _MOST_BUNDLED)), fair_share)
+    return ceil(len(lane.waiting) / ceil(len(lane.waiting) / most))  # even stacks, with no small remainder

@@ -1,0 +1,110 @@
+"""Slots on a Dask cluster. Each Dask thread runs a local slot, so crashes and time-outs work as at home."""
+
+import logging
+import multiprocessing
+import os
+import threading
+import time
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+from dre_bench.bench.harness.slots import LocalSlot, Slot, working_gpus
+from dre_bench.bench.harness.worker import Failure
+from dre_bench.plugins.components import require_modules
+from dre_bench.protocol import InputError
+
+_CONNECT_SECONDS = 5
+_LOOK_SECONDS = 2
+_DESERTED_SECONDS = 600  # how long a run waits once its last worker has left
+_own = threading.local()
+_gpu_lock = threading.Lock()
+_log = logging.getLogger(__name__)
+
+
+class ClusterSlot:
+    def __init__(self, client: Any, device: str, deserted: dict[str, float]) -> None:
+        self.client, self.device = client, device
+        self.deserted = deserted  # shared by a run's slots: since when each kind of worker has been gone
+
+    def call(self, setup: tuple[Any, ...], task: tuple[Any, ...], timeout: float | None) -> Any:
+        from distributed import KilledWorker
+
+        resources = None if self.device == "cpu" else {"GPU": 1}
+        try:
+            # Native futures: joblib's Dask backend hangs on a task that always kills its worker.
+            return self._wait(
+                self.client.submit(_call, self.device, setup, task, timeout, pure=False, resources=resources)
+            )
+        except InputError:
+            raise
+        except KilledWorker:
+            return Failure("error", "The task killed every Dask worker that ran it.")
+        except (Exception, CancelledError) as error:
+            raise InputError(
+                f"The cluster failed ({type(error).__name__}: {error}). Check that the scheduler is up and that "
+                "its workers have this version of dre_bench. Finished trials are stored."
+            ) from error
+
+    def _wait(self, future: Any) -> Any:
+        kind = "workers" if self.device == "cpu" else "GPU workers"
+        while True:
+            with suppress(TimeoutError):
+                return future.result(_LOOK_SECONDS)
+            if any(self.device == "cpu" or _has_gpu(worker) for worker in _workers(self.client)):
+                self.deserted.pop(self.device, None)
+                continue
+            now = time.monotonic()
+            if (since := self.deserted.setdefault(self.device, now)) is now:
+                _log.warning("All %s have left the cluster. Waiting %g s for another.", kind, _DESERTED_SECONDS)
+            if now - since > _DESERTED_SECONDS:
+                raise InputError(f"All {kind} have left the cluster. Finished trials are stored: run again to go on.")
+
+    def close(self) -> None:
+        self.client.close()
+
+
+def cluster_slots(address: str, jobs: int | None, use_gpus: bool) -> list[Slot]:
+    """Keep ``jobs`` tasks in flight, by default one for each thread, and one for each ``GPU`` resource."""
+    require_modules(["distributed"], "--scheduler")
+    from distributed import Client
+
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
+    if not client.nthreads():
+        _log.warning("The scheduler has no workers yet. Waiting for one.")
+        client.wait_for_workers(1)
+    workers = _workers(client)
+    deserted: dict[str, float] = {}
+    offered = [ClusterSlot(client, "cuda", deserted) for worker in workers if use_gpus and _has_gpu(worker)]
+    gpus = working_gpus(offered, optional=True)
+    cores = jobs or max(1, sum(worker["nthreads"] for worker in workers) - len(gpus))
+    return [*gpus, *(ClusterSlot(client, "cpu", deserted) for _ in range(cores))]
+
+
+def _workers(client: Any) -> list[Any]:
+    return list(client.scheduler_info(n_workers=-1)["workers"].values())
+
+
+def _has_gpu(worker: Any) -> bool:
+    return bool(worker["resources"].get("GPU", 0) >= 1)
+
+
+def _call(device: str, setup: tuple[Any, ...], task: tuple[Any, ...], timeout: float | None) -> Any:
+    # Daemons may not have children, lest they be orphaned. Ours end when their parent does.
+    multiprocessing.current_process().daemon = False
+    if device != "cpu":
+        with _gpu_lock:
+            return _gpu_slot().call(setup, task, timeout)
+    if not hasattr(_own, "slot"):
+        _own.slot = LocalSlot()
+    return _own.slot.call(setup, task, timeout)
+
+
+@cache
+def _gpu_slot() -> LocalSlot:
+    """One for the whole Dask worker, whichever of its threads asks."""
+    return LocalSlot(os.environ.get("CUDA_VISIBLE_DEVICES", "0"))

@@ -1,0 +1,36 @@
+"""What computed a result."""
+
+import json
+import platform
+import subprocess
+from contextlib import suppress
+from importlib import metadata
+from pathlib import Path
+
+from dre_bench import __version__
+
+_PACKAGES = ("torch", "numpy", "scipy", "scikit-learn", "lightgbm", "pandas", "joblib")
+
+
+def provenance() -> dict[str, str]:
+    facts = {"dre_bench": __version__, "commit": _commit(), "python": platform.python_version()}
+    for package in _PACKAGES:
+        with suppress(metadata.PackageNotFoundError):
+            facts[package] = metadata.version(package)
+    return {**facts, "platform": f"{platform.system()} {platform.machine()}"}
+
+
+def _commit() -> str:
+    root = Path(__file__).parents[3]
+    with suppress(OSError, subprocess.CalledProcessError, metadata.PackageNotFoundError, KeyError):
+        if not (root / ".git").exists():
+            origin = json.loads(metadata.distribution("dre-bench").read_text("direct_url.json") or "{}")
+            return str(origin["vcs_info"]["commit_id"][:12])
+        commit, changes = (
+            subprocess.check_output(
+                ["git", "--no-optional-locks", *words], cwd=root, text=True, stderr=subprocess.DEVNULL
+            )
+            for words in (["rev-parse", "--short=12", "HEAD"], ["status", "--porcelain", "dre_bench"])
+        )
+        return commit.strip() + ("-modified" if changes else "")
+    return "unknown"

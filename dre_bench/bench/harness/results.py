@@ -1,0 +1,108 @@
+"""A run's stored records as tidy tables."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import pandas as pd
+
+from dre_bench.bench.harness.shipped import borrowed_trials
+from dre_bench.bench.harness.store import FIT, Record, Store
+from dre_bench.protocol import FLOOR, Array
+
+SHIPPED = "shipped"  # the device of a trial that came with the package
+_TRIAL_COLUMNS = ["method", "column", "trial", "metric", "value", "status", "cause"]
+_FIT_COLUMNS = ["method", "column", "trial", "status", "seconds", "stack", "device", "details"]
+
+
+@dataclass(frozen=True)
+class Results:
+    """In both frames ``column`` is the dataset's position in ``run["datasets"]``."""
+
+    run: Mapping[str, Any]
+    store: Store
+    scores: pd.DataFrame
+    fits: pd.DataFrame
+    provenance: list[Mapping[str, str]]
+
+    @cached_property
+    def methods(self) -> dict[str, str]:
+        """Each row's label, and the name of its method."""
+        return {cell["label"]: cell["method"] for cell in self.run["cells"]}
+
+    @cached_property
+    def rows(self) -> dict[str, dict[str, Any]]:
+        """What is known of each row, by label. Release 0.1 recorded none of it."""
+        nothing: dict[str, Any] = {"swept": {}, "offered": None, "budget": 1, "space": {}, "cites": []}
+        known = self.run.get("rows", {})
+        return {label: known.get(label, {"title": label, "family": label, **nothing}) for label in self.methods}
+
+    @cached_property
+    def shipped(self) -> set[str]:
+        """The rows with any scores that came with the package."""
+        return set(self.fits.loc[self.fits["device"] == SHIPPED, "method"])
+
+    @property
+    def floor(self) -> str | None:
+        return next((label for label, name in self.methods.items() if name == FLOOR), None)
+
+    def trials(self) -> pd.DataFrame:
+        """The public table, which is trials.csv."""
+        columns = ["method", "dataset", "trial", "metric", "value", "status"]
+        frame = self.with_datasets(self.scores.drop(columns="cause"))
+        return frame[columns + [name for name in frame if name not in columns]]
+
+    def with_datasets(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Replace ``column`` with the dataset's name and parameters, and add the swept parameters."""
+        swept = pd.DataFrame([row["swept"] for row in self.rows.values()], list(self.rows), dtype=object)
+        frame = frame.join(_beside(frame, swept), on="method")
+        datasets = pd.DataFrame([{"dataset": x["name"], **x["params"]} for x in self.run["datasets"]], dtype=object)
+        return frame.join(_beside(frame, datasets), on="column").drop(columns="column")
+
+    def histories(self, cell: Mapping[str, Any], series: str) -> list[Array]:
+        trials = [trial for trial in range(self.run["trials"]) if self.store.settled(cell["key"], trial)]
+        return self.store.histories(cell["key"], trials, series)
+
+
+def _beside(frame: pd.DataFrame, parameters: pd.DataFrame) -> pd.DataFrame:
+    # A parameter that some rows lack stays as it is, so that 10 is not written as 10.0.
+    typed: pd.DataFrame = parameters.apply(lambda values: values if values.isna().any() else values.infer_objects())
+    return typed.rename(columns=lambda name: f"{name}_parameter" if name in frame else name)
+
+
+def collect(run: Mapping[str, Any], store: Store) -> Results:
+    """Trials that have not finished are absent. A failed fit gives a row for every metric."""
+    scores, fits, files = [], [], {}
+    for cell in run["cells"]:
+        key, borrowed = cell["key"], borrowed_trials(run, cell["key"])
+        for trial in range(run["trials"]):
+            find: Callable[[str], Record | None]
+            if entry := borrowed.get(str(trial)):
+                find = partial(_shipped_record, entry, trial)
+            else:
+                find = partial(store.find, key, trial)
+            if (fit := find(FIT)) is None:
+                continue
+            place = cell["label"], cell["column"], trial
+            fits.append((*place, fit.status, fit.seconds, fit.stack, fit.device, json.dumps(fit.details)))
+            if not entry:
+                files[store.file_of(key, trial)] = True
+            for metric in run["metrics"]:
+                if record := find(metric["key"]) if fit.status == "ok" else fit:
+                    scores.append((*place, metric["name"], record.value, record.status, record.cause))
+    distinct = {json.dumps(store.provenance[path]): store.provenance[path] for path in files}
+    return Results(
+        run,
+        store,
+        pd.DataFrame(scores, columns=_TRIAL_COLUMNS).astype({"value": float, "column": int, "trial": int}),
+        pd.DataFrame(fits, columns=_FIT_COLUMNS).astype({"seconds": float, "column": int}),
+        list(distinct.values()),
+    )
+
+
+def _shipped_record(entry: Mapping[str, Any], trial: int, stage: str) -> Record | None:
+    if stage == FIT:
+        return Record(trial, FIT, device=SHIPPED, **entry["fit"])
+    return Record(trial, stage, "ok", value=entry["scores"][stage]) if stage in entry["scores"] else None

@@ -1,0 +1,156 @@
+"""Running a plan: find what the store lacks, hand it to slots, and store each result as it arrives."""
+
+import sys
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from joblib import Parallel, delayed
+from tqdm import tqdm
+
+from dre_bench.bench.harness import worker
+from dre_bench.bench.harness.backlog import Backlog, Lane
+from dre_bench.bench.harness.plan import Cell, Plan
+from dre_bench.bench.harness.provenance import provenance
+from dre_bench.bench.harness.shipped import borrowed_trials
+from dre_bench.bench.harness.slots import Slot
+from dre_bench.bench.harness.store import FIT, Record, Store
+from dre_bench.bench.harness.worker import Done, Failure, Parcel
+from dre_bench.common.cross_fitting import is_stacked
+from dre_bench.plugins.sources import pack
+from dre_bench.protocol import InputError
+
+
+class Runner:
+    def __init__(self, plan: Plan, store: Store, timeout: float | None) -> None:
+        self.plan, self.store, self.timeout = plan, store, timeout
+        # Two rows with the same settings share their results.
+        cells = {cell.key: cell for cell in plan.cells}.values()
+        self.lanes = [lane for cell in cells for lane in self._lanes(cell) if lane.unfinished]
+        self._methods = {lane: lane.cell.method.build() for lane in self.lanes if lane.scores}
+        self.stacked = [lane for lane, method in self._methods.items() if is_stacked(method)]
+        self._packed: dict[int, bytes] = {}
+        self._parcels = {lane: self._parcel(lane) for lane in self.lanes}
+        self._next_estimate = 0.0
+
+    def run(self, slots: Sequence[Slot], progress: bool) -> None:
+        """With a GPU, stacks go there alone, since one on a core would be the last to finish."""
+        devices = [slot.device for slot in slots]
+        for lane in self.stacked:
+            lane.device = "cuda" if "cuda" in devices else "cpu"
+            lane.width = self._methods[lane].stack_size(lane.device)
+        self._backlog = Backlog(self.lanes, devices)
+        self._provenance = provenance()
+        self._bar = tqdm(
+            total=sum(lane.unfinished for lane in self.lanes if not lane.scores),
+            desc=self.plan.description["suite"],
+            bar_format="{desc}: {n}/{total} trials |{bar:20}| {elapsed}{postfix}",
+            mininterval=0.2 if sys.stderr.isatty() else 20,
+            miniters=0,
+            disable=not progress,
+        )
+        try:
+            Parallel(len(slots), backend="threading", batch_size=1)(map(delayed(self._drain), slots))
+        finally:
+            self._backlog.abandon()
+            self._bar.close()
+
+    def _lanes(self, cell: Cell) -> tuple[Lane, Lane]:
+        # A time-out is per trial, so trials that need not share a task do not.
+        width = None if self.timeout is None else 1
+        borrowed = borrowed_trials(self.plan.description, cell.key)
+        scores = Lane(cell, width=width)
+        fits = Lane(cell, width=width, scores=scores)
+        for trial in range(self.plan.trials):
+            if str(trial) in borrowed:
+                continue
+            if not self.store.settled(cell.key, trial):
+                fits.waiting.append(trial)
+            elif self._missing_scores(cell, trial):
+                scores.waiting.append(trial)
+        fits.unfinished, scores.unfinished = fits.ready, fits.ready + scores.ready
+        return fits, scores
+
+    def _missing_scores(self, cell: Cell, trial: int) -> list[str]:
+        fit = self.store.find(cell.key, trial)
+        if fit is None or fit.status != "ok":
+            return []
+        return [key for key in self.plan.metrics if not self.store.settled(cell.key, trial, key)]
+
+    def _parcel(self, lane: Lane) -> Parcel:
+        cell = lane.cell
+        contents = cell.method.build if lane.scores else self.plan.metrics, cell.dataset.build
+        for content in contents:
+            if id(content) not in self._packed:
+                try:
+                    self._packed[id(content)] = pack(content)
+                except Exception as error:
+                    place = f"{cell.label} on {cell.dataset.name}"
+                    raise InputError(f"{place} cannot be sent to a worker: {error}") from error
+        return Parcel(*(self._packed[id(content)] for content in contents))
+
+    def _drain(self, slot: Slot) -> None:
+        while task := self._backlog.take(slot.device):
+            lane, trials = task
+            start = time.perf_counter()
+            outcome = self._call(slot, lane, trials)
+            if isinstance(outcome, Failure) and len(trials) == 1 and not self._backlog.abandoned:
+                outcome = self._blame(slot, lane, trials[0], outcome)
+            if self._backlog.abandoned:
+                return
+            if isinstance(outcome, Failure):
+                self._retry_narrower(lane, trials, outcome)
+                continue
+            self.store.add(lane.cell.key, outcome.records, outcome.arrays, self._provenance)
+            self._finish(lane, trials, time.perf_counter() - start)
+
+    def _call(self, slot: Slot, lane: Lane, trials: list[int], metric: str | None = None) -> Done | Failure:
+        cell, parcel = lane.cell, self._parcels[lane]
+        users = [self._methods[lane]] if lane.scores else self.plan.metrics.values()
+        modules = [name for user in users for name in getattr(user, "requires", ())]
+        task: tuple[Any, ...] = worker.fit, parcel, {trial: cell.seeds(trial) for trial in trials}, lane.device
+        if not lane.scores:
+            work = {
+                trial: (cell.seeds(trial), log_ratio, [metric] if metric else self._missing_scores(cell, trial))
+                for trial, log_ratio in zip(trials, self.store.log_ratios(cell.key, trials), strict=True)
+            }
+            task = worker.score, parcel, work
+        timeout = self.timeout and self.timeout * len(trials)
+        outcome: Done | Failure = slot.call((worker.warm_up, parcel, modules, lane.device), task, timeout)
+        return outcome
+
+    def _blame(self, slot: Slot, lane: Lane, trial: int, failure: Failure) -> Done:
+        """Metrics that failed together are tried one at a time, so that only the guilty one fails."""
+        stages = [FIT] if lane.scores else self._missing_scores(lane.cell, trial)
+        records = []
+        for stage in stages:
+            alone = failure if len(stages) == 1 else self._call(slot, lane, [trial], stage)
+            records += alone.records if isinstance(alone, Done) else [Record(trial, stage, alone.status, alone.cause)]
+        return Done(records, {})
+
+    def _retry_narrower(self, lane: Lane, trials: list[int], failure: Failure) -> None:
+        with self._backlog.altering(lane):
+            if failure.out_of_memory:
+                lane.width = len(trials) // 2
+                lane.waiting.extendleft(reversed(trials))
+            else:
+                lane.suspects.extend(trials)
+
+    def _finish(self, lane: Lane, trials: list[int], seconds: float) -> None:
+        to_score = [trial for trial in trials if lane.scores and self._missing_scores(lane.cell, trial)]
+        complete = len(trials) - len(to_score)
+        with self._backlog.altering(lane):
+            lane.unfinished -= len(trials)
+            lane.measured_trials += len(trials)
+            lane.measured_seconds += seconds
+            if lane.scores:
+                with self._backlog.altering(lane.scores):
+                    lane.scores.waiting.extend(to_score)
+                    lane.scores.unfinished -= complete
+            self._show_progress(complete)
+
+    def _show_progress(self, complete: int) -> None:
+        if not self._bar.disable and (start := time.perf_counter()) >= self._next_estimate:
+            self._bar.set_postfix_str(f"about {tqdm.format_interval(self._backlog.seconds_left())} left", refresh=False)
+            self._next_estimate = start + 100 * (time.perf_counter() - start)  # a hundredth of the time, at any size
+        self._bar.update(complete)

@@ -1,0 +1,107 @@
+"""Joining runs from several machines into one folder."""
+
+import json
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from dre_bench.bench.harness.labels import distinctions, numbered
+from dre_bench.bench.harness.store import Store, read_description
+from dre_bench.bench.run import report
+from dre_bench.bench.succession import take_over
+from dre_bench.common.files import atomic
+from dre_bench.protocol import InputError
+
+Run = Mapping[str, Any]
+
+
+def merge(folders: Sequence[str | Path], *, out: str | Path, verbose: bool = False) -> pd.DataFrame:
+    """Write the union of the folders' latest runs to ``out``, with its report, and return its trials."""
+    sources, out = [Path(folder) for folder in folders], Path(out)
+    if not sources:
+        raise InputError("Name the folders to merge.")
+    if inside := [source for source in sources if out.resolve().is_relative_to(source.resolve())]:
+        raise InputError(f"{inside[0]} is an input, and will not be changed. Choose another --out.")
+    if (out / "run.json").exists() and "merged" not in read_description(out):
+        raise InputError(f"{out} holds a run of its own. Name it as an input, and choose another --out.")
+    runs = [read_description(source) for source in sources]
+    _require_comparable(sources, runs)
+    files = [path for source in sources for path in Store(source).provenance]  # the undamaged ones
+    for path in files:
+        with path.open("rb") as original, atomic(out / "store" / path.name) as copy:
+            shutil.copyfileobj(original, copy)
+    take_over(out, _union(runs), from_other_suites=True)
+    return report(out, verbose=verbose)
+
+
+def _require_comparable(sources: Sequence[Path], runs: Sequence[Run]) -> None:
+    seen: dict[object, tuple[Path, Any]] = {}
+    for source, run in zip(sources, runs, strict=True):
+        for place, what, value in _claims(run):
+            first, known = seen.setdefault(place, (source, value))
+            if known != value:
+                values = f" ({known} and {value})" if place == what else ""
+                raise InputError(f"Cannot merge {first} and {source}: they differ in {what}{values}.")
+
+
+def _claims(run: Run) -> Iterator[tuple[object, str, Any]]:
+    """All that must agree between runs: where it applies, its name for the user, and its value."""
+    for what, value in {"suite": run["suite"], "seed": run["seed"], "tuning budget": run.get("tune") or 1}.items():
+        yield what, what, value
+    for metric in run["metrics"]:
+        yield ("metric", metric["name"]), f"the code of the metric {metric['name']}", (metric["key"], metric["better"])
+    titles = {label: row["title"] for label, row in run.get("rows", {}).items()}
+    for label, title in titles.items():
+        yield ("row", label), f"the settings of {label}", title
+    for dataset in run["datasets"]:
+        if "key" in dataset:
+            yield ("data", _identity(dataset)), f"the code or files of the dataset {dataset['label']}", dataset["key"]
+    for cell in run["cells"]:
+        dataset = run["datasets"][cell["column"]]
+        what = f"the settings, code or data of {cell['label']} on {dataset['label']}"
+        yield ("cell", cell["label"], _identity(dataset)), what, cell["key"]
+
+
+def _identity(dataset: Mapping[str, Any]) -> str:
+    """Without the parameters that an earlier release lacked, where they change nothing."""
+    params = {name: dataset["params"][name] for name in dataset.get("keyed", dataset["params"])}
+    return json.dumps([dataset["name"], params], sort_keys=True)
+
+
+def _union(runs: Sequence[Run]) -> dict[str, Any]:
+    datasets = {_identity(dataset): dataset for run in runs for dataset in run["datasets"]}
+    columns = {identity: column for column, identity in enumerate(datasets)}
+    cells = {}
+    shipped: dict[str, Any] = {"provenance": [], "trials": {}}
+    for run in runs:
+        for cell in run["cells"]:
+            column = columns[_identity(run["datasets"][cell["column"]])]
+            cells[cell["label"], column] = {**cell, "column": column}
+        borrowed = run.get("shipped", {"provenance": [], "trials": {}})
+        shipped["provenance"] += [x for x in borrowed["provenance"] if x not in shipped["provenance"]]
+        for key, trials in borrowed["trials"].items():
+            shipped["trials"].setdefault(key, {}).update(trials)
+    return {
+        **runs[0],
+        "merged": True,
+        "command": "\n".join(dict.fromkeys(run["command"] for run in runs)),
+        "trials": max(run["trials"] for run in runs),
+        "metrics": list({metric["name"]: metric for run in runs for metric in run["metrics"]}.values()),
+        "figures": list({view["name"]: view for run in runs for view in run["figures"]}.values()),
+        "rows": {label: row for run in runs for label, row in run.get("rows", {}).items()},
+        "datasets": _relabelled(list(datasets.values())),
+        "cells": list(cells.values()),
+        "shipped": shipped,
+    }
+
+
+def _relabelled(datasets: list[Any]) -> list[Any]:
+    """A label that was derived from a run's other datasets is derived again, and one that was given stays."""
+    labels = [
+        dataset["label"] if dataset.get("named", True) else words or dataset["name"]
+        for dataset, words in zip(datasets, distinctions(datasets), strict=True)
+    ]
+    return [{**dataset, "label": label} for dataset, label in zip(datasets, numbered(labels), strict=True)]

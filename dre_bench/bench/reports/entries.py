@@ -1,0 +1,121 @@
+"""A table in no particular format, and how a score, a row and their notes are written in one."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dre_bench.bench.harness.results import Results
+from dre_bench.bench.reports.statistics import LEAST_TRIALS
+from dre_bench.protocol import FAILED
+
+
+class Entry(NamedTuple):
+    text: str
+    bold: bool = False
+    remark: str = ""  # in brackets beside the text, or under it
+    raw: str = ""  # LaTeX that the user gave as such, which comes before the text
+
+
+class Block(NamedTuple):
+    heading: str
+    header: list[Entry]
+    rows: list[list[Entry]]
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    note: str
+    blocks: list[Block]
+    headline: bool = False  # shown in the terminal too
+
+
+def entries(*texts: object) -> list[Entry]:
+    return [Entry(str(text)) for text in texts]
+
+
+def number(value: float) -> str:
+    if np.isnan(value):
+        return "n/a"
+    if value == 0 or 1e-3 <= abs(value) < 1e4:
+        return f"{value:.{3 if abs(value) < 10 else 1}f}"
+    return f"{value:.1e}".replace("e+0", "e").replace("e+", "e").replace("e-0", "e-")
+
+
+def row_marks(results: Results, label: str) -> str:
+    row = results.rows[label]
+    anything_tuned = any(other["budget"] > 1 or (other["offered"] or 1) > 1 for other in results.rows.values())
+    return "§" * (anything_tuned and row["budget"] == 1) + "‡" * (label in results.shipped)
+
+
+def row_title(results: Results, label: str) -> Entry:
+    return Entry(results.rows[label]["title"] + row_marks(results, label))
+
+
+def score_entry(run: Mapping[str, Any], row: Mapping[Any, Any], *, relative: bool = False) -> Entry:
+    """One cell, from a row of the summary."""
+    center = run["summary"]
+    if not row["ok"]:
+        text = "n/a"
+    elif relative:
+        text = f"{row['relative']:.2f}" if 0.095 <= abs(row["relative"]) < 100 else number(row["relative"])
+    elif center == "median":
+        text = f"{number(row['median'])} ({number(row['lower_quartile'])}, {number(row['upper_quartile'])})"
+    else:
+        text = f"{number(row['mean'])} ({number(row['sd'])})" if row["ok"] > 1 else number(row["mean"])
+    if row["ok"] and row["beats_constant"] is False:
+        text += "†"
+    counts: dict[str, int] = {status: row[status] for status in FAILED}
+    counts["not run"] = run["trials"] - row["ok"] - sum(counts.values())
+    remarks = [f"{count} {status}" for status, count in counts.items() if count]
+    if center == "mean" and row["decided_by_few"]:
+        remarks.append(f"median {number(row['median'] * (row['relative'] / row['mean'] if relative else 1))}")
+    return Entry(text, bool(row["best"]), ", ".join(remarks))
+
+
+def score_note(
+    results: Results,
+    metric: Mapping[str, Any],
+    labels: Sequence[str],
+    cells: Sequence[Entry],
+    *,
+    relative: bool = False,
+) -> str:
+    """The trials, the budget and the marks."""
+    trials, center = results.run["trials"], results.run["summary"]
+    spread = "" if relative or trials == 1 else " (quartiles)" if center == "median" else " (sd)"
+    scale = f", divided by constant's {center}" if relative else ""
+    sentences = [f"{center.title()}{spread} of {trials} trial{'s' * (trials > 1)}{scale}."]
+    remarks = " ".join(cell.remark for cell in cells)
+    if any(word in remarks for word in (*FAILED, "not run")):
+        sentences.append("Trials counted in brackets are left out of it.")
+    if "median" in remarks:
+        sentences.append("The median is given where a few trials decide the mean.")
+    sentences.append(_budget_sentence([results.rows[label] for label in labels]))
+    if metric["better"]:
+        sentences += [f"{metric['better'].title()} is better.", *_mark_sentences(trials, results.floor is not None)]
+    marks = "".join(row_marks(results, label) for label in labels)
+    if "§" in marks:
+        sentences.append("§: not tuned, for want of a search space or a budget.")
+    if "‡" in marks:
+        sentences.append("‡: scores shipped with dre_bench.")
+    return " ".join(sentences)
+
+
+def _budget_sentence(rows: Sequence[Mapping[str, Any]]) -> str:
+    budgets = sorted({row["budget"] for row in rows} - {1})
+    if not budgets:
+        return "No method is tuned beyond what it does itself."
+    count = budgets[0] if len(budgets) == 1 else f"{budgets[0]} to {budgets[-1]}"
+    return f"Each tuned method tried {count} settings, chosen among by logistic loss on held-out training rows."
+
+
+def _mark_sentences(trials: int, has_floor: bool) -> list[str]:
+    if trials < LEAST_TRIALS:
+        return ["Bold: the best; there are too few trials for a test.", *["†: no better than constant."] * has_floor]
+    return [
+        "Bold: the best, and those up to the first that is significantly worse (paired tests, 5% for each column).",
+        *["†: not significantly better than constant."] * has_floor,
+    ]

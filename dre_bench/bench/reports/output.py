@@ -1,0 +1,91 @@
+"""Writing a run's report files."""
+
+import base64
+import json
+from importlib.resources import files
+from pathlib import Path
+
+import jinja2
+import pandas as pd
+from matplotlib.figure import Figure
+
+from dre_bench.bench.harness.results import Results
+from dre_bench.bench.reports.appendix import references, settings_latex, settings_table
+from dre_bench.bench.reports.curves import curves
+from dre_bench.bench.reports.formats import as_latex, as_markdown, as_text
+from dre_bench.bench.reports.overview import critical_difference, trade_off
+from dre_bench.bench.reports.summary import summarize
+from dre_bench.bench.reports.tables import make_tables
+from dre_bench.bench.reports.trends import sweep, trend
+from dre_bench.common.drawing import render, styled
+from dre_bench.common.files import atomic, file_stem, remove_figure, write_csv, write_text
+
+
+def write_report(results: Results, folder: Path) -> str:
+    """Write every file, and return the headline tables as text."""
+    run = results.run
+    failures = results.scores[results.scores["status"] != "ok"].drop(columns="value")
+    write_csv(folder / "trials.csv", results.trials())
+    write_csv(folder / "fits.csv", results.with_datasets(_with_choices(results)))
+    write_csv(folder / "failures.csv", results.with_datasets(failures))
+    facts = {key: run[key] for key in ("suite", "command", "seed", "trials")}
+    facts |= {"devices": sorted(set(results.fits["device"]) - {""}), "computed_with": results.provenance}
+    if results.shipped:
+        facts["shipped_scores_computed_with"] = run["shipped"]["provenance"]
+    provenance = json.dumps(facts, indent=2, ensure_ascii=False)
+    write_text(folder / "provenance.json", provenance + "\n")
+
+    summary = summarize(results)
+    tables, settings = make_tables(results, summary), settings_table(results)
+    titles = {label: row["title"] for label, row in results.rows.items()}
+    write_csv(folder / "table.csv", results.with_datasets(summary.assign(title=summary["method"].map(titles))))
+    write_text(folder / "table.md", as_markdown(run["title"], tables))
+    write_text(folder / "table.tex", as_latex(tables))
+
+    write_text(folder / "settings.tex", settings_latex(settings))
+    write_text(folder / "references.bib", references(results))
+
+    images = {}
+    with styled():
+        for name, drawn in _figures(results, summary).items():
+            if drawn:
+                images[name] = _save(drawn[0], folder / file_stem(name)), drawn[1], drawn[0].get_figwidth()
+            else:
+                remove_figure(folder, name)
+    template = files(__package__).joinpath("report.html.jinja").read_text("utf-8")
+    causes = failures.drop_duplicates(["method", "column", "trial", "cause"]).value_counts(
+        ["method", "status", "cause"]
+    )
+    page = jinja2.Environment(autoescape=True, trim_blocks=True).from_string(template)
+    write_text(
+        folder / "report.html",
+        page.render(run=run, tables=[*tables, settings], images=images, causes=causes, provenance=provenance).lstrip(),
+    )
+    return as_text([table for table in tables if table.headline])
+
+
+def _with_choices(results: Results) -> pd.DataFrame:
+    """A tuned fit's setting gets a column of its own."""
+    tuned = results.fits["method"].isin([label for label, row in results.rows.items() if row["budget"] > 1])
+    if not tuned.any():
+        return results.fits
+    chosen = results.fits.loc[tuned, "details"].map(lambda text: json.dumps(json.loads(text).get("chosen")))
+    return results.fits.assign(chosen=chosen)
+
+
+def _figures(results: Results, summary: pd.DataFrame) -> dict[str, tuple[Figure, str] | None]:
+    """Each with its caption. None is a figure that this run has no use for."""
+    figures: dict[str, tuple[Figure, str] | None] = {}
+    for view in results.run["figures"]:
+        draw = {"trend": trend, "sweep": sweep}.get(view["kind"])
+        figures[view["name"]] = draw(results, summary, view) if draw else curves(results, view)
+    overviews = {"critical_difference": critical_difference, "accuracy_against_time": trade_off}
+    return figures | {name: draw(results, summary) for name, draw in overviews.items()}
+
+
+def _save(figure: Figure, stem: Path) -> str:
+    contents = {kind: render(figure, kind) for kind in ("png", "pdf")}
+    for kind, content in contents.items():
+        with atomic(stem.with_suffix(f".{kind}")) as stream:
+            stream.write(content)
+    return base64.b64encode(contents["png"]).decode()

@@ -1,0 +1,99 @@
+"""The look that all figures share."""
+
+import re
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+# Okabe and Ito's and Paul Tol's colour-blind-safe colours. Markers and dashes alone tell lines apart in grey.
+_COLORS = ("#0072B2", "#D55E00", "#009E73", "#332288", "#CC79A7", "#E69F00", "#882255", "#56B4E9", "#999933")
+_MARKERS = "os^vDPX<>p*hd"
+_DASHES = ("-", "--", "-.", (0, (5, 1, 1, 1, 1, 1)))
+COLUMN, PAGE = 3.25, 5.5  # inches: one column of two, and the text of a page with one
+
+
+def line_styles(labels: Iterable[str], floor: str | None = None) -> dict[str, dict[str, Any]]:
+    """By position, so that a row looks the same in all of a run's figures. The floor is a plain dotted line."""
+    styles: dict[str, dict[str, Any]] = {}
+    for index, label in enumerate(labels):
+        styles[label] = {
+            "color": "#555555" if label == floor else _COLORS[index % len(_COLORS)],
+            "marker": "x" if label == floor else _MARKERS[index % len(_MARKERS)],
+            "linestyle": ":" if label == floor else _DASHES[index % len(_DASHES)],
+            "markerfacecolor": "white" if index % 2 else None,
+            "markersize": 4,
+            "markeredgewidth": 0.8,
+            "linewidth": 1.0,
+        }
+    return styles
+
+
+def panels(count: int, columns: int, legend: Sequence[str] = ()) -> tuple[Figure, list[Axes]]:
+    """One panel is a column wide, and more are a page wide. There is room for the ``legend`` below."""
+    columns = min(count, columns)
+    rows, width = -(-count // columns), COLUMN if count == 1 else PAGE
+    height = (2.1 if columns < 3 else 1.7) * rows + 0.15 * -(-len(legend) // _legend_columns(width, legend))
+    figure = Figure(figsize=(width, height), layout="constrained")
+    return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
+
+
+def label_panels(all_axes: Sequence[Axes], headings: Sequence[str], x: str | None, y_titles: Sequence[str]) -> None:
+    """Headings wrap to their panel, and a row does not repeat its y title."""
+    columns = all_axes[0].get_gridspec().ncols  # type: ignore[union-attr]
+    width = 20 if columns > 2 else 32  # characters
+    for index, (axes, heading, y) in enumerate(zip(all_axes, headings, y_titles, strict=True)):
+        is_repeat = index % columns > 0 and y == y_titles[index - 1]
+        lines = re.sub(r"(?<=:)(?=\S)", " ", heading).splitlines()  # a label's settings may go on the next line
+        title = "\n".join(textwrap.fill(line, width) for line in lines)
+        axes.set(title=title, xlabel=x, ylabel="" if is_repeat else textwrap.fill(y, 26))
+
+
+def add_legend(figure: Figure, lines: Mapping[str, Any]) -> None:
+    columns = _legend_columns(figure.get_figwidth(), list(lines))
+    titles = [textwrap.fill(title, int(figure.get_figwidth() * 15)) for title in lines]
+    figure.legend(
+        list(lines.values()), titles, loc="outside lower center", ncols=columns, handlelength=3, columnspacing=1
+    )
+
+
+def _legend_columns(width: float, titles: Sequence[str]) -> int:
+    return max(1, int(width / (0.5 + 0.056 * max(map(len, titles), default=0))))
+
+
+def outlier_limit(values: Any) -> float:
+    """Where an axis should end so that a few huge values do not flatten the rest: infinity if there are none."""
+    values = np.asarray(values, float)
+    values = values[~np.isnan(values)].clip(-1e250, 1e250)
+    if len(values) < 4:
+        return np.inf
+    logarithmic = values.min() > 0
+    lower, upper = np.quantile(np.log(values) if logarithmic else values, [0.2, 0.8], method="lower")
+    reach = max(1.5 * (upper - lower), np.log(4) if logarithmic else 3 * abs(upper))
+    with np.errstate(over="ignore"):
+        kept = values[values <= (np.exp(upper + reach) if logarithmic else upper + reach)]
+    if len(kept) == len(values) or np.ptp(kept) == 0:
+        return np.inf
+    return float(kept.max() * (kept.max() / kept.min()) ** 0.15 if logarithmic else kept.max() + 0.15 * np.ptp(kept))
+
+
+def log_scale(axes: Axes, which: Literal["x", "y"], values: Any) -> None:
+    """Switch to a logarithmic axis if the values are positive and spread widely."""
+    values = np.asarray(values, float)
+    values = values[np.isfinite(values)]
+    if len(values) == 0 or values.min() <= 0 or values.max() < 8 * values.min():
+        return
+    getattr(axes, f"set_{which}scale")("log")
+    axis = getattr(axes, f"{which}axis")
+    if values.max() < 300 * values.min():
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    plain_ticks(axis)
+
+
+def plain_ticks(axis: Any) -> None:
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.5g}".replace("e+0", "e").replace("e+", "e")))
+    axis.set_minor_formatter(NullFormatter())

@@ -1,0 +1,84 @@
+"""From one row per trial to one row per method, dataset and metric."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dre_bench.bench.harness.results import Results
+from dre_bench.bench.reports import statistics
+from dre_bench.bench.reports.statistics import Center
+from dre_bench.protocol import STATUSES, Array
+
+
+def summarize(
+    results: Results, labels: Sequence[str] = (), metrics: Sequence[Mapping[str, Any]] = (), rival: str | None = None
+) -> pd.DataFrame:
+    """Averages are over the trials that ended ``ok``, and the others are counted beside them.
+
+    Marks are among ``labels``, by default all. The floor and the ``rival`` need not be among them.
+    """
+    labels = list(labels or results.methods)
+    everyone = list(dict.fromkeys([*labels, *filter(None, (results.floor, rival))]))
+    center, frames = results.run["summary"], []
+    for metric, column, scores, statuses in _tabulated(results, everyone, metrics or results.run["metrics"]):
+        signed = -scores if metric["better"] == "higher" else scores
+        with statistics.quiet():
+            facts = _describe(scores, statuses, center)
+            facts["relative"] = (
+                facts[center] / facts[center][everyone.index(results.floor)] if results.floor else np.nan
+            )
+            frame = pd.DataFrame({"method": everyone, "column": column, "metric": metric["name"], **facts})
+            if metric["better"] and results.floor:
+                frame["beats_constant"] = _beats(signed, everyone.index(results.floor), center)
+            if metric["better"] and rival:
+                frame["versus"] = statistics.versus(signed, everyone.index(rival), center)
+            frame, own = frame[: len(labels)], slice(len(labels))
+            if metric["better"] and frame["ok"].any():
+                frame = frame.assign(**_compare(scores[own], signed[own], statuses[own], center))
+        frames.append(frame)
+    return pd.concat(frames, ignore_index=True)
+
+
+def _tabulated(
+    results: Results, labels: list[str], metrics: Sequence[Mapping[str, Any]]
+) -> Iterator[tuple[Mapping[str, Any], int, Array, np.ndarray]]:
+    """Scores and statuses as (methods, trials), for each metric and dataset."""
+    wanted = results.scores[results.scores["method"].isin(labels)]
+    groups = dict(iter(wanted.groupby(["metric", "column"])))
+    for metric in metrics:
+        for column in range(len(results.run["datasets"])):
+            group = groups.get((metric["name"], column), wanted[:0])
+            scores = np.full((len(labels), results.run["trials"]), np.nan)
+            statuses = np.full(scores.shape, "", object)
+            place = pd.Index(labels).get_indexer(pd.Index(group["method"])), group["trial"].to_numpy()
+            scores[place], statuses[place] = group["value"], group["status"]
+            yield metric, column, scores, statuses
+
+
+def _describe(scores: Array, statuses: np.ndarray, center: Center) -> dict[str, Any]:
+    facts: dict[str, Any] = {status: (statuses == status).sum(1) for status in STATUSES}
+    facts |= {"mean": np.nanmean(scores, 1), "sd": np.nanstd(scores, 1, ddof=1), "median": np.nanmedian(scores, 1)}
+    facts["lower_quartile"], facts["upper_quartile"] = np.nanquantile(scores, [0.25, 0.75], axis=1)
+    facts["low"], facts["high"] = np.transpose([statistics.interval(row, center) for row in scores])
+    facts |= {"gap_low": np.nan, "gap_high": np.nan, "best": False, "beats_constant": None, "rank": np.nan}
+    return {**facts, "decided_by_few": list(map(statistics.is_decided_by_few, scores))}
+
+
+def _beats(signed: Array, floor: int, center: Center) -> list[bool | None]:
+    """None for the floor itself, and where a method looks better but has too few trials for a test."""
+    values, verdicts = statistics.shown(signed, center), statistics.versus(signed, floor, center)
+    paired = (~np.isnan(signed) & ~np.isnan(signed[floor])).sum(1)
+    open_question = (paired < statistics.LEAST_TRIALS) & ((values < values[floor]) | np.isnan(values[floor]))
+    return [None if row == floor or open_question[row] else bool(verdicts[row] > 0) for row in range(len(signed))]
+
+
+def _compare(scores: Array, signed: Array, statuses: np.ndarray, center: Center) -> dict[str, Any]:
+    best = scores[np.lexsort([statistics.shown(signed, center)])[0]]
+    low, high = np.transpose([statistics.interval(row - best, center) for row in scores])
+    present = (statuses != "").any(1)
+    finished = (statuses[present] != "").all(0)
+    ranks = np.full(len(scores), np.nan)
+    ranks[present] = statistics.ranks(signed[present][:, finished]).mean(1)
+    return {"gap_low": low, "gap_high": high, "best": statistics.bold(signed, center), "rank": ranks}

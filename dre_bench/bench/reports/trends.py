@@ -1,0 +1,124 @@
+"""Figures of a score against a parameter: a dataset's, or a swept one of the methods."""
+
+from collections.abc import Mapping, Sequence
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from dre_bench.bench.harness.labels import with_settings
+from dre_bench.bench.harness.results import Results
+from dre_bench.bench.reports.entries import number
+from dre_bench.bench.reports.layout import facets
+from dre_bench.bench.reports.style import add_legend, label_panels, line_styles, log_scale, outlier_limit, panels
+from dre_bench.protocol import FAILED
+
+_MOST_PANELS = 30
+
+
+def trend(results: Results, summary: pd.DataFrame, view: Mapping[str, Any]) -> tuple[Figure, str]:
+    """Like every figure, it comes with its caption, which is not drawn."""
+    run = results.run
+    titles = {metric["name"]: metric["title"] for metric in run["metrics"]}
+    contents = list(product(view["metrics"], facets(run).items()))
+    positions = _positions(run, summary, view["x"])
+    drawn = summary[summary["metric"].isin(view["metrics"])]
+    drawn = drawn.assign(x=drawn["column"].map(positions), line=drawn["method"])
+    names = _with_failures(drawn, {label: row["title"] for label, row in results.rows.items()})
+    styles = line_styles(names, results.floor)
+    lines: dict[str, Any] = {}
+    figure, all_axes = panels(len(contents), 2 if len(contents) == 4 else 3, list(names.values()))
+    headings, y_titles = [heading for _, (heading, _) in contents], [titles[metric] for metric, _ in contents]
+    label_panels(all_axes, headings, titles.get(view["x"], run["across"]), y_titles)
+    for axes, (metric, (_, columns)) in zip(all_axes, contents, strict=True):
+        shown = drawn[(drawn["metric"] == metric) & drawn["column"].isin(list(columns))]
+        is_estimate = metric in view["estimates_of_x"]
+        lines |= {names[key]: x for key, x in _draw(axes, shown, styles, run["summary"], is_estimate).items()}
+        if is_estimate:
+            lines["exact"] = axes.axline((0, 0), slope=1, color="black", linewidth=0.5)
+        if not view["x"]:
+            ticks = [title.removeprefix(f"{run['across']}=") for title in columns.values()]
+            _mark(axes, [positions[column] for column in columns], ticks)
+    add_legend(figure, lines)
+    return figure, _caption(run)
+
+
+def sweep(results: Results, summary: pd.DataFrame, view: Mapping[str, Any]) -> tuple[Figure, str]:
+    """The headline metric against one swept parameter, with a line for each method and value of the others."""
+    run, parameter = results.run, view["parameter"]
+    metric = run["metrics"][0]
+    rows = {label: row for label, row in results.rows.items() if parameter in row["swept"]}
+    values = {str(row["swept"][parameter]): row["swept"][parameter] for row in rows.values()}
+    positions = dict(zip(values, _on_an_axis(list(values.values())), strict=True))
+    line_of = {
+        label: with_settings(row["family"], {key: x for key, x in row["swept"].items() if key != parameter})
+        for label, row in rows.items()
+    }
+    drawn = summary[(summary["metric"] == metric["name"]) & summary["method"].isin(list(rows))]
+    x_of = {label: positions[str(row["swept"][parameter])] for label, row in rows.items()}
+    drawn = drawn.assign(x=drawn["method"].map(x_of), line=drawn["method"].map(line_of))
+    names = _with_failures(drawn, {line: line for line in line_of.values()})
+    datasets, styles = run["datasets"][:_MOST_PANELS], line_styles(names)
+    lines: dict[str, Any] = {}
+    figure, all_axes = panels(len(datasets), 2 if len(datasets) == 4 else 3, list(names.values()))
+    headings = [dataset["label"] * (len(datasets) > 1) for dataset in datasets]
+    label_panels(all_axes, headings, parameter, [metric["title"]] * len(datasets))
+    for column, axes in enumerate(all_axes):
+        shown = drawn[drawn["column"] == column]
+        lines |= {names[key]: x for key, x in _draw(axes, shown, styles, run["summary"]).items()}
+        _mark(axes, list(positions.values()), list(positions))
+    add_legend(figure, lines)
+    return figure, _caption(run) + f" The first {_MOST_PANELS} datasets." * (len(run["datasets"]) > _MOST_PANELS)
+
+
+def _draw(
+    axes: Axes, frame: pd.DataFrame, styles: Mapping[str, Any], center: str, linear: bool = False
+) -> dict[str, Any]:
+    band = ["low", "high"] if center == "mean" else ["lower_quartile", "upper_quartile"]
+    top, lines = outlier_limit(frame[center]), {}
+    within = frame.loc[frame[center] <= min(top, 1e250), center]
+    for key, style in styles.items():
+        own = frame[frame["line"] == key].sort_values("x")
+        lines[key] = axes.plot(own["x"], own[center].clip(-1e250, min(top, 1e250)), **style)[0]
+        for x, value in own.loc[own[center] > top, ["x", center]].to_numpy():
+            place = {"xytext": (0, 3), "textcoords": "offset points", "ha": "center", "annotation_clip": False}
+            axes.annotate(f"↑{number(value)}", (x, top), fontsize=6, color=style["color"], **place)  # type: ignore[arg-type]
+    if not linear:
+        log_scale(axes, "y", within)
+    limits = axes.get_ylim()  # from the lines alone, since an interval from few trials is very wide
+    for key, style in styles.items():
+        own = frame[(frame["line"] == key) & (frame[center] <= top)].sort_values("x")
+        low, high = own[band].to_numpy().clip(*limits).T
+        axes.vlines(own["x"], low, high, color=style["color"], alpha=0.5, linewidth=0.8)
+    axes.set_ylim(limits)
+    return lines
+
+
+def _with_failures(frame: pd.DataFrame, titles: Mapping[str, str]) -> dict[str, str]:
+    failed = frame.groupby(["line", "metric"])[list(FAILED)].sum().sum(axis=1).groupby("line").max()
+    return {key: f"{title} ({failed[key]} failed)" if failed.get(key) else title for key, title in titles.items()}
+
+
+def _caption(run: Mapping[str, Any]) -> str:
+    bars = "Means, with 95% intervals" if run["summary"] == "mean" else "Medians, with quartiles"
+    return f"{bars}, of {run['trials']} trials. An arrow gives the value of a point that is off the scale."
+
+
+def _positions(run: Mapping[str, Any], summary: pd.DataFrame, metric: str | None) -> dict[Any, float]:
+    if metric:
+        return summary[summary["metric"] == metric].groupby("column")["mean"].mean().to_dict()
+    return dict(enumerate(_on_an_axis([dataset["params"].get(run["across"]) for dataset in run["datasets"]])))
+
+
+def _on_an_axis(values: Sequence[Any]) -> Sequence[float]:
+    return values if all(isinstance(value, int | float) for value in values) else range(len(values))
+
+
+def _mark(axes: Axes, ticks: Sequence[float], titles: Sequence[str]) -> None:
+    log_scale(axes, "x", ticks)
+    crowded = sum(map(len, titles)) > 70 / axes.get_gridspec().ncols / 1.6  # type: ignore[union-attr]
+    axes.set_xticks(np.array(ticks, float), titles, rotation=45 * crowded, ha="right" if crowded else "center")
+    axes.set_xticks([], minor=True)

@@ -1,1 +1,0 @@
-"""Users' data files and frames."""

@@ -1,0 +1,60 @@
+"""Dates and times, as days since 1970."""
+
+import datetime
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dre_bench.reading.numerals import Numbers, distinct_cells, is_word
+
+_TIME = r"([ T,]+\d{1,2}:\d\d.{0,24})?"
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_YEAR_LAST = re.compile(rf"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d\d|\d{{4}}){_TIME}")
+_UNMISTAKABLE = re.compile(
+    rf"(\d{{4}}[-/.]\d\d?([-/.]\d\d?)?|\d\d?[-. ]*{_MONTH}[-, ]*(\d\d|\d{{4}})"
+    rf"|{_MONTH}[- ]*(\d\d?, ?|\d\d? )?\d{{4}}){_TIME}",
+    re.IGNORECASE,
+)
+_DAY = pd.Timedelta(days=1)
+
+
+def read_dates(column: "pd.Series[Any]", day_first: bool | None) -> Numbers:
+    if column.dtype.kind == "M":
+        return Numbers(_days(pd.to_datetime(column, utc=True)), np.zeros(len(column), bool), {})
+    codes, cells = distinct_cells(column)
+    texts = [cell.isoformat() if isinstance(cell, datetime.date) else str(cell).strip() for cell in cells]
+    matches = {code: match for code, text in enumerate(texts) if (match := _YEAR_LAST.fullmatch(text))}
+    orders = {code: order for code, match in matches.items() if (order := _is_day_first(match)) is not None}
+    shown = list(orders.values())
+    day_first = 2 * sum(shown) >= len(shown) if shown else day_first
+    faults = {
+        cells[code]: "has day and month the other way round. Mend it." for code, x in orders.items() if x != day_first
+    }
+    if day_first is None:
+        why = "may start with the day or the month. Give --day-first or --month-first."
+        faults = {cells[code]: why for code, match in matches.items() if int(match[1]) != int(match[3])}
+    values = np.full(len(cells) + 1, np.nan)  # the last is for gaps
+    plain = [code for code, text in enumerate(texts) if _UNMISTAKABLE.fullmatch(text)]
+    for chosen, first in ((list(matches), bool(day_first)), (plain, False)):
+        written = pd.Series([texts[code] for code in chosen], dtype=object)
+        values[chosen] = _days(pd.to_datetime(written, format="mixed", dayfirst=first, utc=True, errors="coerce"))
+    words = np.isnan(values) & np.array([*(is_word(text) or text[-1:].isdigit() for text in texts), False])
+    return Numbers(values[codes], words[codes], faults)
+
+
+def as_date(days: float) -> str:
+    return f"{pd.Timestamp(0) + datetime.timedelta(days):%Y-%m-%d}" if abs(days) < 100_000 else f"day {days:.0f}"
+
+
+def _is_day_first(match: re.Match[str]) -> bool | None:
+    if int(match[3]) > 12:
+        return False
+    return True if int(match[1]) > 12 or match[2] == "." else None
+
+
+def _days(times: "pd.Series[Any]") -> Any:
+    return ((times.dt.as_unit("us") - pd.Timestamp("1970-01-01", tz="UTC").as_unit("us")) / _DAY).to_numpy(
+        np.float64, na_value=np.nan
+    )

@@ -1,0 +1,71 @@
+"""Finding the header among the first rows of a text file or a sheet."""
+
+from collections import Counter
+
+from dre_bench.protocol import InputError
+from dre_bench.reading.numerals import is_word, numeral
+
+SAMPLE_ROWS = 200
+_LEAST_SAMPLE_ROWS, _SAMPLE_CELLS = 24, 10_000
+_YEARS = range(1800, 2201)
+
+
+def sample_of(rows: list[list[str]]) -> list[list[str]]:
+    """The first rows, and fewer of a wide table."""
+    width = max(map(len, rows), default=1)
+    return rows[: max(_LEAST_SAMPLE_ROWS, _SAMPLE_CELLS // max(width, 1))]
+
+
+def usual_width(rows: list[list[str]]) -> int:
+    return Counter(map(len, _body(rows))).most_common(1)[0][0]
+
+
+def find_header(rows: list[list[str]], source: str) -> int:
+    """The position of the row that names the columns. Titles and notes may stand above it."""
+    if sum(map(any, rows)) < 2:
+        raise InputError(f"{source} needs a header and rows of data in its first {SAMPLE_ROWS} lines.")
+    width, body = usual_width(rows), _body(rows)
+    columns = [[row[index] for row in body if index < len(row) and row[index]] for index in range(width)]
+    # A title leaves empty some columns that the data fills. Only an index, which comes first, may go without a name.
+    used = [index for index, cells in enumerate(columns) if 2 * len(cells) > len(body) and (index or width == 1)]
+    numeric = {index: cells for index, cells in enumerate(columns) if 2 * sum(map(_is_number, cells)) > len(cells)}
+
+    candidates: dict[int, int] = {}  # position -> rank
+    block = 0
+    for position, row in enumerate(rows):
+        if not any(row):
+            block += 1
+        elif _is_data(row, numeric, width) or (candidates and not numeric):
+            break
+        elif all(index < len(row) and row[index] for index in used):
+            is_title = row[0].startswith("#") or any(map(_is_number, row)) or (width > 1 and sum(map(bool, row)) < 2)
+            candidates[position] = (position if width == 1 else block) - len(rows) * is_title
+    if not candidates:
+        raise InputError(
+            f"{source} has no header that names every column above its data, which starts by line {position + 1}. "
+            "Add the names."
+        )
+    return max(candidates, key=candidates.__getitem__)
+
+
+def _body(rows: list[list[str]]) -> list[list[str]]:
+    filled = [row for row in rows if any(row)]
+    return filled[len(filled) // 2 :]
+
+
+def _is_number(cell: str) -> bool:
+    return numeral(cell) is not None
+
+
+def _is_data(row: list[str], numeric: dict[int, list[str]], width: int) -> bool:
+    cells = {index: row[index] for index in numeric if index < len(row) and row[index]}
+    if not cells or sum(map(bool, row)) < min(width, 2) or any(map(is_word, cells.values())):
+        return False
+    names = [cell for cell in row if cell]
+    are_positions = names == [str(index) for index in range(len(names))]  # as a saved array has
+    dated = [index for index, cell in cells.items() if _is_year(cell) and not all(map(_is_year, numeric[index]))]
+    return not are_positions and not (len(dated) == len(cells) == len(set(cells.values())))
+
+
+def _is_year(cell: str) -> bool:
+    return len(cell) == 4 and cell.isdecimal() and int(cell) in _YEARS

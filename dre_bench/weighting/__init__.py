@@ -1,0 +1,1 @@
+"""Weights, drift and comparisons on users' own tables."""

@@ -1,0 +1,1 @@
+"""How well weights worked: figures, warnings, text and a page."""

@@ -1,0 +1,135 @@
+"""When importance weights should not be trusted.
+
+Most tests look at the data, because a method can hide poor overlap by normalising. Each has a level of ``_LEVEL``
+over all columns, so that together they sound for fewer than 1 in 20 pairs of samples that do not differ.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import stats
+
+from dre_bench.common.sampling import effective_size
+from dre_bench.protocol import Array, Sides
+from dre_bench.weighting.balance.diagnostics import Balance, mean_differences, row_shares
+from dre_bench.weighting.encoding.pair import Pair
+
+_LEVEL = 0.005
+_CAP = 10  # a usual choice, whose cost is shown to those who might reach for --clip
+
+
+class Sizes(NamedTuple):
+    """How many independent rows each series is worth."""
+
+    numerator: float
+    before: float
+    after: float
+
+    def error(self, when: str) -> float:
+        return float(np.sqrt(1 / self.numerator + 1 / getattr(self, when)))
+
+    def chance_of_none(self, share: Array | float) -> Array:
+        """That rows which make up this share of the numerator would all fall to it, in a random split."""
+        return np.asarray((self.numerator / (self.numerator + self.before)) ** (share * self.numerator))
+
+
+def alarms(pair: Pair, ratio: Array, scores: Sides, balance: Balance) -> list[str]:
+    shares = row_shares(pair, ratio)
+    groups = pair.sampling.groups
+    labels = [np.unique(side, return_inverse=True)[1] for side in (*groups, groups[1])] if groups else None
+    by_unit: list[Any] = list(map(np.bincount, labels, shares)) if labels else shares
+    sizes = Sizes(*map(effective_size, by_unit))
+    overlap = list(_overlap_by_column(balance, sizes)) or list(_joint_overlap(scores, shares, sizes))
+    return [*overlap, *_spread_of_weights(pair, ratio, shares), *_imbalance(balance, sizes), *_codes(balance, sizes)]
+
+
+def cost_of_cap(pair: Pair, ratio: Array, capped: Array, cap: float) -> str:
+    def state(values: Array) -> tuple[float, float]:
+        return effective_size(row_shares(pair, values)[2]), mean_differences(pair, values)["after"].abs().max()
+
+    (size, difference), (capped_size, capped_difference) = state(ratio), state(capped)
+    return (
+        f"A cap of {cap:.3g} takes the effective sample size from {size:,.0f} to {capped_size:,.0f}, and the largest "
+        f"standardised mean difference from {difference:.2f} to {capped_difference:.2f}."
+    )
+
+
+def _overlap_by_column(balance: Balance, sizes: Sizes) -> Iterator[str]:
+    shares, outside = balance.shares, balance.outside
+    # A gap that the denominator lacks is filled, with a note.
+    absent = shares["numerator"][(shares["before"] == 0) & ~shares.index.isin(["missing"], level=1)]
+    values = len(shares) + sum(codes.shape[1] for codes in balance.codes.values())
+    absent = absent[(absent > 0.01) & (sizes.chance_of_none(absent.to_numpy()) * values < _LEVEL)]
+    for (column, value), share in zip(absent.nlargest(3).index, absent.nlargest(3), strict=True):
+        yield (
+            f"Poor overlap: in column {column!r}, the value {value!r} is {share:.0%} of the numerator and absent "
+            "from the denominator. No weights can stand in for those rows."
+        )
+    outside = outside[~outside.index.isin(absent.index.get_level_values(0))]
+    if len(outside) and (share := outside.max()) > 0.05:
+        ways = share * sizes.numerator + 1  # to divide those rows between the two ends
+        if sizes.chance_of_none(share) * ways * len(outside) < _LEVEL:
+            yield (
+                f"Poor overlap: {share:.0%} of the numerator's rows lie outside the denominator's range in "
+                f"column {outside.idxmax()!r}. No weights can stand in for those."
+            )
+
+
+def _joint_overlap(scores: Sides, shares: list[Array], sizes: Sizes) -> Iterator[str]:
+    """The fitted ratio shows where the numerator has rows and the denominator next to none."""
+    strays = min(2, len(scores.denominator) // 100)
+    share = shares[0][scores.numerator > np.sort(scores.denominator)[-1 - strays]].sum()
+    count = round(share * sizes.numerator)
+    chance = stats.binom.cdf(strays, count + strays, sizes.before / (sizes.numerator + sizes.before))
+    if share > 0.1 and chance < _LEVEL / 10:  # the folds' scores are not quite independent
+        yield (
+            f"Poor overlap: {share:.0%} of the numerator's rows hold a combination of values that the denominator "
+            "all but lacks. No weights can stand in for those."
+        )
+
+
+def _spread_of_weights(pair: Pair, ratio: Array, shares: list[Array]) -> Iterator[str]:
+    mean = shares[1] @ ratio
+    if effective_size(shares[2]) < 0.1 * effective_size(shares[1]):
+        cost = f" {cost_of_cap(pair, ratio, ratio.clip(max=_CAP), _CAP)}" if ratio.max() > _CAP else ""
+        yield f"Poor overlap: the effective sample size is under a tenth of the rows.{cost}"
+    if not 0.5 < mean < 2:
+        yield f"Poor overlap or a poor fit: the mean ratio is {mean:.3g}, and should be near 1."
+
+
+def _imbalance(balance: Balance, sizes: Sizes) -> Iterator[str]:
+    before, after = (balance.means[when].abs().fillna(0) for when in ("before", "after"))
+    deviations = stats.t.isf(_LEVEL / 2 / len(before), max(min(sizes[:2]) - 1, 1))
+    if after.max() > max(0.25, deviations * sizes.error("before")):
+        yield (
+            f"Poor overlap or a poor fit: column {after.idxmax()!r} still differs by {after.max():.2f} "
+            "standard deviations after weighting."
+        )
+    if (
+        before.max() > max(0.1, deviations * sizes.error("before"))
+        and after.iloc[before.argmax()] > 0.75 * before.max()
+    ):
+        yield f"The weights barely reduce the difference in column {before.idxmax()!r}. Try another method."
+    distances = balance.spreads["ks_after"]
+    if len(distances) and distances.max() > max(
+        0.1, stats.kstwobign.isf(_LEVEL / len(distances)) * sizes.error("after")
+    ):
+        yield (
+            f"The distribution of column {distances.idxmax()!r} still differs after weighting, by a "
+            f"Kolmogorov-Smirnov distance of {distances.max():.2f}. Try a more flexible method."
+        )
+
+
+def _codes(balance: Balance, sizes: Sizes) -> Iterator[str]:
+    """Whole numbers are likely codes if the samples differ in a way that jumps from one value to the next."""
+    for name, (numerator, before, after) in balance.codes.items():
+        if len(numerator) < 3:
+            continue
+        pooled = np.average([numerator, before], 0, sizes[:2])
+        residuals = (numerator - before) / np.sqrt(pooled) / sizes.error("before")
+        # Neighbouring steps are correlated, which widens the chi-squared by half.
+        roughness, freedom = np.square(np.diff(residuals)).sum() / 3, (len(residuals) - 1) / 1.5
+        is_left = np.abs(numerator - after).sum() > max(0.25 * np.abs(numerator - before).sum(), 0.05)
+        if is_left and stats.chi2.sf(roughness, freedom) * len(balance.codes) < _LEVEL:
+            yield f"The shares of the values of {name!r} still differ. If they are codes, name it in --categorical."

@@ -1,0 +1,50 @@
+"""One self-contained page on a set of weights."""
+
+import base64
+from collections.abc import Mapping, Sequence
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+import jinja2
+import numpy as np
+
+from dre_bench.protocol import Array
+from dre_bench.weighting.balance.balance_text import tables
+
+_MOST_PANELS, _MOST_BARS = 60, 10
+
+
+class Histogram(NamedTuple):
+    shares: Array  # (3, bins): the numerator, and the denominator before and after
+    low: str
+    high: str
+
+    @property
+    def outlines(self) -> list[str]:
+        """The points of an SVG line for each series, in a box of 100 by 100."""
+        across = np.repeat(np.linspace(0, 100, self.shares.shape[1] + 1), 2)
+        heights = np.pad(np.repeat(self.shares / self.shares.max(), 2, axis=1), [(0, 0), (1, 1)])
+        return [" ".join(f"{x:.1f},{100 - 97 * y:.1f}" for x, y in zip(across, line, strict=True)) for line in heights]
+
+
+def balance_page(result: Any, plot: bytes, histograms: Mapping[str, Histogram], order: Sequence[str]) -> bytes:
+    """``result`` is that of ``weights``, and ``order`` has the columns, those that differ most first."""
+    panels = []
+    for name in order[:_MOST_PANELS]:
+        shares = result.shares[result.shares.index.get_level_values(0) == name].droplevel(0)
+        if name in histograms:
+            shares = shares[shares.index.str[0].str.isalpha().astype(bool)]  # the gaps, which it cannot show
+        largest = shares.loc[shares.max(axis=1).nlargest(_MOST_BARS).index]
+        bars = [(label, values) for label, *values in largest.itertuples()]
+        panels.append(
+            {"name": name, "histogram": histograms.get(name), "bars": bars, "unseen": len(shares) - len(bars)}
+        )
+    template = files(__package__).joinpath("balance.html.jinja").read_text("utf-8")
+    page = jinja2.Environment(autoescape=True, trim_blocks=True).from_string(template)
+    return page.render(
+        result=result,
+        plot=base64.b64encode(plot).decode(),
+        panels=panels,
+        columns=len(order),
+        tables=tables(result.balance, result.distributions, result.shares),
+    ).encode()

@@ -1,0 +1,216 @@
+"""Ranking methods on two samples with no truth: a suite whose trials are the folds."""
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from tabulate import tabulate
+
+from dre_bench.bench.harness.chosen_rows import choose
+from dre_bench.bench.harness.plan import make_plan
+from dre_bench.bench.harness.results import Results
+from dre_bench.bench.reports.statistics import holm
+from dre_bench.bench.run import execute
+from dre_bench.common.cross_fitting import Folds, fit_each
+from dre_bench.common.files import write_csv
+from dre_bench.common.holdout import floored, improvement, logistic_losses, mean_and_error
+from dre_bench.common.sampling import SIMPLE, Sampling, effective_size
+from dre_bench.metrics.held_out import KL_LOSS, LEAST_SQUARES_LOSS, LOGISTIC_LOSS
+from dre_bench.plugins.components import name_of, resolve
+from dre_bench.plugins.identity import digest
+from dre_bench.protocol import Array, Draw, Fitted, Sides, Spec, Suite, later
+from dre_bench.weighting.balance import balance_text, diagnostics
+from dre_bench.weighting.encoding.pair import Pair, Reader
+from dre_bench.weighting.encoding.roles import Names
+from dre_bench.weighting.fitting import method_for
+from dre_bench.weighting.outputs import require_writable
+
+_USUAL = ("auto", "logistic", "gaussian", "boosting", "alpha_div", "kliep", "ulsif")
+_WEIGHTED = ("auto", "logistic", "gaussian", "boosting", "entropy")  # the usual ones under sampling weights
+_METRICS = (LOGISTIC_LOSS, KL_LOSS, LEAST_SQUARES_LOSS)
+_COLUMNS = ["method", "status", "logistic_loss", "standard_error", "gain", "gain_standard_error", "beats_constant"]
+_COLUMNS += ["kl_loss", "least_squares_loss", "cause", "effective_size", "largest_difference"]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    ranking: pd.DataFrame  # best first; `gain` is the fall in logistic loss from constant's
+    readings: dict[str, str] | None = None  # how each column was read
+    warnings: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        scored = self.ranking[self.ranking["status"] == "ok"]
+        rows = [
+            [
+                row["method"],
+                f"{row['logistic_loss']:.4f} ± {row['standard_error']:.4f}",
+                f"{row['gain']:+.4f} ± {row['gain_standard_error']:.4f}",
+                "yes" if row["beats_constant"] else "no",
+                f"{row.get('effective_size', np.nan):,.0f}",
+                f"{row.get('largest_difference', np.nan):.2f}",
+                *("" if np.isnan(row[name]) else f"{row[name]:.3g}" for name in ("kl_loss", "least_squares_loss")),
+            ]
+            for row in scored.to_dict("records")
+        ]
+        header = ["method", "logistic loss ± se", "gain on constant", "beats it"]
+        header += ["effective size", "largest SMD", "KL loss", "squares loss"]
+        failed = self.ranking[self.ranking["status"] != "ok"].to_dict("records")
+        winners = scored.loc[scored["beats_constant"], "method"]
+        verdict = (
+            f"Lowest held-out loss among those that beat constant: {winners.iloc[0]}."
+            if len(winners)
+            else "No method beats constant: these samples give no evidence that weighting helps."
+        )
+        failures = [f"{row['method']} is unranked ({row['status']}). {row['cause']}" for row in failed]
+        table = "\n".join([tabulate(rows, header, disable_numparse=True), *failures])
+        warnings = [f"Warning: {warning}" for warning in self.warnings]
+        return "\n\n".join(filter(None, [balance_text.readings(self.readings), table, verdict, *warnings]))
+
+
+@dataclass(frozen=True)
+class _Folded:
+    samples: Sides
+    count: int
+    seed: int
+    sampling: Sampling = later(SIMPLE)
+
+    @property
+    def folds(self) -> Folds:
+        return Folds(
+            self.samples, self.count, np.random.default_rng(self.seed), self.sampling.groups, self.sampling.weights
+        )
+
+    def draw(self, *, seed: int, trial: int) -> Draw:
+        return Draw(*self.folds.split(trial))
+
+
+@dataclass(frozen=True)
+class _Informed:
+    """A method that gets the weights and groups of its training rows, of which the harness knows nothing."""
+
+    method: Any
+    samplings: dict[str, Sampling]  # by the digest of each fold's training rows
+
+    @property
+    def requires(self) -> Any:
+        return getattr(self.method, "requires", ())
+
+    def fit(self, numerator: Array, denominator: Array, *, seed: int) -> Fitted:
+        train = Sides(numerator, denominator)
+        return fit_each(lambda: self.method, [train], [seed], samplings=[self.samplings[digest(train)]])[0]
+
+
+def compare(
+    numerator: Any,
+    denominator: Any,
+    *,
+    methods: str | Sequence[Any] = (),
+    add_methods: str | Sequence[Any] = (),
+    folds: int = 5,
+    most_rows: int = 10_000,
+    seed: int = 0,
+    jobs: int | None = None,
+    devices: str = "auto",
+    timeout: float | None = None,
+    out: str | Path | None = None,
+    verbose: bool = False,
+    columns: Names = (),
+    exclude: Names = (),
+    ids: Names = (),
+    categorical: Names = (),
+    numerator_weight: str | None = None,
+    denominator_weight: str | None = None,
+    group: str | None = None,
+    drop_missing: bool = False,
+    encoding: str | None = None,
+    decimal: str | None = None,
+    separator: str | None = None,
+    day_first: bool | None = None,
+) -> Comparison:
+    """Rank methods by cross-validated loss. The arguments are the flags of the ``compare`` command."""
+    reader = Reader.among(locals())
+    weighted = (numerator_weight, denominator_weight) != (None, None)
+    usual = _WEIGHTED if weighted else _USUAL
+    rows = choose(usual, *([names] if isinstance(names, str) else names for names in (methods, add_methods)))
+    rows = [row for row in rows if row.target != "constant"]
+    for row in rows:
+        method_for(row, weighted)
+    require_writable(None if out is None else Path(out, "ranking.csv"), [], [numerator, denominator])
+    pair = reader.read(numerator, denominator).sampled(most_rows, np.random.default_rng(seed))
+    dataset = _Folded(pair.samples, folds, seed, pair.sampling)
+    split = dataset.folds
+    rows = [*_informed(rows, split), Spec("constant")]
+    suite = Suite(name="compare", title="Held-out losses by fold", methods=usual, datasets=[dataset], metrics=_METRICS)
+    plan = make_plan(suite, rows, [Spec(dataset, label="your samples")], folds, seed, None)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(out or scratch)
+        results = execute(plan, folder, "python -m dre_bench compare ...", jobs, devices, timeout, None, verbose)
+        ranking = _rank(results, split, pair)
+        write_csv(folder / "ranking.csv", ranking)
+    return Comparison(ranking, pair.remarks.readings, (*pair.remarks.warnings, *_thin_winners(ranking)))
+
+
+def _informed(rows: list[Spec], folds: Folds) -> list[Spec]:
+    if not any(folds.sampling):
+        return rows
+    samplings = {digest(train): folds.sampling_of(fold)[0] for fold, (train, _) in enumerate(folds)}
+    methods = [resolve("method", row).build() for row in rows]
+    return [
+        Spec(_Informed(method, samplings), label=_label(row)) if folds.sampling.keywords(method) else row
+        for row, method in zip(rows, methods, strict=True)
+    ]
+
+
+def _label(row: Spec) -> str:
+    settings = ",".join(f"{key}={value}" for key, value in row.params.items())
+    return row.label or f"{name_of(row)}:{settings}".removesuffix(":")
+
+
+def _rank(results: Results, folds: Folds, pair: Pair) -> pd.DataFrame:
+    """Errors come from the rows' own held-out losses, which say far more than a handful of fold means."""
+    rows = []
+    for cell in results.run["cells"]:
+        scores = results.scores[results.scores["method"] == cell["label"]]
+        failed = scores[scores["status"] != "ok"]
+        if len(failed):
+            cause = f"{failed['trial'].nunique()} of {folds.count} folds failed: {failed['cause'].iloc[0]}"
+            rows.append({"method": cell["label"], "status": failed["status"].iloc[0], "cause": cause})
+            continue
+        log_ratio = folds.join(results.store.log_ratios(cell["key"], range(folds.count)))
+        # The harness's metrics count all rows alike.
+        others = {} if folds.sampling.weights else scores.groupby("metric")["value"].mean().to_dict()
+        rows.append({**others, "method": cell["label"], "status": "ok", **_judge(log_ratio, pair)})
+    ranking = pd.DataFrame(rows, columns=_COLUMNS)
+    z = (ranking["gain"] / ranking["gain_standard_error"].clip(lower=1e-12)).fillna(0).to_numpy(float)
+    ranking["beats_constant"] = [*holm(stats.norm.sf(z[:-1])), False]  # constant is the last row
+    return ranking.sort_values("logistic_loss", kind="stable", ignore_index=True)
+
+
+def _judge(log_ratio: Sides, pair: Pair) -> dict[str, float]:
+    losses, floor = logistic_losses(log_ratio), logistic_losses(Sides(*map(np.zeros_like, log_ratio)))
+    loss, error = mean_and_error(losses, pair.sampling)
+    gain, gain_error = improvement(floor, losses, pair.sampling)
+    logs = floored(log_ratio.denominator)
+    ratio = np.exp(logs - logs.max())
+    return {
+        "logistic_loss": loss,
+        "standard_error": error,
+        "gain": gain,
+        "gain_standard_error": gain_error,
+        "effective_size": effective_size(diagnostics.row_shares(pair, ratio)[2]),
+        "largest_difference": diagnostics.mean_differences(pair, ratio)["after"].abs().max(),
+    }
+
+
+def _thin_winners(ranking: pd.DataFrame) -> list[str]:
+    """The logistic loss hardly minds one huge ratio, and an estimate from the weights minds nothing else."""
+    sizes = ranking.set_index("method")["effective_size"]
+    thin = sizes[ranking["beats_constant"].to_numpy() & (sizes < 0.1 * sizes.max())]
+    return [
+        f"{name} beats constant, but its ratios have an effective size of {size:,.0f}." for name, size in thin.items()
+    ]

@@ -1,0 +1,136 @@
+"""The ratio as a scikit-learn estimator."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils import ClassifierTags, Tags
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d, validate_data
+
+from dre_bench.common.holdout import logistic_losses, mean_and_error
+from dre_bench.common.sampling import Sampling, takes
+from dre_bench.protocol import Array, InputError, Sides
+from dre_bench.reading.kinds import Kind, kind_of
+from dre_bench.reading.limits import LEAST_ROWS
+from dre_bench.reading.loading import Spelling, as_frame
+from dre_bench.weighting import fitting
+from dre_bench.weighting.encoding.description import Remarks
+from dre_bench.weighting.encoding.pair import encode
+from dre_bench.weighting.encoding.roles import Names, among, as_names
+from dre_bench.weighting.table_model import TableModel
+
+
+class DensityRatio(BaseEstimator):  # type: ignore[misc]
+    """The density of the rows where ``y`` is true, over that of the others.
+
+    ``method`` is a name, a ``use(...)`` value or an object. Every column of ``X`` is a feature; in a frame they may
+    hold text, dates and gaps, and ``categorical`` names those whose numbers are codes. Of two labels other than
+    false and true, the greater marks the numerator.
+    """
+
+    def __init__(self, method: Any = "auto", *, categorical: Names = (), random_state: int | None = 0) -> None:
+        self.method = method
+        self.categorical = categorical
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        frame = self._frame(X, y, reset=True)
+        is_numerator = _numerator_rows(frame, y)
+        weights = _row_weights(frame, sample_weight)
+        sides = [is_numerator & (weights > 0), ~is_numerator & (weights > 0)]
+        if not all(side.any() for side in sides):
+            raise InputError("y has only one class among the rows whose weight is not zero, and a ratio takes two.")
+        method = fitting.method_for(self.method, weighted=sample_weight is not None)
+        seed = int(np.random.default_rng().integers(2**31)) if self.random_state is None else self.random_state
+
+        table, remarks = Spelling().load(frame, "X"), Remarks()
+        tables = [table.keep(side) for side in sides]
+        for name in as_names(self.categorical):
+            table.require(name)
+        kinds: dict[str, Kind] = {}
+        for name in table.names.values():
+            kind = "category" if among(name, as_names(self.categorical)) else kind_of(name, tables)
+            if kind in ("free text", "empty"):
+                remarks.note(f"Column {name!r} is {kind}, and is set aside.")
+            else:
+                kinds[name] = kind
+        if not kinds:
+            raise InputError("No column is left to use as a feature.")
+        samples, encoding, _ = encode(tables, kinds, True, seed, remarks)
+        row_weights = Sides(*(weights[side] for side in sides))
+        if takes(method.build(), "sample_weights"):
+            samples, row_weights = _without_copies(samples, row_weights)
+        sampling = Sampling(row_weights if any(map(np.ptp, row_weights)) else None)
+        if min(map(len, samples)) < LEAST_ROWS:
+            warnings.warn(f"With under {LEAST_ROWS} rows on a side, the ratio is 1 everywhere.", stacklevel=2)
+            method, sampling = fitting.method_for("constant", weighted=False), Sampling()
+        fit = fitting.fit_whole(method, samples, sampling, seed)
+        self.model_ = TableModel(encoding, fit.model, fit.ceiling, tuple(kinds))
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """The ratio at each row."""
+        check_is_fitted(self)
+        return self.model_.ratio(self._frame(X, "no_validation", reset=False))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Minus the logistic loss, with equal weight on each side. A ratio of 1 scores -log 2."""
+        check_is_fitted(self)
+        frame = self._frame(X, "no_validation", reset=False)
+        is_numerator, log_ratio = _numerator_rows(frame, y), self.model_.log_ratio(frame)
+        weights = _row_weights(frame, sample_weight)
+        losses = logistic_losses(Sides(log_ratio[is_numerator], log_ratio[~is_numerator]))
+        return -mean_and_error(losses, Sampling(Sides(weights[is_numerator], weights[~is_numerator])))[0]
+
+    def _frame(self, X: Any, y: Any, reset: bool) -> pd.DataFrame:
+        if not isinstance(X, pd.DataFrame):
+            X = check_array(X, dtype=None, ensure_all_finite="allow-nan", estimator=self)
+        validate_data(self, X, y, reset=reset, skip_check_array=True)
+        names = getattr(self, "feature_names_in_", range(self.n_features_in_))
+        return as_frame(X, "X").set_axis(list(map(str, names)), axis=1)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.classifier_tags = ClassifierTags(multi_class=False)
+        return tags
+
+
+def _numerator_rows(frame: pd.DataFrame, y: Any) -> np.ndarray:
+    labels = column_or_1d(y, warn=True)
+    check_consistent_length(frame, labels)
+    check_classification_targets(labels)
+    classes = np.unique(labels)
+    if len(classes) != 2:
+        raise InputError(
+            f"y must be true on numerator rows and false on the others, and it has {len(classes)} class(es)."
+        )
+    return np.asarray(labels == classes[1])
+
+
+def _row_weights(frame: pd.DataFrame, sample_weight: Any) -> Array:
+    if sample_weight is None:
+        return np.ones(len(frame))
+    weights = np.array(sample_weight, np.float64)
+    if weights.shape != (len(frame),):
+        raise InputError(f"sample_weight must have shape ({len(frame)},), not {weights.shape}.")
+    if len(bad := np.flatnonzero(~((weights >= 0) & (weights < np.inf)))):
+        raise InputError(f"sample_weight is {weights[bad[0]]} in row {bad[0] + 1}; it must be finite and not negative.")
+    return weights
+
+
+def _without_copies(samples: Sides, weights: Sides) -> tuple[Sides, Sides]:
+    """Merge repeated rows into weights, since a copy in another fold would be judged by a model that knows it.
+
+    If the samples share a row, values are so few that repeats are chance, and they stay.
+    """
+    distinct = [np.unique(side, axis=0, return_inverse=True) for side in samples]
+    rows = Sides(*(side for side, _ in distinct))
+    if len(np.unique(np.concatenate(rows), axis=0)) < sum(map(len, rows)):
+        return samples, weights
+    totals = (np.bincount(copies, side) for (_, copies), side in zip(distinct, weights, strict=True))
+    return rows, Sides(*(side.astype(np.float64) for side in totals))

@@ -1,0 +1,175 @@
+"""Do two samples differ, and in which columns?"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from tabulate import tabulate
+
+from dre_bench.common.cross_fitting import Folds, cross_fit, cross_fit_all, every_fold, log_ratio_of
+from dre_bench.common.holdout import subsample_with
+from dre_bench.common.sampling import Sampling, effective_size, group_totals
+from dre_bench.methods.auto import Auto
+from dre_bench.protocol import Array, Fitted, InputError, Sides
+from dre_bench.weighting import fitting
+from dre_bench.weighting.balance import balance_text, diagnostics
+from dre_bench.weighting.encoding.pair import Pair, Reader
+from dre_bench.weighting.encoding.roles import Names
+
+_HALVES = 2
+_LEAST_GROUPS = 6
+_SHUFFLED_ROWS = 2000
+_MOST_SINGLES, _BLOCK = 60, 20
+_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Drift:
+    p_value: float
+    columns: pd.DataFrame  # by name, the most responsible first: `importance`, `distance` and `p_value`
+    auc: float  # of the best held-out scores: 0.5 if the samples cannot be told apart, 1 if they always can
+    readings: dict[str, str]  # how each column was read
+    notes: tuple[str, ...]
+    warnings: list[str]
+
+    def __str__(self) -> str:
+        parts = [balance_text.readings(self.readings)]
+        if self.p_value > 0.05:
+            parts.append(f"No evidence that the samples differ: p = {self.p_value:.2g}.")
+        else:
+            rows = [
+                (name, f"{x:.3f}", f"{y:.3f}", f"{p:.2g}") for name, x, y, p in self.columns.head(_SHOWN).itertuples()
+            ]
+            parts.append(f"The samples differ: p = {self.p_value:.2g}. Held-out AUC {self.auc:.3f}.")
+            parts.append(tabulate(rows, ["column", "importance", "distance", "p, on its own"], disable_numparse=True))
+        return "\n\n".join([*parts, *(f"Warning: {warning}" for warning in self.warnings)])
+
+
+def drift(
+    numerator: Any,
+    denominator: Any,
+    *,
+    method: Any = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    verbose: bool = False,
+    columns: Names = (),
+    exclude: Names = (),
+    ids: Names = (),
+    categorical: Names = (),
+    numerator_weight: str | None = None,
+    denominator_weight: str | None = None,
+    group: str | None = None,
+    drop_missing: bool = False,
+    encoding: str | None = None,
+    decimal: str | None = None,
+    separator: str | None = None,
+    day_first: bool | None = None,
+) -> Drift:
+    """Test whether two samples differ. The arguments are the flags of the ``drift`` command.
+
+    Methods are fitted to each half of the rows and rank the other half, and each column ranks all rows. Such a test is
+    valid whatever the method does, and Bonferroni's correction joins them whatever their dependence.
+    """
+    weighted = (numerator_weight, denominator_weight) != (None, None)
+    component = None if method is None else fitting.method_for(method, weighted)
+    threads = fitting.threads_for(jobs)
+    reader = Reader.among(locals())
+    rng = np.random.default_rng(seed)
+    pair = reader.read(numerator, denominator)
+    pair = pair.sampled(Auto().row_limit(pair.samples.numerator.shape[1]), rng)
+    if pair.sampling.units(pair.samples) < _LEAST_GROUPS:
+        raise InputError(f"drift needs at least {_LEAST_GROUPS} groups in each sample.")
+    folds = Folds(pair.samples, _HALVES, rng, pair.sampling.groups, pair.sampling.weights)
+    seeds = [(seed + half) % 2**31 for half in range(_HALVES)]
+    methods = Auto(extended=False).candidates(pair.samples, weighted=True)  # each more would widen the correction
+
+    with fitting.blamed_on(component.name if component else "The fit"):
+        with fitting.progress_bar(_HALVES * (1 if component else len(methods)), verbose) as bar:
+            if component is None:
+                fits = list(cross_fit_all(methods, folds, seeds, threads, bar.update).values())
+            else:
+                fits = [cross_fit(component.build, every_fold(folds), seeds, tick=bar.update)]
+        p_values, areas, importances = [], [], []
+        for half in range(_HALVES):
+            sampling = folds.sampling_of(half)[1]
+            tests = [rank_test(fit.held_out[half], sampling) for fit in fits]
+            best = int(np.argmax([area for _, area in tests]))
+            p_values += [p_value for p_value, _ in tests]
+            areas.append(tests[best][1])
+            held_out = subsample_with(folds.inside(half), sampling, _SHUFFLED_ROWS, rng)
+            importances.append(_importances(fits[best].models[half], *held_out, pair.encoding.spans, rng))
+    remarks = pair.remarks
+    found = _ranked_columns(pair, np.mean(importances, 0))
+    p_value = _bonferroni([_bonferroni(p_values), found["p_value"].min()])
+    return Drift(p_value, found, float(np.mean(areas)), remarks.readings, tuple(remarks.notes), remarks.warnings)
+
+
+def _bonferroni(p_values: list[float]) -> float:
+    return min(1.0, len(p_values) * float(min(p_values)))
+
+
+def _column_p_value(pair: Pair, span: slice) -> float:
+    """A column is a score that needs no fit, so all rows can test it."""
+    features = (Sides(*(side[:, index] for side in pair.samples)) for index in range(span.start, span.stop))
+    return _bonferroni([rank_test(scores, pair.sampling, both_ways=True)[0] for scores in features])
+
+
+def rank_test(scores: Sides, sampling: Sampling, both_ways: bool = False) -> tuple[float, float]:
+    """The p-value that the numerator's scores are the higher, or either's are, and the area under the ROC curve."""
+    shares, ranks = sampling.shares(scores), _ranks(scores, sampling)
+    residuals = [share * (side - 0.5) for share, side in zip(shares, ranks, strict=True)]
+    difference = residuals[0].sum() - residuals[1].sum()
+    # Each side's own variance is right under any weights, but may be far too small with few rows or many ties.
+    own = np.square(group_totals([residuals[0], -residuals[1]], sampling.groups)).sum()
+    middle = np.concatenate(ranks).mean()
+    spread = np.square(group_totals([ranks[0] - middle, middle - ranks[1]], sampling.groups)).sum()
+    pooled = spread / (sum(map(len, ranks)) - 1) * sum(share @ share for share in shares)
+    if pooled < 1e-20:
+        return 1.0, 0.5
+    freedom = max(min(sampling.units(scores), *map(effective_size, shares)) - 1, 1)
+    z = difference / np.sqrt(max(own, pooled))
+    return float(2 * stats.t.sf(abs(z), freedom) if both_ways else stats.t.sf(z, freedom)), float(0.5 + difference)
+
+
+def _ranks(scores: Sides, sampling: Sampling) -> list[Array]:
+    """Mid-ranks from 0 to 1 in the even mixture of the two weighted samples."""
+    joined = np.concatenate(scores)
+    if np.isnan(joined).any():
+        raise ValueError("Its ratio is NaN on some rows.")
+    positions = np.unique(joined, return_inverse=True)[1]
+    masses = np.bincount(positions, np.concatenate(sampling.shares(scores)) / 2)
+    return np.split((masses.cumsum() - masses / 2)[positions], [len(scores.numerator)])
+
+
+def _importances(model: Fitted, rows: Sides, sampling: Sampling, spans: list[slice], rng: np.random.Generator) -> Array:
+    """Twice the fall in held-out AUC when a column is shuffled across both samples."""
+    pooled = np.concatenate(rows)
+    order = rng.permutation(len(pooled))
+
+    def area(first: int, last: int) -> float:
+        shuffled, span = pooled.copy(), slice(spans[first].start, spans[last].stop) if first <= last else slice(0)
+        shuffled[:, span] = pooled[order, span]
+        scores = np.split(log_ratio_of(model, shuffled), [len(rows.numerator)])
+        return rank_test(Sides(*scores), sampling)[1]
+
+    # Of many columns, only those in the blocks that matter most are tried one at a time.
+    blocks = [range(start, min(start + _BLOCK, len(spans))) for start in range(0, len(spans), _BLOCK)]
+    if len(spans) > _MOST_SINGLES:
+        blocks = sorted(blocks, key=lambda block: area(block[0], block[-1]))[: _MOST_SINGLES // _BLOCK]
+    whole, falls = area(1, 0), np.zeros(len(spans))
+    for index in (index for block in blocks for index in block):
+        falls[index] = 2 * (whole - area(index, index))
+    return falls
+
+
+def _ranked_columns(pair: Pair, importances: Array) -> pd.DataFrame:
+    """A column counts by what the classifier needs it for, and by its own distribution, which that may pass over."""
+    distances = diagnostics.balance(pair, np.ones(len(pair.samples.denominator))).distances("before")
+    found = pd.DataFrame({"importance": importances}, pd.Index(pair.names, name="column"))
+    found["distance"] = distances.reindex(found.index).fillna(0)
+    order = np.argsort(-found.sum(axis=1).to_numpy(), kind="stable")
+    found["p_value"] = [min(1.0, len(found) * _column_p_value(pair, span)) for span in pair.encoding.spans]
+    return found.iloc[order]

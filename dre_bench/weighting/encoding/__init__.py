@@ -1,0 +1,1 @@
+"""From two tables to the matrices that a method sees."""

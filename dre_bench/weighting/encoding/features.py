@@ -1,0 +1,66 @@
+"""From a table's raw rows to the matrix that a method sees."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dre_bench.protocol import Array
+from dre_bench.reading.table import Table
+from dre_bench.weighting.encoding.columns import Cells, Column
+
+_MOST_DONORS, _PREDICTORS, _NEIGHBOURS = 2000, 8, 5
+
+
+@dataclass(frozen=True)
+class Encoding:
+    columns: tuple[Column, ...]
+
+    @property
+    def features(self) -> list[str]:
+        return [feature for column in self.columns for feature in column.features]
+
+    @property
+    def spans(self) -> list[slice]:
+        """Where each column's features lie in the matrix."""
+        ends = np.cumsum([0, *(len(column.features) for column in self.columns)]).tolist()
+        return list(map(slice, ends[:-1], ends[1:]))
+
+    def read(self, table: Table) -> list[Cells]:
+        return [column.read(table) for column in self.columns]
+
+    def encode(self, cells: Sequence[Cells]) -> Array:
+        spans = self.spans
+        matrix = np.empty((len(cells[0].codes), spans[-1].stop))
+        for column, found, span in zip(self.columns, cells, spans, strict=True) if len(matrix) else ():
+            matrix[:, span] = column.encode(found)
+        return matrix
+
+    def fill_from_similar_rows(self, matrix: Array, cells: Sequence[Cells], rng: np.random.Generator) -> None:
+        """Give each gap that has no indicator the value of a row nearby.
+
+        One value for all of them would be an indicator in disguise: a spike that the other sample lacks.
+        """
+        for column, found, span in zip(self.columns, cells, self.spans, strict=True):
+            gaps = column.unmarked_gaps(found)
+            if gaps.any() and not gaps.all():
+                donors = rng.permutation(np.flatnonzero(~gaps))[:_MOST_DONORS]
+                matrix[gaps, span] = matrix[_nearest(matrix, span, np.flatnonzero(gaps), donors, rng), span]
+
+
+def _nearest(matrix: Array, span: slice, rows: np.ndarray, donors: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """For each row one of the donors nearest to it, in the features that say most about those in ``span``."""
+    from scipy.spatial import KDTree
+
+    known = matrix[donors]
+    center, spread = known.mean(0), np.where(np.ptp(known, axis=0) > 0, known.std(0), np.inf)
+    known = (known - center) / spread
+    relevance = np.abs(known.T @ known[:, span]).max(1) / len(donors)
+    relevance[span] = 0
+    best = np.argsort(-relevance, kind="stable")[:_PREDICTORS]
+    wanted = (matrix[np.ix_(rows, best)] - center[best]) / spread[best]
+    # A little noise parts the ties, or the same few donors would serve every row of a category.
+    offered, asked = (x * relevance[best] + rng.normal(0, 1e-3, x.shape) for x in (known[:, best], wanted))
+    count = min(_NEIGHBOURS, len(donors))
+    neighbours = np.reshape(KDTree(offered).query(asked, count)[1], (len(rows), count))
+    return np.asarray(donors[neighbours[np.arange(len(rows)), rng.integers(count, size=len(rows))]])

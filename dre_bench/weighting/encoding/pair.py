@@ -1,0 +1,226 @@
+"""Two users' tables as two samples: which columns are features, and which rows are usable."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dre_bench.common.holdout import pick_rows
+from dre_bench.common.samples import column_key, match_columns
+from dre_bench.common.sampling import Sampling
+from dre_bench.protocol import InputError, Sides
+from dre_bench.reading import limits
+from dre_bench.reading.kinds import Kind, kind_of
+from dre_bench.reading.loading import Spelling
+from dre_bench.reading.numerals import distinct_cells
+from dre_bench.reading.table import Table
+from dre_bench.weighting.encoding import roles
+from dre_bench.weighting.encoding.columns import Category, Column, Number
+from dre_bench.weighting.encoding.description import Remarks, column_notes, describe_column
+from dre_bench.weighting.encoding.features import Encoding
+from dre_bench.weighting.encoding.roles import Names, among, as_names
+from dre_bench.weighting.encoding.rows import without_gaps, without_summaries
+
+Codes = tuple[list[np.ndarray], list[np.ndarray]]
+
+
+@dataclass(frozen=True)
+class Pair:
+    samples: Sides  # encoded
+    sampling: Sampling
+    encoding: Encoding
+    codes: Codes  # for each side and column, every row's position in the column's `labels`
+    order: tuple[str, ...]  # the features' columns, as the denominator has them
+    usable: np.ndarray  # which of the denominator's rows are in the sample
+    weightless: Table  # those left out only for a sampling weight of 0
+    ids: pd.DataFrame  # for every denominator row
+    remarks: Remarks
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.encoding.columns]
+
+    def sampled(self, limit: int, rng: np.random.Generator) -> "Pair":
+        """At most ``limit`` rows a side, in random order, for a use that needs no row of the tables."""
+        rows = pick_rows(self.samples, limit, rng)
+        samples = Sides(*(side[kept] for side, kept in zip(self.samples, rows, strict=True)))
+        first, second = ([codes[kept] for codes in side] for side, kept in zip(self.codes, rows, strict=True))
+        return replace(self, samples=samples, sampling=self.sampling.take(rows), codes=(first, second))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reader(Spelling):
+    columns: Names = ()
+    exclude: Names = ()
+    ids: Names = ()
+    categorical: Names = ()
+    numerator_weight: str | None = None
+    denominator_weight: str | None = None
+    group: str | None = None
+    drop_missing: bool = False
+
+    @classmethod
+    def among(cls, arguments: Mapping[str, Any]) -> "Reader":
+        """From a command's arguments, which name every option so that help and editors can show them."""
+        return cls(**{field.name: arguments[field.name] for field in fields(cls)})
+
+    def read(self, numerator: Any, denominator: Any, *, for_weights: bool = False, seed: int = 0) -> Pair:
+        """``for_weights`` fills the numerator's gaps that no weighting of the denominator could match."""
+        remarks = Remarks()
+        given = [self.table(numerator, "the numerator"), self.table(denominator, "the denominator")]
+        self._require_known(given)
+        _require_rows(given)
+        tables = [without_summaries(table, remarks) for table in given]
+        ids = self._ids(tables, remarks)
+        kinds = self._features(tables, ids, for_weights, remarks)
+        if self.drop_missing:
+            tables = [without_gaps(table, kinds, remarks) for table in tables]
+        complete = np.isin(np.arange(len(given[1])), tables[1].frame.index)
+        tables, sampling = self._sampling(tables)
+        usable = np.isin(np.arange(len(given[1])), tables[1].frame.index)
+        _require_rows(tables)
+        samples, encoding, codes = encode(tables, kinds, for_weights, seed, remarks)
+        carried = (
+            given[1].frame[[name for key, name in given[1].names.items() if key in ids]].set_axis(given[1].index).copy()
+        )
+        order = tuple(name for name in given[1].names.values() if name in kinds)
+        weightless = given[1].keep(complete & ~usable)
+        return Pair(samples, sampling, encoding, codes, order, usable, weightless, carried, remarks)
+
+    def table(self, data: Any, role: str) -> Table:
+        return self.load(data, role, lambda name: self.is_id(name) or not self._is_wanted(name))
+
+    def is_id(self, name: str) -> bool:
+        if among(name, as_names(self.ids)) or among(name, as_names(self.group)):
+            return True
+        return roles.is_named_like_an_id(name) and not self._is_named_feature(name)
+
+    def _is_named_feature(self, name: str) -> bool:
+        return among(name, [*as_names(self.columns), *as_names(self.categorical)])
+
+    def _is_wanted(self, name: str) -> bool:
+        columns = as_names(self.columns)
+        return (not columns or among(name, columns)) and not among(name, as_names(self.exclude))
+
+    def _require_known(self, tables: Sequence[Table]) -> None:
+        known = {key: name for table in tables for key, name in table.names.items()}
+        for names in (self.columns, self.exclude, self.ids, self.categorical, self.group):
+            for name in as_names(names):
+                if column_key(name) not in known:
+                    raise InputError(f"Neither table has a column {name!r}. They have: {', '.join(known.values())}.")
+
+    def _ids(self, tables: Sequence[Table], remarks: Remarks) -> set[str]:
+        ids: dict[str, str] = {}
+        for table in tables:
+            for key, name in table.names.items():
+                if self.is_id(name) or (not self._is_named_feature(name) and roles.counts_rows(table, name)):
+                    ids[key] = name
+        for name in ids.values():
+            remarks.readings[name or "(unnamed)"] = "group" if among(name, as_names(self.group)) else "id"
+            if not self.columns and not among(
+                name, [*as_names(self.ids), *as_names(self.exclude), *as_names(self.group)]
+            ):
+                remarks.note(
+                    f"Column {name!r} is taken as an id, not a feature. To use it, name it in --columns."
+                    if name
+                    else "The unnamed column is taken as an id, not a feature."
+                )
+            if self.group is None and name and (repeating := next(_where_repeated(tables, name), None)):
+                remarks.note(
+                    f"In {repeating}, the id {name!r} repeats. If such rows belong together, give --group {name}: "
+                    "they are otherwise taken as independent."
+                )
+        return set(ids)
+
+    def _features(self, tables: Sequence[Table], ids: set[str], for_weights: bool, remarks: Remarks) -> dict[str, Kind]:
+        weights = [*as_names(self.numerator_weight), *as_names(self.denominator_weight)]
+        remarks.readings |= dict.fromkeys(weights, "sampling weight")
+        names = {key: name for table in tables for key, name in table.names.items() if key not in ids}
+        kinds: dict[str, Kind] = {}
+        lone_categories = []
+        # In order of name, so that the order in the files makes no difference to any seeded method.
+        for key in sorted(names, key=lambda key: (len(key), key)):
+            name = names[key]
+            if not self._is_wanted(name) or among(name, weights):
+                continue
+            holders = [table for table in tables if name in table]
+            kind = kind_of(name, holders)
+            if among(name, as_names(self.categorical)) and kind != "empty":
+                kind = "category"
+            is_remark = len(holders) == 1 and kind == "category" and not self._is_named_feature(name)
+            lone_categories += [name] * is_remark
+            blank = [table.source for table in holders if for_weights and table.is_blank(name)]
+            if is_remark or blank or kind in ("free text", "empty"):
+                reason = (
+                    f"only in {holders[0].source}" if len(holders) == 1 else f"empty in {blank[0]}" if blank else kind
+                )
+                remarks.readings[name] = f"set aside: {reason}"
+                remarks.note(f"Column {name!r} is {reason}, and is set aside.")
+            else:
+                kinds[name] = kind
+        _require_matching(tables, kinds, lone_categories)
+        if not kinds:
+            raise InputError("No column is left to use as a feature.")
+        return kinds
+
+    def _sampling(self, tables: Sequence[Table]) -> tuple[list[Table], Sampling]:
+        """Rows of weight 0 are left out."""
+        names = self.numerator_weight, self.denominator_weight
+        weights = [
+            np.ones(len(table)) if name is None else roles.sampling_weights(table, name)
+            for table, name in zip(tables, names, strict=True)
+        ]
+        kept = [table.keep(side > 0) for table, side in zip(tables, weights, strict=True)]
+        positive = None if names == (None, None) else Sides(*(side[side > 0] for side in weights))
+        return kept, Sampling(positive, None if self.group is None else roles.groups_of(kept, self.group))
+
+
+def encode(
+    tables: Sequence[Table], kinds: dict[str, Kind], for_weights: bool, seed: int, remarks: Remarks
+) -> tuple[Sides, Encoding, Codes]:
+    encoding = Encoding(tuple(_learn(name, kind, tables, for_weights) for name, kind in kinds.items()))
+    if (width := len(encoding.features)) > len(kinds):
+        limits.require_cells("With an indicator for each category and gap, a table", max(map(len, tables)), width // 2)
+    cells = encoding.read(tables[0]), encoding.read(tables[1])
+    samples = Sides(*map(encoding.encode, cells))
+    if for_weights:
+        encoding.fill_from_similar_rows(samples.numerator, cells[0], np.random.default_rng(seed))
+    for column, *sides in zip(encoding.columns, *cells, strict=True):
+        remarks.readings[column.name] = describe_column(column, sides)
+        for note in column_notes(column, sides, tables, for_weights):
+            remarks.note(note)
+    return samples, encoding, ([found.codes for found in cells[0]], [found.codes for found in cells[1]])
+
+
+def _learn(name: str, kind: Kind, tables: Sequence[Table], for_weights: bool) -> Column:
+    if kind == "number" or kind == "date":
+        return Number.learn(name, kind, tables, for_weights)
+    return Category.learn(name, tables, for_weights)
+
+
+def _require_rows(tables: Sequence[Table]) -> None:
+    for table in tables:
+        if len(table) < limits.LEAST_ROWS:
+            raise InputError(
+                f"{table.source} has {len(table)} usable rows, and at least {limits.LEAST_ROWS} are needed."
+            )
+
+
+def _require_matching(tables: Sequence[Table], kinds: dict[str, Kind], spare: list[str]) -> None:
+    """A ``spare`` column may be in one table alone, unless the other has one too: it may then have been renamed."""
+    names = [*kinds, *spare]
+    lone = [[name for name in names if name in table and name not in other] for table, other in (tables, tables[::-1])]
+    is_renamed = all(lone)
+    first, second = ([name for name in side if is_renamed or name in kinds] for side in lone)
+    try:
+        match_columns(first, second, tables[1].source, tables[0].source)
+    except InputError as error:
+        raise InputError(f"{error} Rename them, or name them in --exclude.") from None
+
+
+def _where_repeated(tables: Sequence[Table], name: str) -> Iterator[str]:
+    for table in tables:
+        if name in table and 1 < len(distinct_cells(table[name])[1]) < table[name].count():
+            yield table.source

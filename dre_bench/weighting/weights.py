@@ -1,0 +1,182 @@
+"""Two samples in, cross-fitted importance weights out."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dre_bench.common.sampling import effective_size
+from dre_bench.protocol import Array, InputError
+from dre_bench.weighting import fitting
+from dre_bench.weighting.balance import balance_text, diagnostics
+from dre_bench.weighting.balance.alarms import alarms, cost_of_cap
+from dre_bench.weighting.encoding.columns import Number
+from dre_bench.weighting.encoding.pair import Pair, Reader
+from dre_bench.weighting.encoding.roles import Names
+from dre_bench.weighting.outputs import require_writable, weights_table, write_all
+from dre_bench.weighting.saved_model import dump_model
+from dre_bench.weighting.table_model import TableModel
+
+
+@dataclass(frozen=True)
+class Weights:
+    table: pd.DataFrame  # `row`, any id columns, perhaps `ratio`, and `weight`: one row for each denominator row
+    effective_sample_size: float
+    largest_share: float
+    warnings: list[str]
+    balance: pd.DataFrame  # by feature: the standardised mean difference `before` and `after`
+    details: list[Mapping[str, Any]]  # what the method chose, in each fold
+    # A result that release 0.1 pickled has none of the rest.
+    model: TableModel = field(default=None, repr=False)  # type: ignore[assignment]
+    distributions: pd.DataFrame | None = None  # by numeric column: Kolmogorov-Smirnov distance and variance ratio
+    shares: pd.DataFrame | None = None  # by column and value: its share in the `numerator`, `before` and `after`
+    readings: Mapping[str, str] | None = None  # how each column was read
+    notes: tuple[str, ...] = ()
+    cap_cost: str = ""
+
+    @property
+    def summary(self) -> list[str]:
+        weights = self.table["weight"].dropna()
+        return [
+            *balance_text.choices(self.details),
+            f"Weighted {len(weights):,} rows. Mean weight {weights.mean():.3g}, largest {weights.max():.3g} "
+            f"({self.largest_share:.1%} of the total).",
+            f"Effective sample size: {self.effective_sample_size:,.0f}",
+            *filter(None, [self.cap_cost]),
+        ]
+
+    def __str__(self) -> str:
+        tables = balance_text.as_text(self.balance, self.distributions, self.shares)
+        warnings = [f"Warning: {warning}" for warning in self.warnings]
+        return "\n\n".join(
+            filter(None, [balance_text.readings(self.readings), "\n".join(self.summary), tables, *warnings])
+        )
+
+
+def weights(
+    numerator: Any,
+    denominator: Any,
+    *,
+    method: Any = "auto",
+    folds: int = 5,
+    clip: float | None = None,
+    calibrate: bool = False,
+    seed: int = 0,
+    out: str | Path | None = None,
+    save: str | Path | None = None,
+    jobs: int | None = None,
+    verbose: bool = False,
+    columns: Names = (),
+    exclude: Names = (),
+    ids: Names = (),
+    categorical: Names = (),
+    numerator_weight: str | None = None,
+    denominator_weight: str | None = None,
+    group: str | None = None,
+    drop_missing: bool = False,
+    encoding: str | None = None,
+    decimal: str | None = None,
+    separator: str | None = None,
+    day_first: bool | None = None,
+) -> Weights:
+    """Weight each denominator row by a ratio that was fitted without it.
+
+    The samples are files, frames or arrays, and the other arguments are the flags of the ``weights`` command.
+    ``verbose`` shows progress.
+    """
+    if clip is not None and not clip > 0:
+        raise InputError(f"The clipping level must be above 0, not {clip}.")
+    out, save = (None if path is None else Path(path) for path in (out, save))
+    pictures = [out.with_suffix(f".balance.{kind}") for kind in ("png", "html")] if out and out.name else []
+    require_writable(out, [*pictures, *filter(None, [save])], [numerator, denominator])
+    component = fitting.method_for(method, weighted=(numerator_weight, denominator_weight) != (None, None))
+    threads = fitting.threads_for(jobs)
+    reader = Reader.among(locals())
+    pair = reader.read(numerator, denominator, for_weights=True, seed=seed)
+
+    fit = fitting.fit_crosswise(component, pair.samples, pair.sampling, folds, seed, threads, verbose)
+    _require_usable(fit, clip, component.name)
+    free = fit
+    if calibrate:
+        free = fitting.calibrated(fit, pair.samples, pair.sampling, pair.encoding.features, np.inf)
+    if clip is not None and calibrate:
+        capped = fitting.calibrated(fit, pair.samples, pair.sampling, pair.encoding.features, np.log(clip))
+    else:
+        capped = free if clip is None else replace(fit, ceiling=min(fit.ceiling, np.log(clip)))
+    ratio = np.exp(capped.log_ratio).clip(max=clip or np.inf)
+
+    model = TableModel(
+        pair.encoding, capped.model, capped.ceiling, pair.order, tuple(pair.ids.columns), denominator_weight
+    )
+    balance = diagnostics.balance(pair, ratio)
+    final = diagnostics.row_shares(pair, ratio)[2]
+    with fitting.blamed_on(component.name):
+        table = _table(pair, ratio, model, denominator_weight is not None)
+    result = Weights(
+        table,
+        effective_size(final),
+        float(final.max()),
+        [*pair.remarks.warnings, *alarms(pair, ratio, fit.scores, balance), *_fit_warnings(fit, calibrate)],
+        balance.means,
+        fit.details,
+        model,
+        balance.spreads,
+        balance.shares,
+        pair.remarks.readings,
+        tuple(pair.remarks.notes),
+        "" if clip is None else cost_of_cap(pair, np.exp(free.log_ratio.clip(max=300)), ratio, clip),
+    )
+    beside = {} if save is None else {save: dump_model(model)}
+    if pictures:
+        beside |= zip(pictures, _pictures(result, pair, balance, ratio), strict=True)
+    write_all(result.table, out, beside)
+    return result
+
+
+def _require_usable(fit: fitting.Fit, clip: float | None, name: str) -> None:
+    with np.errstate(over="ignore"):
+        ratio = np.exp(fit.log_ratio).clip(max=clip or np.inf)
+    is_unbounded = clip is None and np.isposinf(fit.scores.denominator).any()
+    if is_unbounded or not (np.isfinite(ratio.sum()) and ratio.any()):
+        raise InputError(
+            f"{name} gave weights that are all 0, or not finite. The samples may have no overlap. Try another method."
+        )
+
+
+def _fit_warnings(fit: fitting.Fit, calibrated: bool) -> list[str]:
+    found = []
+    if lowered := int((fit.scores.denominator > fit.ceiling + 1e-6).sum()):
+        found.append(
+            f"{lowered:,} rows had ratios far above all others, and were lowered to {np.exp(fit.ceiling):.3g}."
+        )
+    if fit.details[0].get("balanced") is False and not calibrated:
+        found.append("The means are not matched exactly: either no weights can match them, or a ridge was asked for.")
+    return found
+
+
+def _table(pair: Pair, ratio: Array, model: TableModel, is_weighted: bool) -> pd.DataFrame:
+    ratios, base = np.full(len(pair.usable), np.nan), np.zeros(len(pair.usable))
+    ratios[pair.usable] = ratio
+    if len(pair.weightless):
+        ratios[pair.weightless.frame.index] = np.exp(model.score(pair.weightless)[0])
+    if pair.sampling.weights is not None:
+        base[pair.usable] = pair.sampling.weights.denominator
+    return weights_table(pair.ids, ratios, base if is_weighted else None)
+
+
+def _pictures(result: Weights, pair: Pair, balance: diagnostics.Balance, ratio: Array) -> tuple[bytes, bytes]:
+    from dre_bench.weighting.balance.page import Histogram, balance_page
+    from dre_bench.weighting.balance.plot import balance_plot  # matplotlib is slow to import
+
+    numbers = {column.name: column for column in pair.encoding.columns if isinstance(column, Number)}
+    histograms = {
+        name: Histogram(shares, numbers[name].spell(edges[0], 3), numbers[name].spell(edges[-1], 3))
+        for name, (edges, shares) in balance.histograms.items()
+    }
+    plot = balance_plot(result.balance, ratio)
+    return plot, balance_page(
+        result, plot, histograms, list(balance.distances("before").sort_values(ascending=False).index)
+    )

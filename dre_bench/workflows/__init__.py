@@ -1,1 +1,0 @@
-"""What users do, as functions: run, check, compare, weights and new."""
