@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 import dre_bench
-from dre_bench.common.cross_fitting import fit_each, log_ratio_of
+from dre_bench.common.fitting import fit_each, log_ratio_of
 from dre_bench.plugins.components import resolve
 
 # Rows a side, columns, and whether the columns are correlated and the shift curved. The largest comes last,

@@ -39,13 +39,16 @@ RUNS: dict[str, dict[str, Any]] = {
     "kl-sweep": {"suite": "kl-sweep", "trials": 5},
     "amazon": {"suite": "amazon"},
 }
+# Methods whose shipped rows are of their earlier code or defaults, so that `--reference` computes them afresh.
+# The test of keys passes over these alone. Refresh a method's rows in every run, and then take it out.
+OUTDATED = {"boosting"}
 
 
 def plan_of(name: str, data_dir: Path | None = None) -> Plan:
     options = RUNS[name]
     suite = replace(dre_bench.load_suite(options["suite"]), tune=options.get("tune"))
     methods = choose(suite.methods, options.get("methods", ()), ())
-    datasets = filter_datasets(choose(suite.datasets, (), ()), options.get("where", {}))
+    datasets = filter_datasets(choose(suite.datasets, (), (), "dataset"), options.get("where", {}))
     return make_plan(suite, methods, datasets, options.get("trials", suite.trials), 0, data_dir)
 
 

@@ -15,13 +15,13 @@ if TYPE_CHECKING:
     from dre_bench.metrics.divergence import alpha_divergence
     from dre_bench.plugins.components import make_dataset, make_method, tuned
     from dre_bench.protocol import Curves, Draw, InputError, Metric, Outcome, PerDataset, Sides, Suite, Trend, use
+    from dre_bench.weighting.apply import apply
     from dre_bench.weighting.compare import compare
     from dre_bench.weighting.density_ratio import DensityRatio
     from dre_bench.weighting.drift import drift
-    from dre_bench.weighting.saved_model import apply
     from dre_bench.weighting.weights import weights
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 __all__ = [
     "Curves",
     "DensityRatio",
@@ -56,7 +56,7 @@ _HOMES = {
     "NeuralMethod": "methods.neural.method",
     "Step": "methods.neural.settings",
     "alpha_divergence": "metrics.divergence",
-    "apply": "weighting.saved_model",
+    "apply": "weighting.apply",
     "check": "bench.check",
     "compare": "weighting.compare",
     "drift": "weighting.drift",
@@ -77,6 +77,10 @@ def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'dre_bench' has no attribute {name!r}")
     return getattr(import_module(f"dre_bench.{_HOMES.get(name, 'protocol')}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
 
 
 keep_old_names()

@@ -3,6 +3,7 @@
 Throughout, the ratio is numerator density / denominator density, and samples have shape (rows, columns).
 """
 
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal, NamedTuple, Protocol, TypeVar, get_args, runtime_checkable
@@ -18,10 +19,10 @@ Positive = Annotated[float, Gt(0)]
 SearchSpace = Mapping[str, Any]  # parameter -> a list of values, or a scipy.stats distribution
 
 
-Status = Literal["ok", "diverged", "error", "timeout"]
+Status = Literal["ok", "diverged", "error", "timeout", "declined"]
 STATUSES: tuple[Status, ...] = get_args(Status)
 FAILED = STATUSES[1:]
-SETTLED, RETRIED = STATUSES[:2], STATUSES[2:]  # divergence is a result, so a later run keeps it
+RETRIED = ("error", "timeout")  # the others are results, which a later run keeps
 FLOOR = "constant"  # the method that the others must beat
 ValueT = TypeVar("ValueT")
 
@@ -33,6 +34,10 @@ def later(old: ValueT, *, default: ValueT | None = None) -> ValueT:
 
 class InputError(ValueError):
     """Something that the user can mend. The command line prints the message alone."""
+
+
+class Declined(InputError):
+    """A method does not take these samples. The message is its reason."""
 
 
 class Sides(NamedTuple):
@@ -50,7 +55,7 @@ class Fitted(Protocol):
 
 
 class Method(Protocol):
-    """An estimator. It may also have ``revision``, ``requires``, ``parts`` and ``search_space``."""
+    """An estimator. ``Traits`` lists what else it may offer, and ``revision`` and ``parts`` count in its key."""
 
     def fit(self, numerator: Array, denominator: Array, *, seed: int) -> Fitted: ...
 
@@ -62,6 +67,48 @@ class StackedMethod(Protocol):
     def fit_many(self, samples: Sequence[Sides], seeds: Sequence[int], device: str) -> Sequence[Fitted]: ...
 
     def stack_size(self, device: str) -> int: ...
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What a method can do. One that wraps another gives its own as ``traits``, derived from its part's."""
+
+    keywords: frozenset[str] = frozenset()  # which of ``sample_weights`` and ``groups`` its fit takes
+    stacks: bool = False  # it is a StackedMethod
+    declines: bool = False  # it has ``declines(numerator, denominator, *, split)``, which gives a reason or None
+    in_sample: bool = False  # its ratios are meant for the rows that it was fitted to
+    cross_fits: bool = False  # it has ``cross_fit(folds, rng)``, which is cheaper than a fit for each fold
+    host_bound: bool = False  # most of its work stays on the CPU, whatever the device
+    requires: tuple[str, ...] = ()  # modules
+    cites: tuple[str, ...] = ()
+    search_space: SearchSpace = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, method: Any) -> "Traits":
+        own = getattr(method, "traits", None)
+        return own if isinstance(own, Traits) else cls.read(method)
+
+    @classmethod
+    def read(cls, method: Any) -> "Traits":
+        """From the attributes and keywords that a plug-in may have."""
+        cites, space = getattr(method, "cites", ()), getattr(method, "search_space", None)
+        return cls(
+            keywords=frozenset({"sample_weights", "groups"} & inspect.signature(method.fit).parameters.keys()),
+            stacks=isinstance(method, StackedMethod) and not _overrides_fit_alone(type(method)),
+            declines=callable(getattr(method, "declines", None)),
+            in_sample=bool(getattr(method, "in_sample", False)),
+            requires=tuple(getattr(method, "requires", ())),
+            cites=(cites,) if isinstance(cites, str) else tuple(cites),
+            search_space=space if isinstance(space, Mapping) else {},
+        )
+
+
+def _overrides_fit_alone(cls: type) -> bool:
+    """Such a subclass means its ``fit`` to be used, which an inherited ``fit_many`` would skip."""
+    for owner in cls.__mro__:
+        if {"fit", "fit_many"} & vars(owner).keys():
+            return "fit_many" not in vars(owner)
+    return False
 
 
 @dataclass(frozen=True)

@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -16,6 +17,11 @@ settings.load_profile("quick")
 # The tests run in parallel already, and several thread pools would fight for the cores.
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 threadpool_limits(1)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection walks all of torch and pandas
+    os.fsync = lambda descriptor: None  # no test cuts the power
 
 
 @pytest.fixture

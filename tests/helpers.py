@@ -11,7 +11,8 @@ import psutil
 from dre_bench import Suite, use
 from dre_bench.bench.harness.store import FIT
 from dre_bench.metrics.truth import MSE
-from dre_bench.plugins.registry import built_in_names
+from dre_bench.plugins.parameters import defaults
+from dre_bench.plugins.registry import built_in_names, find
 
 ROOT = Path(__file__).parents[1]
 METHODS = built_in_names("method")
@@ -22,6 +23,11 @@ NETWORKS = [*LOSSES, "mine", "telescoping", "time_score"]
 def tiny_suite(methods=("ulsif", "constant"), **changes):
     datasets = [use("gaussian_shift", dim=2, rows=60, test_rows=50)]
     return Suite(**{"name": "tiny", "methods": methods, "datasets": datasets, "metrics": [MSE], "trials": 3, **changes})
+
+
+def quick(name):
+    """A built-in that trains briefly, for tests of anything but its accuracy."""
+    return use(name, epochs=2) if "epochs" in defaults(find("method", name)) else use(name)
 
 
 def write(path, text):

@@ -8,7 +8,7 @@ from dre_bench.bench.harness.plan import make_plan
 from dre_bench.plugins.parameters import as_spec
 
 # What gives each release's methods, under their keys of that time.
-OLD_DEFAULTS = {"0.2": {}}
+OLD_DEFAULTS = {"0.2": {"boosting": {"must_split": False}}}
 OLD_DEFAULTS["0.1"] = OLD_DEFAULTS["0.2"] | {
     "auto": {"bounded": False, "thrifty": False, "extended": False},
     "gan": {"link": "softplus"},
@@ -35,7 +35,8 @@ def write_reviews(folder):
 
 def keys_of(name, data_dir):
     suite = load_suite(name)
-    plan = make_plan(suite, choose(suite.methods, (), ()), choose(suite.datasets, (), ()), 2, 0, data_dir)
+    rows = [as_released(row, "0.2") for row in suite.methods]
+    plan = make_plan(suite, rows, choose(suite.datasets, (), ()), 2, 0, data_dir)
     titles = [dataset["label"] for dataset in plan.description["datasets"]]
     return {
         **{f"metric {metric.name}": key for key, metric in plan.metrics.items()},

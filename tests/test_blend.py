@@ -113,7 +113,7 @@ def test_on_large_collinear_samples_the_sparse_solver_stops_early_and_the_blend_
     mixing = rng.normal(size=(24, 24))
     latent = [rng.normal(size=(11_000, 24)) + shift * np.eye(24)[0] for shift in (1, 0)]
     samples = Sides(*(side @ mixing for side in latent))
-    new, old = (Auto(extended=extended).candidates(samples, weighted=False)["logistic"] for extended in (True, False))
+    new, old = (Auto(extended=extended).candidates(samples)["logistic"] for extended in (True, False))
     assert new.sparse_steps < old.sparse_steps
     log_ratio = Auto(folds=2).fit(*samples, seed=0).log_ratio(samples.denominator)
     assert np.abs(log_ratio - (latent[1][:, 0] - 0.5)).mean() < 0.1

@@ -9,7 +9,9 @@ from dre_bench.bench.check import _CHECKS
 from tests.helpers import METHODS, NETWORKS
 
 # A check fits a dozen times.
-QUICKER = {name: {"epochs": 15} for name in NETWORKS} | {"time_score": {"epochs": 60}, "auto": {"folds": 2}}
+QUICKER = {name: {"epochs": 8} for name in [*NETWORKS, "flow_ratio"]}
+QUICKER |= {"time_score": {"epochs": 20, "hidden": (32,), "learning_rate": 0.02, "averaging": 0.8}}
+QUICKER |= {"auto": {"folds": 2, "most_rows": 150}, "logistic": {"folds": 2}}
 
 
 @pytest.mark.parametrize("name", METHODS)

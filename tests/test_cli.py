@@ -1,11 +1,16 @@
 """Exit codes and messages, from a real command line."""
 
+import inspect
 import subprocess
 import sys
 
 import pytest
+import typer
 
 import dre_bench
+from dre_bench.cli.main import app
+from dre_bench.reading.loading import Spelling
+from dre_bench.weighting.encoding.pair import Reader, ReaderOptions
 from tests.helpers import write_method
 
 
@@ -40,3 +45,23 @@ def test_errors_in_trials_or_checks_exit_1(cli):
 
 def test_every_exported_name_resolves():
     assert all(getattr(dre_bench, name).__name__ == name for name in dre_bench.__all__)
+
+
+def test_the_package_lists_its_names_and_has_a_version_of_its_own():
+    assert set(dre_bench.__all__) <= set(dir(dre_bench))
+    assert dre_bench.__version__ != "0.1.0"  # which two releases had
+
+
+def test_a_benchmark_run_imports_nothing_of_the_weighting_wing(folder):
+    write_method("mine", fit="import sys; assert not any('dre_bench.weighting' in x for x in sys.modules)")
+    command = "-X importtime -m dre_bench run --suite smoke --method mine --reference --trials 1 --jobs 1"
+    done = subprocess.run([sys.executable, *command.split()], capture_output=True, text=True, check=True)
+    assert "dre_bench.bench.reports.output" in done.stderr
+    assert "dre_bench.weighting" not in done.stderr
+
+
+@pytest.mark.parametrize("name", ["weights", "drift", "compare", "apply"])
+def test_the_options_are_the_same_in_python_on_the_command_line_and_for_mypy(name):
+    keywords = inspect.signature(getattr(dre_bench, name)).parameters.keys()
+    assert {option.name for option in typer.main.get_command(app).commands[name].params} == keywords - {"verbose"}
+    assert ReaderOptions.__annotations__ == Reader.__annotations__ | Spelling.__annotations__

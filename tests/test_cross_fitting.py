@@ -5,7 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dre_bench import Sides
-from dre_bench.common.cross_fitting import Folds, cross_fit, every_fold
+from dre_bench.common.cross_fitting import cross_fit, every_fold
+from dre_bench.common.folds import Folds
+from dre_bench.common.sampling import Sampling
 from dre_bench.methods.gan import GAN
 
 
@@ -13,7 +15,7 @@ from dre_bench.methods.gan import GAN
 def test_a_group_stays_in_one_fold_and_every_fold_has_both_samples(seed, count, shared):
     rng = np.random.default_rng(seed)
     groups = tuple(np.repeat(np.arange(5) + start, rng.integers(1, 9, 5)) for start in (0, 5 - shared))
-    for train, test in Folds(Sides(*groups), count, rng, groups):
+    for train, test in Folds(Sides(*groups), count, rng, Sampling(groups=groups)):
         assert min(map(len, test)) > 0
         assert not set(np.concatenate(train)) & set(np.concatenate(test))
 

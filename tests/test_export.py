@@ -3,7 +3,7 @@
 import re
 import shutil
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +13,7 @@ import pytest
 import dre_bench
 from dre_bench import InputError, use
 from dre_bench.bench.reports.appendix import bibliography
+from dre_bench.metrics.truth import LOG_ERROR, MSE
 from dre_bench.plugins.registry import find
 from tests.helpers import METHODS, ROOT, tiny_suite
 
@@ -79,7 +80,7 @@ def test_names_stay_text_unless_they_are_said_to_be_latex(run):
 def test_wide_tables_and_long_labels_compile_with_no_overfull_box(run):
     dre_bench.table(run, rows={"mine": LONG, "Off:error=50": "W" * 60, "ulsif": None}, versus="mine", out="t.tex")
     dre_bench.table(run, columns="1,2,3,4,5", label="five", out="five.tex")
-    body = rf"\input{{t}}\input{{five}}\input{{{run}/settings}}"
+    body = rf"\input{{t}}\input{{five}}\input{{{run}/settings}}\input{{{run}/table}}"
     preamble = r"\documentclass[11pt]{article}\usepackage{booktabs}\setlength{\textwidth}{5.5in}"
     Path("paper.tex").write_text(rf"{preamble}\begin{{document}}{body}\end{{document}}")
     log = subprocess.check_output(["pdflatex", "-interaction=nonstopmode", "paper.tex"], text=True, errors="replace")
@@ -143,7 +144,7 @@ def test_merged_parts_equal_the_whole_and_no_input_changes(run):
     ],
 )
 def test_what_is_not_comparable_is_refused_by_name(run, change, message, monkeypatch):
-    monkeypatch.setattr("dre_bench.bench.harness.runner.Runner.run", lambda *arguments: None)
+    monkeypatch.setattr("dre_bench.bench.harness.runner.Runner.run", lambda *arguments, **options: None)
     dre_bench.run(suite([1]), **{"methods": ["mine"], **change}, out="other")
     with pytest.raises(InputError, match=message):
         dre_bench.merge([run, "other"], out="c")
@@ -155,3 +156,35 @@ def test_a_released_folder_can_be_merged_and_tabled():
     assert len(dre_bench.merge(["old"], out="c")) == len(pd.read_csv("old/trials.csv"))
     assert "2 diverged" in dre_bench.table("c", rows="overflows").iloc[0, 1]
     assert "epochs=2" in dre_bench.table("old", settings=True)["settings"][0]
+
+
+def test_borrowed_trials_do_not_hide_computed_ones_that_have_more_metrics():
+    options = {"methods": ["constant"], "where": {"dim": 10}, "trials": 2}
+    dre_bench.run("table5", **options, reference=True, out="a")
+    whole = dre_bench.run(replace(dre_bench.load_suite("table5"), metrics=[MSE, LOG_ERROR]), **options, out="b")
+    pd.testing.assert_frame_equal(dre_bench.merge(["a", "b"], out="c"), whole)
+
+
+def test_merging_again_keeps_no_trial_that_the_inputs_lack():
+    dre_bench.run(suite([1]), methods=["mine"], trials=4, out="a")
+    dre_bench.run(suite([1]), methods=["mine"], trials=2, out="b")
+    dre_bench.run(suite([1]), methods=["constant"], trials=4, out="other")
+    assert len(dre_bench.merge("a", out="c")) == 4
+    assert len(dre_bench.merge(["b", "other"], out="c")) == 2 + 4
+
+
+def test_mean_ranks_are_among_the_same_rivals():
+    dre_bench.run(suite([1]), methods=["mine", "Off"], trials=2, out="a")
+    dre_bench.run(suite([2, 3, 4]), methods=["Off"], trials=2, out="b")
+    dre_bench.merge(["a", "b"], out="c")
+    text = Path("c/table.md").read_text().partition("## Mean rank")[2].partition("##")[0]
+    assert "the 1 of 4 datasets" in text
+    assert re.findall(r"\| (\d\.\d\d) ", text) == ["1.00", "2.00", "3.00"]
+
+
+@pytest.mark.parametrize("name", ["trials.csv", "table.tex", "store/../fits.csv"])
+def test_a_table_never_overwrites_a_file_of_the_run(run, name):
+    before = contents(run)
+    with pytest.raises(InputError, match="run's own files"):
+        dre_bench.table(run, out=run / name)
+    assert contents(run) == before

@@ -103,7 +103,8 @@ def test_in_choosing_k_a_row_is_not_its_own_neighbour(rule, pair):
 
 def test_tied_neighbours_favour_neither_sample():
     rows = np.repeat([0.0, 1.0], 400)
-    np.testing.assert_allclose(make_method("neighbors", k=128).fit(rows, rows).ratio([0, 1]), 1, atol=0.4)
+    logs = [make_method("neighbors", k=128).fit(rows, rows, seed=seed).log_ratio([0, 1]) for seed in range(40)]
+    assert np.mean(logs) == pytest.approx(0, abs=0.05)  # three standard errors of 80 shares of 128 rows
 
 
 def test_one_component_is_the_ratio_of_two_fitted_gaussians(pair):

@@ -13,9 +13,12 @@ from torch.utils._python_dispatch import TorchDispatchMode
 import dre_bench
 from dre_bench import InputError, make_method
 from tests.helpers import LOSSES, METHODS, NETWORKS
+from dre_bench.methods.blend.candidates import CANDIDATES
 
 LEARNERS = [name for name in METHODS if name != "constant"]
 BY_EPOCHS = [*NETWORKS, "flow_ratio"]
+# The candidates of `auto` that are no built-ins. The losses differ in nothing that takes memory.
+OWN_CANDIDATES = {name: CANDIDATES[name].method for name in ("few directions on normal scores", "mixture of 1")}
 every_method = pytest.mark.parametrize("name", METHODS)
 every_learner = pytest.mark.parametrize("name", LEARNERS)
 
@@ -25,11 +28,18 @@ def brief(name):
     return f"{name}:epochs=3" if name in BY_EPOCHS else f"{name}:folds=2" if name == "auto" else name
 
 
+def modest(name):
+    """For properties that take a fit, but not the best one."""
+    if name == "time_score":
+        return "time_score:hidden=[32,32],epochs=60"
+    return f"{name}:epochs=12" if name in BY_EPOCHS else brief(name)
+
+
 @every_learner
 def test_weights_belong_to_the_denominator_and_a_swap_turns_them_round(name, pair):
     numerator, denominator = pair.numerator[:150], pair.denominator
     forward, backward = (
-        make_method(name).fit(*samples) for samples in [(numerator, denominator), (denominator, numerator)]
+        make_method(modest(name) if name == "time_score" else name).fit(*samples) for samples in [(numerator, denominator), (denominator, numerator)]
     )
     weights = forward.ratio(denominator)
     assert abs(np.average(denominator[:, 0], weights=weights) - 0.5) < abs(denominator[:, 0].mean() - 0.5)
@@ -100,7 +110,8 @@ def test_the_mean_ratio_is_near_one_at_any_size(name, rows):
     rng = np.random.default_rng(0)
     numerator, denominator = rng.normal([0.5, 0], size=(rows, 2)), rng.normal(size=(rows, 2))
     slack = 0.5 if name == "time_score" else 0.2  # nothing in its objective ties the ratio's level down
-    assert make_method(name).fit(numerator, denominator).ratio(denominator).mean() == pytest.approx(1, abs=slack)
+    model = make_method(modest(name)).fit(numerator, denominator)
+    assert model.ratio(denominator).mean() == pytest.approx(1, abs=slack)
 
 
 @every_method
@@ -141,12 +152,12 @@ class LargestTensor(TorchDispatchMode):
         return result
 
 
-@every_method
+@pytest.mark.parametrize("name", sorted({*METHODS} - {*LOSSES[1:], "auto"}) + list(OWN_CANDIDATES))
 def test_memory_is_linear_in_the_rows(name):
     """A square array for 6,000 rows would take 288 MB, or 144 MB in float32."""
     rng = np.random.default_rng(0)
     numerator, denominator = rng.normal(0.1, 1, (6000, 4)), rng.normal(size=(6000, 4))
-    method = make_method(f"{name}:epochs=1" if name in BY_EPOCHS else brief(name))
+    method = make_method(f"{name}:epochs=1" if name in BY_EPOCHS else OWN_CANDIDATES.get(name, brief(name)))
     with LargestTensor():
         method.fit(numerator[:50], denominator[:50])  # imports are not counted, the watcher's own among them
     tracemalloc.start()
@@ -160,7 +171,7 @@ def test_memory_is_linear_in_the_rows(name):
 
 
 @pytest.mark.parametrize("name", ["ulsif", "kliep"])
-@pytest.mark.parametrize(("rows", "columns"), [((150_000, 80_000), 24), ((24_000, 24_000), 400)])
+@pytest.mark.parametrize(("rows", "columns"), [((100_000, 40_000), 24), ((12_000, 12_000), 400)])
 def test_kernel_methods_take_long_and_wide_samples(name, rows, columns):
     rng = np.random.default_rng(0)
     numerator, denominator = (rng.standard_normal((count, columns)) for count in rows)

@@ -137,7 +137,7 @@ def test_a_fitted_drop_in_unpickles_in_a_process_that_lacks_its_file(pair):
 
 
 def test_a_refit_says_why(caplog):
-    for ratio in ("np.ones(len(x))", "np.ones(len(x))  # edited"):
+    for ratio in ("np.ones(len(x))", "np.ones(len(x)) * 2"):
         assert not caplog.text
         write_method("mine", ratio=ratio)
         dre_bench.run(tiny_suite(["mine", "constant"], trials=1), jobs=1, out="a")

@@ -92,7 +92,7 @@ def test_the_plain_relative_ratio_is_densratios(pair):
 
 def test_ulsif_agrees_with_densratio_at_fixed_settings(pair):
     numerator = pair.numerator[:60]
-    ours = make_method("ulsif", sigma=1.0, ridge=0.1, standardize=False, **OLD_DEFAULTS["ulsif"]).fit(
+    ours = make_method("ulsif", sigma=1.0, ridge=0.1, standardize=False, **OLD_DEFAULTS["0.1"]["ulsif"]).fit(
         numerator, pair.denominator
     )
     kernels = [plain_kernel(side, numerator, 1) for side in (numerator, pair.denominator)]

@@ -22,7 +22,7 @@ def fit_and_error(method, dataset):
         ("gaussian", "chasm", 0.1),
         ("boosting", "mixture:dim=2", 0.6),
         ("telescoping", "correlated:dim=4,rows=1000", 0.4),
-        ("time_score", "gaussian_shift:dim=2,shift=2,rows=1000", 0.3),
+        ("time_score:hidden=[32,32],epochs=200", "gaussian_shift:dim=2,shift=2,rows=1000", 0.3),
         ("auto", "mixture:rows=600", 0.6),
     ],
 )
@@ -41,3 +41,18 @@ def test_the_blend_finds_the_truth_among_its_candidates():
     truth = np.array([rng.normal(0.5, 1, 20_000), rng.normal(-0.5, 1, 20_000)])
     shares = blend({"noise": Sides(*rng.normal(size=truth.shape)), "twice": Sides(*2 * truth)})
     assert shares == {"twice": pytest.approx(0.5, abs=0.02)}
+
+
+@pytest.mark.parametrize(
+    ("method", "least"), [("gan", 6), ("mdre:mixtures=1", 4), ("telescoping", 7), ("time_score:epochs=130", 2)]
+)
+def test_methods_built_for_large_divergences_find_a_good_part_of_it(method, least):
+    """The KL is 10. `time_score` is cut short here, but by then ELU layers have not left 0."""
+    draw = make_dataset("correlated:dim=40").draw(seed=0, trial=0)
+    assert least < make_method(method).fit(*draw.train).log_ratio(draw.test.numerator[:200]).mean() < 11
+
+
+def test_boosting_learns_shuffled_pairs_whose_margins_are_identical():
+    draw = make_dataset("paired_normal:dim=1,rows=2000").draw(seed=0, trial=0)
+    estimate = make_method("boosting").fit(*draw.train).log_ratio(draw.test.numerator).mean()
+    assert 0.7 < estimate / draw.true_kl < 1  # early stopping leaves it short

@@ -4,6 +4,7 @@ import gzip
 import json
 import pickle
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -106,4 +107,21 @@ def test_a_run_with_a_plug_in_and_a_metric_of_the_users_is_reused():
     expected, fits = pd.read_csv("run/trials.csv"), stored_fits("run")
     for trials in (dre_bench.report("run"), dre_bench.run("suite.py", out="run")):
         np.testing.assert_allclose(trials["value"], expected["value"], rtol=1e-12)
+    shutil.copytree(STORED / "0.2/run/run", "old")
+    Path("methods/shift.py").write_text(Path("methods/shift.py").read_text().replace("The ratio", "A ratio"))
+    for trials in (dre_bench.run("suite.py", out="run"), dre_bench.merge(["old", "run"], out="both")):
+        np.testing.assert_allclose(trials["value"], expected["value"], rtol=1e-12)
     assert len(stored_fits("run")) == len(fits)
+
+
+@pytest.mark.usefixtures("folder", "no_figures")
+def test_results_of_release_one_that_the_code_has_corrected_are_redone_and_no_others():
+    shutil.copytree(STORED / "0.1-outdated", ".", dirs_exist_ok=True)
+    old = pd.read_csv("run/trials.csv")["value"]
+    np.testing.assert_allclose(dre_bench.report("run")["value"], old)
+    resumed, fresh = (dre_bench.run("suite.py", out=out)["value"] for out in ("run", "fresh"))
+    np.testing.assert_allclose(resumed, fresh, rtol=1e-3)
+    assert np.isclose(resumed, old, rtol=1e-9).tolist() == [True, True, False, True, False, False]
+    files = set(Path("run/store").iterdir())
+    dre_bench.run("suite.py", out="run")
+    assert set(Path("run/store").iterdir()) == files

@@ -10,8 +10,9 @@ from matplotlib.figure import Figure
 
 import dre_bench
 from dre_bench import Curves, Trend, use
+from dre_bench.bench.harness.labels import facets
 from dre_bench.bench.reports.curves import _draw, percentiles
-from dre_bench.bench.reports.layout import facets
+from dre_bench.bench.reports.entries import number
 from dre_bench.bench.reports.style import label_panels, outlier_limit, panels
 from dre_bench.common.drawing import styled
 from tests.helpers import tiny_suite, write_method
@@ -31,7 +32,7 @@ def test_marks_and_counts(no_figures):
     cells = dict(re.findall(r"^\| (\w+) +\| (.+?) +\|$", first_table, re.MULTILINE))
     assert [name for name, text in cells.items() if "**" in text] == ["exact"]
     assert [name for name, text in cells.items() if "†" in text and name != "flaky"] == ["backward"]
-    assert cells["near"].startswith("0.010 (")
+    assert cells["near"].startswith("0.0100 (")
     assert f"[{failed} error]" in cells["flaky"].replace("\\", "")
     table = pd.read_csv("a/table.csv").set_index("method")
     expected = trials.groupby("method", sort=False)["value"].agg(["mean", "std"])
@@ -103,3 +104,9 @@ def test_headings_name_only_what_sets_a_group_apart():
     datasets = [("a", {"dim": 1, "rows": 5}), ("a", {"dim": 2, "rows": 5}), ("b", {"dim": 1, "rate": 2})]
     run = {"across": "dim", "datasets": [{"name": name, "params": params} for name, params in datasets]}
     assert facets(run) == {"a": {0: "dim=1", 1: "dim=2"}, "b": {2: "dim=1"}}
+
+
+def test_a_number_has_three_significant_digits():
+    values = [0.00105, 0.00145, 0.0995, 4.114, 9.9996, -103.6, 999.7, 6047.2, 2.5e5, 1e-4, -0.0, np.inf, np.nan]
+    expected = "0.00105 0.00145 0.0995 4.11 10.0 -104 1.00e3 6.05e3 2.50e5 1.00e-4 0 inf n/a"
+    assert list(map(number, values)) == expected.split()

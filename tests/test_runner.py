@@ -10,6 +10,8 @@ import pytest
 import dre_bench
 from dre_bench import InputError, use
 from dre_bench.bench.harness.slots import LocalSlot, find_gpus, local_slots
+from dre_bench.cli.main import app
+from dre_bench.methods.gan import GAN
 from dre_bench.metrics.truth import LOG_ERROR, MSE
 from tests.helpers import stored_fits, tiny_suite, write, write_method
 
@@ -161,3 +163,29 @@ def test_published_values_stand_only_beside_the_papers_settings():
     assert "--method ulsif --method constant --where dim=10 --trials 2 --seed 0" in provenance["command"]
     dre_bench.run("table5", methods=["ulsif:centers=20"], **options)
     assert "published" not in Path("a/table.md").read_text()
+
+
+class Choosy:
+    def declines(self, numerator, denominator, *, split):
+        return "It takes one column." if numerator.shape[1] > 1 else None
+
+    def fit(self, numerator, denominator, *, seed):
+        return self
+
+    def ratio(self, x):
+        return np.ones(len(x))
+
+
+class ChoosyNetwork(GAN):
+    declines = Choosy.declines
+
+
+def test_a_method_that_declines_is_counted_with_its_reason_and_not_asked_again(pair):
+    suite = tiny_suite([Choosy, use(ChoosyNetwork, epochs=1)], datasets=["chasm:rows=20", "mixture:rows=20"])
+    for _ in range(2):
+        assert dre_bench.run(suite, out="a")["status"].tolist() == ["ok"] * 6 + ["declined"] * 6
+    assert len(stored_fits("a")) == 12
+    assert all(text in Path("a/table.md").read_text() for text in ("3 declined", "It takes one column."))
+    assert not app(["report", "a"], standalone_mode=False)
+    with pytest.raises(InputError, match=r"Choosy declines these samples\. It takes one column"):
+        dre_bench.weights(*pair, method=Choosy)

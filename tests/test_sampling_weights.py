@@ -123,4 +123,4 @@ def test_auto_is_bounded_far_from_its_rows(pair):
 )
 def test_auto_leaves_out_what_the_shape_makes_dear(shape, absent):
     samples = Sides(*np.broadcast_to(0.0, (2, *shape)))
-    assert set(Auto(thrifty=False).candidates(samples, False)) - set(Auto().candidates(samples, False)) == absent
+    assert set(Auto(thrifty=False).candidates(samples)) - set(Auto().candidates(samples)) == absent

@@ -1,19 +1,31 @@
 """A model to keep: in a file, in another process, in a later release and in scikit-learn."""
 
+import json
+import pickle
+import re
+import subprocess
+import sys
 import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from sklearn.utils.estimator_checks import check_estimator
 
 import dre_bench
 from dre_bench import InputError
+from dre_bench.methods.shared.trees import Trees
+from dre_bench.reading.loading import Spelling
+from dre_bench.weighting.encoding.columns import Categorical
+from dre_bench.weighting.saved_model import load_model
 from tests import tables
-from tests.helpers import ROOT, write_method
+from tests.helpers import METHODS, ROOT, quick, write_method
 
 pytestmark = pytest.mark.usefixtures("folder")
 STORED = ROOT / "tests/stored/model1"
@@ -94,3 +106,74 @@ def test_the_estimator_takes_raw_rows_in_a_pipeline():
     expected = np.average(target["sex"] == "m", weights=weights[y])
     assert np.average(source["sex"] == "m", weights=ratios) == pytest.approx(expected)
     assert pipeline.score(rows, y) > -np.log(2)
+
+
+WITHOUT_SCIKIT_LEARN = """
+import sys
+sys.modules["sklearn"] = None
+import dre_bench
+for name in sys.argv[1:]:
+    dre_bench.apply(name, "rows.csv", out=name + ".csv")
+"""
+
+
+def test_new_models_are_applied_where_scikit_learn_cannot_be_imported(monkeypatch):
+    monkeypatch.setattr("dre_bench.methods.auto.blend", lambda held_out, *_, **__: dict.fromkeys(held_out, 0.1))
+    target, source = tables.survey(np.random.default_rng(0), 200)
+    source.to_csv("rows.csv", index=False)
+    names = ["boosting", "logistic", "auto", "mixture_ratio"]
+    results = [dre_bench.weights(target, source, method=name, folds=2, save=name) for name in names]
+    assert {"boosting", "logistic", "gan"} <= results[2].details[0].keys()
+    subprocess.run([sys.executable, "-c", WITHOUT_SCIKIT_LEARN, *names], check=True)
+    for name, result in zip(names, results, strict=True):
+        np.testing.assert_allclose(pd.read_csv(f"{name}.csv")["weight"], result.model.ratio(source))
+
+
+@pytest.mark.parametrize("name", sorted(set(METHODS) - {"auto"}))
+def test_no_fitted_built_in_holds_another_librarys_objects(name, pair):
+    model = dre_bench.make_method(quick(name)).fit(*pair)
+    model.ratio(pair.numerator[:1])
+    assert not re.search(rb"sklearn\.|zuko\.|torch\.(_|storage)|scipy\.", pickle.dumps(model))
+
+
+def test_trees_as_arrays_give_scikit_learns_logits(pair):
+    rows = np.concatenate(pair).round(1)
+    classifier = HistGradientBoostingClassifier(max_iter=20, min_samples_leaf=3).fit(rows, np.repeat([1, 0], 200))
+    query = np.concatenate([rows, rows + 0.05, 1e9 * rows])
+    np.testing.assert_allclose(Trees.of(classifier, 0.5)(query), classifier.decision_function(query) - 0.5, atol=1e-12)
+
+
+@given(seed=st.integers(0, 1000), values=st.sampled_from([1, 3, 99, 100, 150]), rows=st.sampled_from([20, 2000]))
+def test_a_table_of_labels_encodes_as_scikit_learn_does(seed, values, rows):
+    labels = np.array([f"v{code:03}" for code in np.random.default_rng(seed).integers(values, size=rows)])
+    table, query = (Spelling().load(pd.DataFrame({"c": x}), "rows") for x in (labels, [*labels, "unseen"]))
+    column = Categorical.learn("c", [table, table.keep(np.zeros(rows, bool))], False)
+    peer = OneHotEncoder(min_frequency=5, max_categories=100, handle_unknown="infrequent_if_exist").fit(labels[:, None])
+    np.testing.assert_array_equal(column.encode(column.read(query)), peer.transform(query.frame.to_numpy()).toarray())
+
+
+def test_any_flipped_bit_is_refused(pair):
+    dre_bench.weights(*pair, method="gaussian", folds=2, save="model")
+    content = Path("model").read_bytes()
+    assert json.loads(content.split(b"\n")[2])["versions"]["numpy"] == np.__version__
+    for bit in [*range(8 * 26), *range(8 * 26, 8 * len(content), 97)]:
+        flipped = bytearray(content)
+        flipped[bit // 8] ^= 1 << bit % 8
+        Path("flipped").write_bytes(flipped)
+        with pytest.raises(InputError, match=r"damaged|not a model|later release"):
+            load_model(Path("flipped"))
+
+
+def test_a_saved_model_reads_a_table_as_its_own_were_read():
+    rng = np.random.default_rng(0)
+    for name, shift in (("target.csv", 2), ("source.csv", 0)):
+        days = pd.to_datetime({"year": 2024, "month": rng.integers(1, 10, 99) + shift, "day": rng.integers(1, 13, 99)})
+        sizes = [f"{size:.3f}".replace(".", ",") for size in rng.uniform(1, 6, 99) + shift / 2]
+        frame = pd.DataFrame(
+            {"Größe": sizes, "day": days.dt.strftime("%d/%m/%Y"), "town": rng.choice(["Łódź", "x"], 99)}
+        )
+        frame.to_csv(name, index=False, sep="!", encoding="cp1250")
+    spelling = {"decimal": ",", "encoding": "cp1250", "day_first": True, "separator": "!"}
+    result = dre_bench.weights("target.csv", "source.csv", method="entropy", save="model", **spelling)
+    for weights in (dre_bench.apply("model", "source.csv").table["weight"], result.model.ratio("source.csv")):
+        np.testing.assert_allclose(weights, result.table["weight"])

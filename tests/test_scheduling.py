@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from torch import nn
 
 from dre_bench import PerDataset, use
 from dre_bench.bench.harness import runner
@@ -15,6 +16,7 @@ from dre_bench.bench.harness.plan import make_plan
 from dre_bench.bench.harness.runner import Runner
 from dre_bench.bench.harness.store import Store
 from dre_bench.bench.harness.worker import fit, guarded
+from dre_bench.common.progress import progress_bar
 from dre_bench.plugins.parameters import as_spec
 from tests.helpers import tiny_suite
 
@@ -82,6 +84,39 @@ def test_stacks_go_to_the_gpu_whole_and_all_else_to_the_cpu():
     assert gpu.seen == [("cuda", 30)]
     assert {device for device, _ in cpu.seen} == {"cpu"}
     assert sum(count for _, count in cpu.seen) == 30
+
+
+def branching(inputs, outputs):
+    class Branching(nn.Linear):
+        def forward(self, x):
+            return super().forward(x if x.sum() > 0 else -x)
+
+    return Branching(inputs, outputs)
+
+
+@pytest.mark.parametrize("insist", [False, True])
+def test_what_would_leave_a_gpu_idle_stays_on_the_cores_unless_the_user_names_the_gpu(insist):
+    gpu, cpu = Inline("cuda", []), Inline("cpu", [])
+    plan = plan_of([use("gan", epochs=1, network=branching), "telescoping:epochs=1,hidden=[2]"])
+    Runner(plan, Store(Path()), None).run([gpu, cpu], False, insist_on_gpu=insist)
+    assert (bool(gpu.seen), bool(cpu.seen)) == (insist, not insist)
+
+
+def test_no_time_is_promised_before_a_task_of_each_kind_is_timed():
+    fits, scores = lane(2, pace=30), lane(5, fitting=False)
+    fits.cell = scores.cell = plan_of(["constant"]).cells[0]
+    assert Backlog([fits], ["cpu"]).seconds_left() == 60
+    assert np.isnan(Backlog([fits, scores], ["cpu"]).seconds_left())
+
+
+def test_a_log_gets_a_line_a_minute_and_no_bar(capsys, monkeypatch):
+    clock = [0.0]
+    monkeypatch.setattr("tqdm.std.time", lambda: clock[0])
+    with progress_bar("suite", "trials", 200, True) as bar:
+        for clock[0] in range(1, 201):
+            bar.update()
+    lines = capsys.readouterr().err.split("\n")
+    assert lines == [*(f"suite: {60 * n}/200 trials, 0{n}:00" for n in (1, 2, 3)), "suite: 200/200 trials, 03:20", ""]
 
 
 def test_a_parameter_can_depend_on_the_dataset():

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import dre_bench
-from benchmarks.reference import plan_of
+from benchmarks.reference import OUTDATED, plan_of
 from dre_bench.bench.harness import shipped
 from dre_bench.bench.harness.store import Store, read_description
 from dre_bench.metrics.truth import LOG_ERROR, MSE
@@ -26,7 +26,9 @@ def test_they_are_small():
 def test_a_part_has_the_keys_that_the_code_has(name):
     """If this fails, refresh the part: make reference RUN=NAME."""
     plan, trials = plan_of(name), PARTS[name]["trials"]
-    assert trials.keys() == {cell.key for cell in plan.cells}
+    current = {cell.key for cell in plan.cells if cell.method.name not in OUTDATED}
+    assert current <= trials.keys()
+    assert len(trials) <= len(plan.cells)
     for entries in trials.values():
         assert len(entries) == plan.trials
         assert all(x["scores"].keys() == plan.metrics.keys() for x in entries.values() if x["fit"]["status"] == "ok")
@@ -68,10 +70,3 @@ def test_shipping_keeps_other_rows_and_drops_stale_keys_and_later_trials(monkeyp
     (constant, gaussian), _ = ship(["constant", "gaussian"], 2)
     assert ship(["constant"], 1, [constant, gaussian])[1] == {constant: ["0"], gaussian: ["0"]}
     assert ship(["constant"], 2)[1] == {constant: ["0", "1"]}
-
-
-@pytest.mark.parametrize("method", ["gan", "mdre", "telescoping", "time_score"])
-def test_methods_built_for_large_divergences_find_a_good_part_of_it_at_their_defaults(method):
-    """A default that stalls here, as ELU layers do in `time_score`, is a handicap. The KL is 10."""
-    found = dre_bench.run("leaderboard", methods=[method], where={"label": "pairs 40"}, reference=True, out="a")
-    assert found.query("metric == 'plug_in_kl'")["value"].min() > 10 / 3

@@ -1,6 +1,7 @@
 """Results survive kills, rivals, damage, a full disk and new releases."""
 
 import errno
+import json
 import shutil
 import signal
 import subprocess
@@ -109,7 +110,22 @@ def test_a_full_disk_is_named_and_loses_nothing_stored(monkeypatch):
     assert len(stored_fits("a")) == 6
 
 
-@pytest.mark.parametrize(("content", "message"), [('{"format": 99}', "newer dre_bench"), ('{"for', "is damaged")])
+def test_a_passing_error_of_the_disk_sets_nothing_aside(monkeypatch):
+    def stale(*arguments):
+        raise OSError(errno.ESTALE, "Stale file handle")
+
+    dre_bench.run(tiny_suite(), out="a")
+    files = set(Path("a/store").iterdir())
+    monkeypatch.setattr("zipfile.ZipFile", stale)
+    with pytest.raises(InputError, match="Stale file handle"):
+        dre_bench.run(tiny_suite(), out="a")
+    assert set(Path("a/store").iterdir()) == files
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [('{"format": 99}', "newer dre_bench"), *((x, "is damaged") for x in ('{"for', "[]", '{"format": 1}'))],
+)
 def test_an_unreadable_description_is_explained(content, message):
     write("a/run.json", content)
     with pytest.raises(InputError, match=message):
@@ -126,3 +142,13 @@ def test_every_released_format_opens_whole_and_is_reused(version):
     assert set(expected["status"]) == {"ok", "diverged", "error"}
     dre_bench.run("suite.py", methods=["alpha_div", as_released("ulsif", "0.1"), "constant"], out="run")
     assert len(stored_fits("run")) == len(fits)
+
+
+def test_a_description_that_lacks_any_part_is_explained_and_a_run_mends_it():
+    trials = dre_bench.run(tiny_suite(["constant"]), out="a")
+    whole = json.loads(Path("a/run.json").read_text())
+    for name in ("cells", "datasets", "metrics", "figures", "trials", "suite"):
+        write("a/run.json", json.dumps({key: value for key, value in whole.items() if key != name}))
+        with pytest.raises(InputError, match="is damaged"):
+            dre_bench.report("a")
+    assert dre_bench.run(tiny_suite(["constant"]), out="a").equals(trials)

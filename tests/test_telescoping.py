@@ -30,10 +30,10 @@ def test_only_long_bridges_are_halved_and_their_number_is_bounded():
 
 
 def test_quadratic_heads_do_not_run_away_between_far_samples():
-    """The KL is 80. Eight bridges give over twice that."""
-    samples = draw("far_gaussians:dim=10").train
-    fitted = make_method("telescoping:epochs=1").fit(*samples)
-    assert fitted.log_ratio(samples.numerator).mean() == pytest.approx(80, rel=0.5)
+    """The KL is 80, and one draw of this size misses it by about 12. Eight bridges give over twice the KL."""
+    draws = [make_dataset("far_gaussians:dim=10").draw(seed=seed, trial=0).train for seed in range(4)]
+    estimates = [make_method("telescoping:epochs=1").fit(*pair).log_ratio(pair.numerator).mean() for pair in draws]
+    assert np.mean(estimates) == pytest.approx(80, abs=12)
 
 
 def test_quadratic_heads_sum_to_the_log_ratio_of_a_peak():

@@ -20,7 +20,7 @@ from dre_bench.bench.scaffold import scaffold
 from dre_bench.methods.gan import GAN
 from dre_bench.plugins.components import resolve
 from dre_bench.plugins.tuning import draw_settings
-from tests.helpers import METHODS, stored_fits, tiny_suite, wait_until, write
+from tests.helpers import METHODS, quick, stored_fits, tiny_suite, wait_until, write
 
 pytestmark = pytest.mark.usefixtures("folder", "no_figures")
 DRAW = make_dataset("gaussian_shift", dim=2, rows=1000).draw(seed=0, trial=0)
@@ -179,3 +179,59 @@ def test_a_sweep_is_a_grid_over_the_methods_that_have_the_parameter():
     assert trials.loc["constant", ["slope", "offset"]].isna().all()
     with pytest.raises(InputError, match="Did you mean 'slope'"):
         dre_bench.run(suite, sweep={"slop": [1]})
+
+
+@pytest.mark.parametrize(("own", "same"), [(1.0, 1), ((2, 3), [2, 3]), (np.float32(2), 2)])
+def test_a_value_is_one_setting_however_it_is_spelled(own, same):
+    assert draw_settings({"level": [same, 5, 5.0, 7]}, {"level": own}, 4)[1:] in (
+        [{"level": 5}, {"level": 7}],
+        [{"level": 7}, {"level": 5}],
+    )
+
+
+def test_tuning_says_which_of_a_plug_ins_parameters_it_never_varies_and_how_to_add_them(caplog):
+    path = scaffold("loss", "own")
+    resolve("method", tuned("own")), resolve("method", tuned("alpha_div"))
+    assert not caplog.text
+    path.write_text(path.read_text().replace("# beta:", "beta:"))
+    resolve("method", tuned("own"))
+    assert 'search_space = {**NeuralMethod.search_space, "beta": [...]}' in caplog.text
+    caplog.clear()
+    path.write_text(path.read_text().replace("# search_space", "search_space"))
+    assert "beta" in resolve("method", tuned("own")).space
+    assert not caplog.text
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_a_tuned_method_takes_whatever_the_method_takes(name):
+    plain, wrapped = (resolve("method", spec).traits for spec in (use(name), tuned(name, budget=2)))
+    assert wrapped.keywords >= plain.keywords
+    ignored = {"keywords": frozenset(), "search_space": {}}
+    assert replace(wrapped, **ignored) == replace(plain, **ignored)
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(2, 60, 2))
+    given = {"sample_weights": rng.uniform(1, 2, (2, 60)), "groups": np.arange(120).reshape(2, 60) // 3}
+    method = tuned(quick(name), budget=2)
+    if "sample_weights" not in plain.keywords:
+        with pytest.raises(InputError, match="sampling weights"):
+            method.fit(*rows, **given)
+        del given["sample_weights"]
+    assert np.isfinite(method.fit(*rows, **given).ratio(rows[0])).all()
+
+
+def test_tuning_judges_and_refits_with_the_weights_and_keeps_groups_together():
+    seen = []
+
+    class Weighted(Slope):
+        def fit(self, numerator, denominator, *, seed, sample_weights=None, groups=None):
+            seen.append((len(sample_weights[0]), set(np.bincount(groups[0]))))
+            return super().fit(numerator, denominator, seed=seed)
+
+    rows = np.random.default_rng(0).normal(size=(2, 2000, 1))
+    given = {"sample_weights": (np.exp(rows[0, :, 0]), np.ones(2000)), "groups": np.arange(4000).reshape(2, -1) // 5}
+    assert tuned(Weighted, budget=7).fit(*rows, **given).details["chosen"] in ({"slope": 1}, {"slope": -4})
+    assert {(count, *sorted(sizes)) for count, sizes in seen} == {(1500, 0, 5), (2000, 5)}
+
+
+def test_tuned_entropy_balances_the_rows_that_it_weights(pair):
+    assert dre_bench.weights(*pair, method=tuned("entropy", budget=2)).balance["after"].abs().max() < 1e-6

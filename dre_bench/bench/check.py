@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from dre_bench.common.cross_fitting import fit_each, is_stacked
 from dre_bench.common.errors import describe
+from dre_bench.common.fitting import fit_each
 from dre_bench.plugins.components import resolve
 from dre_bench.plugins.parameters import as_spec
-from dre_bench.protocol import Array, Sides
+from dre_bench.protocol import Array, Sides, Traits
 
 _NEED_SEEDING = ("leaked state", "stacks")  # they compare fits
 
@@ -132,7 +132,7 @@ def _seeding(subject: _Subject) -> str | None:
 
 def _stacks(subject: _Subject) -> str | None:
     """Stacks of one shape are compared, because another shape rounds differently and training magnifies that."""
-    if not is_stacked(subject.build()):
+    if not Traits.of(subject.build()).stacks:
         return None
     numerator, denominator = subject.samples
 

@@ -1,6 +1,7 @@
 """Joining runs from several machines into one folder."""
 
 import json
+import logging
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -14,13 +15,16 @@ from dre_bench.bench.run import report
 from dre_bench.bench.succession import take_over
 from dre_bench.common.files import atomic
 from dre_bench.protocol import InputError
+from dre_bench.released.runs import under_aliases
 
+_log = logging.getLogger(__name__)
 Run = Mapping[str, Any]
 
 
-def merge(folders: Sequence[str | Path], *, out: str | Path, verbose: bool = False) -> pd.DataFrame:
+def merge(folders: str | Path | Sequence[str | Path], *, out: str | Path, verbose: bool = False) -> pd.DataFrame:
     """Write the union of the folders' latest runs to ``out``, with its report, and return its trials."""
-    sources, out = [Path(folder) for folder in folders], Path(out)
+    sources = [Path(folders)] if isinstance(folders, str | Path) else list(map(Path, folders))
+    out = Path(out)
     if not sources:
         raise InputError("Name the folders to merge.")
     if inside := [source for source in sources if out.resolve().is_relative_to(source.resolve())]:
@@ -28,11 +32,19 @@ def merge(folders: Sequence[str | Path], *, out: str | Path, verbose: bool = Fal
     if (out / "run.json").exists() and "merged" not in read_description(out):
         raise InputError(f"{out} holds a run of its own. Name it as an input, and choose another --out.")
     runs = [read_description(source) for source in sources]
+    aliases = {old: new for run in runs for old, new in run["aliases"].items()}
+    runs = [under_aliases(run, aliases) for run in runs]
     _require_comparable(sources, runs)
     files = [path for source in sources for path in Store(source).provenance]  # the undamaged ones
     for path in files:
         with path.open("rb") as original, atomic(out / "store" / path.name) as copy:
             shutil.copyfileobj(original, copy)
+    merged, names = Store(out), {path.name for path in files}
+    if left_over := [path for path in merged.provenance if path.name not in names]:
+        _log.warning(
+            "%d files of the earlier merge in %s are in no input, and are renamed to .unmerged.", len(left_over), out
+        )
+        merged.set_aside(left_over, ".unmerged")
     take_over(out, _union(runs), from_other_suites=True)
     return report(out, verbose=verbose)
 
@@ -49,15 +61,15 @@ def _require_comparable(sources: Sequence[Path], runs: Sequence[Run]) -> None:
 
 def _claims(run: Run) -> Iterator[tuple[object, str, Any]]:
     """All that must agree between runs: where it applies, its name for the user, and its value."""
-    for what, value in {"suite": run["suite"], "seed": run["seed"], "tuning budget": run.get("tune") or 1}.items():
+    for what, value in {"suite": run["suite"], "seed": run["seed"], "tuning budget": run["tune"] or 1}.items():
         yield what, what, value
     for metric in run["metrics"]:
         yield ("metric", metric["name"]), f"the code of the metric {metric['name']}", (metric["key"], metric["better"])
-    titles = {label: row["title"] for label, row in run.get("rows", {}).items()}
-    for label, title in titles.items():
-        yield ("row", label), f"the settings of {label}", title
+    for label, row in run["rows"].items():
+        if "guessed" not in row:
+            yield ("row", label), f"the settings of {label}", row["title"]
     for dataset in run["datasets"]:
-        if "key" in dataset:
+        if dataset["key"]:
             yield ("data", _identity(dataset)), f"the code or files of the dataset {dataset['label']}", dataset["key"]
     for cell in run["cells"]:
         dataset = run["datasets"][cell["column"]]
@@ -66,8 +78,7 @@ def _claims(run: Run) -> Iterator[tuple[object, str, Any]]:
 
 
 def _identity(dataset: Mapping[str, Any]) -> str:
-    """Without the parameters that an earlier release lacked, where they change nothing."""
-    params = {name: dataset["params"][name] for name in dataset.get("keyed", dataset["params"])}
+    params = {name: dataset["params"][name] for name in dataset["keyed"]}
     return json.dumps([dataset["name"], params], sort_keys=True)
 
 
@@ -80,7 +91,7 @@ def _union(runs: Sequence[Run]) -> dict[str, Any]:
         for cell in run["cells"]:
             column = columns[_identity(run["datasets"][cell["column"]])]
             cells[cell["label"], column] = {**cell, "column": column}
-        borrowed = run.get("shipped", {"provenance": [], "trials": {}})
+        borrowed = run["shipped"]
         shipped["provenance"] += [x for x in borrowed["provenance"] if x not in shipped["provenance"]]
         for key, trials in borrowed["trials"].items():
             shipped["trials"].setdefault(key, {}).update(trials)
@@ -91,17 +102,18 @@ def _union(runs: Sequence[Run]) -> dict[str, Any]:
         "trials": max(run["trials"] for run in runs),
         "metrics": list({metric["name"]: metric for run in runs for metric in run["metrics"]}.values()),
         "figures": list({view["name"]: view for run in runs for view in run["figures"]}.values()),
-        "rows": {label: row for run in runs for label, row in run.get("rows", {}).items()},
+        "rows": {label: row for run in runs for label, row in run["rows"].items()},
         "datasets": _relabelled(list(datasets.values())),
         "cells": list(cells.values()),
         "shipped": shipped,
+        "sources": {name: meaning for run in runs for name, meaning in run["sources"].items()},
     }
 
 
 def _relabelled(datasets: list[Any]) -> list[Any]:
     """A label that was derived from a run's other datasets is derived again, and one that was given stays."""
     labels = [
-        dataset["label"] if dataset.get("named", True) else words or dataset["name"]
+        dataset["label"] if dataset["named"] else words or dataset["name"]
         for dataset, words in zip(datasets, distinctions(datasets), strict=True)
     ]
     return [{**dataset, "label": label} for dataset, label in zip(datasets, numbered(labels), strict=True)]

@@ -7,8 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from dre_bench.bench.harness.results import Results, collect
-from dre_bench.bench.harness.store import Store, read_description
+from dre_bench.bench.harness.results import Results, open_results
 from dre_bench.bench.reports import formats, latex
 from dre_bench.bench.reports.appendix import settings_latex, settings_table
 from dre_bench.bench.reports.entries import Block, Entry, Table, row_marks, score_entry, score_note
@@ -19,6 +18,7 @@ from dre_bench.plugins.parameters import split_list
 from dre_bench.plugins.registry import unknown
 from dre_bench.protocol import InputError
 
+_RUN_FILES = "trials.csv fits.csv failures.csv ranking.csv table.csv table.md table.tex settings.tex"
 Choice = str | Sequence[str] | Mapping[str, str]  # "mine=Ours,gan", a list of such, or label -> name
 
 
@@ -45,7 +45,9 @@ def table(
         raise InputError(f"The output must end in .tex, .md or .csv: {out}")
     if label is not None and not re.fullmatch(r"[\w:.-]+", label, re.ASCII):
         raise InputError(f"A LaTeX label takes letters, digits and :._- only, not {label!r}.")
-    results = collect(read_description(Path(folder)), Store(Path(folder)))
+    if out is not None and Path(out).resolve() in (Path(folder, name).resolve() for name in _RUN_FILES.split()):
+        raise InputError(f"{out} is one of the run's own files, and will not be overwritten. Choose another --out.")
+    results = open_results(Path(folder))
     metrics = {x["name"]: x for x in results.run["metrics"]}
     if metric is not None and metric not in metrics:
         raise unknown("metric", metric, metrics)

@@ -12,18 +12,19 @@ import pandas as pd
 from dre_bench.bench.harness.chosen_rows import choose, filter_datasets
 from dre_bench.bench.harness.cluster import cluster_slots
 from dre_bench.bench.harness.plan import Plan, make_plan
-from dre_bench.bench.harness.results import Results, collect
+from dre_bench.bench.harness.results import Results, collect, open_results
 from dre_bench.bench.harness.runner import Runner
 from dre_bench.bench.harness.shipped import borrow
 from dre_bench.bench.harness.slots import LocalSlot, find_gpus, local_slots, working_gpus
-from dre_bench.bench.harness.store import Store, read_description
+from dre_bench.bench.harness.store import Store
 from dre_bench.bench.reports.freshness import current_text, mark_current
-from dre_bench.bench.succession import take_over
+from dre_bench.bench.succession import earlier_run, take_over
 from dre_bench.common.files import file_stem
 from dre_bench.plugins import registry
 from dre_bench.plugins.parameters import setting_text
 from dre_bench.plugins.sources import load_file
 from dre_bench.protocol import InputError, Spec, Suite
+from dre_bench.released.runs import retire_wrong_results
 
 _MOST_JOBS = 4096
 
@@ -36,7 +37,15 @@ def load_suite(name: str | Path) -> Suite:
     module = registry.built_in_module("suite", name) if name in known else load_file(Path(name))
     if not isinstance(suite := getattr(module, "SUITE", None), Suite):
         raise InputError(f"{name} must define SUITE = Suite(...).")
+    if name in known:
+        return replace(
+            suite, methods=list(map(_built_in, suite.methods)), datasets=list(map(_built_in, suite.datasets))
+        )
     return suite
+
+
+def _built_in(row: str | Spec) -> str | Spec:
+    return registry.BuiltIn(row) if isinstance(row, str) else replace(row, target=registry.BuiltIn(row.target))
 
 
 def run(
@@ -73,7 +82,7 @@ def run(
     plan = make_plan(
         chosen,
         choose(chosen.methods, lists["method"], lists["add-method"]),
-        filter_datasets(choose(chosen.datasets, lists["dataset"], lists["add-dataset"]), where or {}),
+        filter_datasets(choose(chosen.datasets, lists["dataset"], lists["add-dataset"], "dataset"), where or {}),
         chosen.trials if trials is None else trials,
         seed,
         Path(data_dir) if data_dir else None,
@@ -92,7 +101,7 @@ def run(
 def report(folder: str | Path, *, verbose: bool = False) -> pd.DataFrame:
     """Write the report of the latest run in a folder, finished or not, and return its trials."""
     folder = Path(folder)
-    return _present(collect(read_description(folder), Store(folder)), folder, None, verbose)
+    return _present(open_results(folder), folder, None, verbose)
 
 
 def execute(
@@ -115,11 +124,15 @@ def execute(
         raise InputError(f"The time-out must be above 0 and at most 1e6 seconds, not {timeout}.")
     if scheduler and devices not in ("auto", "cpu"):
         raise InputError("With a scheduler, devices must be auto or cpu: the workers say which GPUs they have.")
-    store = Store(folder, set_aside_damaged=True)
-    if reference:
-        plan = replace(plan, description={**plan.description, "shipped": borrow(plan.description, store)})
-    runner = Runner(plan, store, timeout)
+    earlier = earlier_run(folder)
     description = {**plan.description, "command": command}
+    description["aliases"] = {**earlier.get("aliases", {}), **description["aliases"]}
+    store = Store(folder, description["aliases"])
+    store.set_aside(store.damaged, ".damaged")
+    retire_wrong_results(plan, store)
+    if reference:
+        description["shipped"] = borrow(description, store)
+    runner = Runner(replace(plan, description=description), store, timeout)
     with ExitStack() as cleanup:
         if scheduler:
             slots = cluster_slots(scheduler, jobs, devices == "auto" and bool(runner.stacked))
@@ -132,7 +145,7 @@ def execute(
             cleanup.callback(slot.close)
         take_over(folder, description, from_other_suites=owns_folder)
         if runner.lanes:
-            runner.run(slots, progress)
+            runner.run(slots, progress, insist_on_gpu=devices != "auto")
     return collect(description, store)
 
 

@@ -9,14 +9,21 @@ from typing import Any
 from dre_bench.bench.harness.store import read_description, write_description
 from dre_bench.common.files import remove_figure
 from dre_bench.protocol import InputError
+from dre_bench.released.runs import under_aliases
 
 _log = logging.getLogger(__name__)
 
 
-def take_over(folder: Path, run: Mapping[str, Any], *, from_other_suites: bool) -> None:
+def earlier_run(folder: Path) -> dict[str, Any]:
+    """Empty if there is none, or it is damaged."""
     try:
-        earlier = read_description(folder)
-    except InputError:  # there is none, or it is damaged
+        return read_description(folder)
+    except InputError:
+        return {}
+
+
+def take_over(folder: Path, run: Mapping[str, Any], *, from_other_suites: bool) -> None:
+    if not (earlier := earlier_run(folder)):
         write_description(folder, run)
         return
     if earlier["suite"] != run["suite"] and not from_other_suites:
@@ -26,11 +33,11 @@ def take_over(folder: Path, run: Mapping[str, Any], *, from_other_suites: bool) 
         return
     for name in {view["name"] for view in earlier["figures"]} - {view["name"] for view in run["figures"]}:
         remove_figure(folder, name)
-    before, after = _keys(earlier), _keys(run)
+    before, after = _keys(under_aliases(earlier, run["aliases"])), _keys(run)
     if changed := sorted({label for (label, cell), key in after.items() if before.get((label, cell), key) != key}):
         _log.warning(
-            "The code or data behind %s has changed, so stored fits are not reused. A class of yours counts by its "
-            "whole file and the modules of yours that it imports: keep it out of a file that you often edit.",
+            "The code or data behind %s has changed, so stored fits are not reused. A class of yours counts by all the "
+            "code in its file and in the modules of yours that it imports: keep it out of a file that you often edit.",
             ", ".join(changed),
         )
 
@@ -40,6 +47,6 @@ def _keys(run: Mapping[str, Any]) -> dict[tuple[str, str], str]:
     datasets = [[dataset["name"], dataset["params"]] for dataset in run["datasets"]]
     keys = {}
     for cell in run["cells"]:
-        settings = [run["seed"], datasets[cell["column"]], cell["params"], cell.get("budget", 1)]
+        settings = [run["seed"], datasets[cell["column"]], cell["params"], cell["budget"]]
         keys[cell["label"], json.dumps(settings)] = cell["key"]
     return keys

@@ -43,9 +43,9 @@ def run(
             add_methods=add_method or (),
             datasets=dataset or (),
             add_datasets=add_dataset or (),
-            where=_value_lists(where or [], "--where dim=10,50"),
+            where=_texts_by_key(where or [], "--where dim=10,50"),
             tune=tune,
-            sweep=_value_lists(sweep or [], "--sweep alpha=0.1,0.5"),
+            sweep=_grid(sweep or []),
             reference=reference,
             trials=trials,
             seed=seed,
@@ -143,16 +143,21 @@ def _exit_for(trials: "pd.DataFrame") -> None:
     raise Exit(int(trials["status"].isin(RETRIED).any()))
 
 
-def _value_lists(texts: list[str], example: str) -> dict[str, list[Any]]:
-    from dre_bench.plugins.parameters import parse_value, split_list
-
-    lists: dict[str, list[Any]] = {}
+def _texts_by_key(texts: list[str], example: str) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
     for text in texts:
         key, _, values = text.partition("=")
-        if not split_list(values):
+        if not values.strip(", "):
             raise dre_bench.InputError(f"Cannot read {text!r}. Write it like {example}.")
-        lists.setdefault(key.strip(), []).extend(map(parse_value, split_list(values)))
-    return lists
+        found.setdefault(key.strip(), []).append(values.strip())
+    return found
+
+
+def _grid(texts: list[str]) -> dict[str, list[Any]]:
+    from dre_bench.plugins.parameters import parse_value, split_list
+
+    by_key = _texts_by_key(texts, "--sweep alpha=0.1,0.5")
+    return {key: [parse_value(value) for value in split_list(",".join(lists))] for key, lists in by_key.items()}
 
 
 COMMANDS = {"run": run, "report": report, "table": table, "merge": merge, "list": list_all, "new": new, "check": check}

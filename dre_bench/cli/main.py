@@ -4,6 +4,7 @@ import io
 import logging
 import os
 import sys
+from typing import Any
 
 import typer
 
@@ -17,7 +18,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for name, command in (bench.COMMANDS | weighting.COMMANDS).items():
+_COMMANDS: dict[str, Any] = {**bench.COMMANDS, **weighting.COMMANDS}
+for name, command in _COMMANDS.items():
     app.command(name)(command)
 
 

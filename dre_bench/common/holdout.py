@@ -20,7 +20,7 @@ def logistic_losses(log_ratio: Sides) -> Sides:
 
 def mean_and_error(values: Sides, sampling: Sampling = SIMPLE) -> tuple[float, float]:
     """Average per-row values with equal weight on each side, and give the standard error."""
-    if not any(sampling):
+    if sampling.weights is None and sampling.groups is None:
         mean = sum(side.mean() for side in values) / 2
         return float(mean), float(np.sqrt(sum(side.var(ddof=1) / len(side) for side in values)) / 2)
     shares = sampling.shares(values)

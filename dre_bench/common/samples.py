@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from dre_bench.common.sampling import Sampling
 from dre_bench.protocol import Array, InputError, Sides
 
 Columns = tuple[str, ...] | None
@@ -64,6 +65,17 @@ def as_sides(numerator: Any, denominator: Any) -> tuple[Sides, Columns]:
     if min(map(len, sides)) < 2:
         raise InputError(f"Each sample needs at least 2 rows; they have {len(sides[0])} and {len(sides[1])}.")
     return sides, columns or column_names(denominator, "the denominator")
+
+
+def as_sampling(samples: Sides, weights: Any = None, groups: Any = None) -> Sampling:
+    for name, given in {"sample_weights": weights, "groups": groups}.items():
+        if given is not None and [np.shape(side) for side in given] != [(len(side),) for side in samples]:
+            raise InputError(f"{name} must be a pair of flat arrays, with a value for each row of each sample.")
+    if weights is not None:
+        weights = Sides(*(as_matrix(side, "sample_weights")[:, 0] for side in weights))
+        if min(map(np.min, weights)) <= 0:
+            raise InputError("sample_weights must be above 0. Leave out the rows that do not count.")
+    return Sampling(weights, None if groups is None else (np.asarray(groups[0]), np.asarray(groups[1])))
 
 
 def column_names(data: Any, source: str) -> Columns:

@@ -1,12 +1,12 @@
 """How two samples were drawn: each row's sampling weight, and the group that it belongs to."""
 
-import inspect
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from dre_bench.protocol import Array, Sides
+from dre_bench.protocol import Array, Draw, Sides
 
 Groups = tuple[np.ndarray, np.ndarray]  # a label for each row of each sample; a label may occur in both
 
@@ -16,13 +16,14 @@ class Sampling(NamedTuple):
 
     weights: Sides | None = None  # above 0, on any scale
     groups: Groups | None = None
+    split: int | None = None  # of paired data: the columns before it are one variable, and the rest another
 
     def take(self, rows: Sequence[np.ndarray]) -> "Sampling":
         """Keep these rows of each side."""
-        weights, groups = self
-        return Sampling(
-            weights and Sides(weights[0][rows[0]], weights[1][rows[1]]),
-            groups and (groups[0][rows[0]], groups[1][rows[1]]),
+        weights, groups = self.weights, self.groups
+        return self._replace(
+            weights=weights and Sides(weights[0][rows[0]], weights[1][rows[1]]),
+            groups=groups and (groups[0][rows[0]], groups[1][rows[1]]),
         )
 
     def shares(self, samples: Sequence[Any]) -> Sides:
@@ -34,19 +35,20 @@ class Sampling(NamedTuple):
         """The number of independent rows or groups on the side that has fewer."""
         return min(map(len, samples if self.groups is None else map(np.unique, self.groups)))
 
-    def keywords(self, method: Any) -> dict[str, Any]:
-        """What to pass to a method's ``fit``. It may do without the groups, but never without the weights."""
-        if self.weights is not None and not takes(method, "sample_weights"):
-            raise ValueError("It cannot use sampling weights: its fit takes no `sample_weights`.")
-        given = {"sample_weights": self.weights, "groups": self.groups}
-        return {name: value for name, value in given.items() if value is not None and takes(method, name)}
+    def keywords(self, taken: Collection[str]) -> dict[str, Any]:
+        """What to pass to a ``fit`` that has the ``taken`` keywords."""
+        given = {"sample_weights": self.weights, "groups": self.groups, "split": self.split}
+        return {name: value for name, value in given.items() if value is not None and name in taken}
 
 
 SIMPLE = Sampling()
 
 
-def takes(method: Any, keyword: str) -> bool:
-    return keyword in inspect.signature(method.fit).parameters
+@dataclass(frozen=True)
+class SampledDraw(Draw):
+    """A draw whose training rows have weights or groups."""
+
+    sampling: Sampling = SIMPLE
 
 
 def effective_size(weights: Array) -> float:

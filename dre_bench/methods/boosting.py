@@ -1,14 +1,15 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, ClassVar
 
 import numpy as np
 from annotated_types import Ge
 
-from dre_bench.common.cross_fitting import Folds
+from dre_bench.common.folds import Folds
 from dre_bench.common.sampling import SIMPLE, Sampling
-from dre_bench.methods.shared.base import LogRatio, WeightedMethod
-from dre_bench.methods.shared.classifier import Logit, draw_seed, labelled, row_weights
-from dre_bench.protocol import Count, Positive, SearchSpace, Sides
+from dre_bench.methods.shared.base import LogRatio, WeightedMethod, draw_seed
+from dre_bench.methods.shared.classifier import fit_classifier, labelled, row_weights
+from dre_bench.methods.shared.trees import Trees
+from dre_bench.protocol import Count, Positive, SearchSpace, Sides, later
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +20,8 @@ class Boosting(WeightedMethod):
     leaves: Annotated[int, Ge(2)] = 6
     rounds: Count = 500
     patience: Count = 10
+    # All rows of shuffled pairs have identical margins, where no first split gains. The validated trees then stay.
+    must_split: bool = later(False, default=True)
 
     requires: ClassVar[tuple[str, ...]] = ("sklearn.ensemble",)
     search_space: ClassVar[SearchSpace] = {
@@ -45,10 +48,12 @@ class Boosting(WeightedMethod):
         train, held_out = folds.split(0)
         train_weights, held_weights = (part.weights for part in folds.sampling_of(0))
         rows, labels = labelled(held_out)
-        Logit.fit(
-            classifier, train, train_weights, X_val=rows, y_val=labels, sample_weight_val=row_weights(held_weights)
-        )
+        validation = {"X_val": rows, "y_val": labels, "sample_weight_val": row_weights(held_weights)}
+        validated = Trees.of(classifier, fit_classifier(classifier, train, train_weights, **validation))
         # The last rounds made the held-out loss worse, so refit, on all rows, without them.
         rounds = max(1, int(np.argmax(classifier.validation_score_)))
         classifier.set_params(max_iter=rounds, early_stopping=False)
-        return LogRatio(Logit.fit(classifier, samples, sampling.weights), {"rounds": rounds})
+        trees = Trees.of(classifier, fit_classifier(classifier, samples, sampling.weights))
+        if self.must_split and trees.is_flat:
+            trees = replace(validated, nodes=validated.nodes[:rounds])
+        return LogRatio(trees, {"rounds": rounds})

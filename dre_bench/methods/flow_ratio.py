@@ -4,11 +4,9 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from dre_bench.common.cross_fitting import Folds
-from dre_bench.methods.density.scaling import own_scalers
+from dre_bench.common.folds import Folds
 from dre_bench.methods.neural.settings import Widths
-from dre_bench.methods.shared.base import LogRatio, ScaledMethod, Scaler
-from dre_bench.methods.shared.classifier import draw_seed
+from dre_bench.methods.shared.base import LogRatio, ScaledMethod, Scaler, draw_seed, own_scalers
 from dre_bench.protocol import Array, Count, Positive, SearchSpace, Sides
 
 
@@ -34,15 +32,16 @@ class FlowRatio(ScaledMethod):
     }
 
     def fit_scaled(self, samples: Sides, rng: np.random.Generator) -> LogRatio:
-        from dre_bench.methods.density.conditional_flow import new_flow, train
+        from dre_bench.methods.density.conditional_flow import TrainedFlow, new_flow, train
 
         varies = np.ptp(np.concatenate(samples), axis=0) > 0  # a constant column has no density
         varies |= not varies.any()
         scalers = own_scalers([side[:, varies] for side in samples])
         scaled = Sides(*(scaler(side[:, varies]) for scaler, side in zip(scalers, samples, strict=True)))
-        flow = new_flow(int(varies.sum()), self.transform == "spline", self.transforms, self.hidden, draw_seed(rng))
-        epoch = train(flow, Folds(scaled, min(5, *map(len, samples)), rng).split(0), self, rng)
-        return LogRatio(partial(_log_ratio, flow, varies, scalers), {"epoch": epoch})
+        recipe = int(varies.sum()), self.transform == "spline", self.transforms, self.hidden, draw_seed(rng)
+        flow = new_flow(*recipe)
+        epoch = train(flow, Folds.up_to(scaled, 5, rng).split(0), self, rng)
+        return LogRatio(partial(_log_ratio, TrainedFlow.of(flow, recipe), varies, scalers), {"epoch": epoch})
 
 
 def _log_ratio(flow: Any, varies: np.ndarray, scalers: list[Scaler], x: Array) -> Array:

@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from dre_bench.common.cross_fitting import Folds
+from dre_bench.common.folds import Folds
 from dre_bench.common.sampling import SIMPLE, Sampling
 from dre_bench.methods.shared.base import LogRatio, WeightedMethod
 from dre_bench.protocol import Array, FoldCount, Sides

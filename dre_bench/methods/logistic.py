@@ -1,16 +1,16 @@
 import threading
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
-from dre_bench.common.cross_fitting import Folds
+from dre_bench.common.folds import Folds
 from dre_bench.common.holdout import logistic_losses, mean_and_error
 from dre_bench.common.sampling import SIMPLE, Sampling
-from dre_bench.methods.shared.base import LogRatio, Scaler, WeightedMethod
-from dre_bench.methods.shared.classifier import Logit, draw_seed, sizes
+from dre_bench.methods.shared.base import LogRatio, Scaler, WeightedMethod, draw_seed
+from dre_bench.methods.shared.classifier import fit_classifier, sizes
 from dre_bench.methods.shared.quadratic import expand
 from dre_bench.protocol import Array, Count, FoldCount, SearchSpace, Sides, later
 
@@ -19,6 +19,21 @@ _LIBLINEAR = threading.Lock()  # its random state is global, so fits in two thre
 _PATHS = {"l1": (0.5, 1, 1.5, 2.2, 3.3, 5, 10, 30, 100, 1000), "l2": (0.003, 0.03, 0.1, 0.3, 1, 3, 10, 100, 1e4)}
 _PATHS["relaxed"] = (0.5, 0.75, 1, 1.25, 1.5, 2.2, 3.3, 5, 10, 30)
 _RELAXED_FREEDOM = 300
+
+
+@dataclass(frozen=True)
+class _Linear:
+    slopes: Array
+    intercept: float
+    freedom: float  # scikit-learn's C
+
+    @classmethod
+    def fit(cls, classifier: Any, samples: Sides, weights: Sides | None) -> Self:
+        log_prior_odds = fit_classifier(classifier, samples, weights)
+        return cls(classifier.coef_[0], float(classifier.intercept_[0]) - log_prior_odds, classifier.C)
+
+    def __call__(self, x: Array) -> Array:
+        return x @ self.slopes + self.intercept
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +64,7 @@ class Logistic(WeightedMethod):
         _, penalty, freedom = min(_search(folds, penalty, seed, self.sparse_steps) for penalty in penalties)
         logit = _fit(features, sampling.weights, penalty, freedom, seed, self.sparse_steps)
         function = partial(_predict, logit, scaler, self.degree)
-        return LogRatio(function, {"penalty": penalty, "C": logit.classifier.C})
+        return LogRatio(function, {"penalty": penalty, "C": logit.freedom})
 
 
 def _search(folds: Folds, penalty: str, seed: int, steps: int) -> tuple[float, str, float]:
@@ -65,13 +80,13 @@ def _search(folds: Folds, penalty: str, seed: int, steps: int) -> tuple[float, s
     return min(losses), penalty, _PATHS[penalty][int(np.argmin(losses))]
 
 
-def _fit(samples: Sides, weights: Sides | None, penalty: str, freedom: float, seed: int, steps: int) -> Logit:
+def _fit(samples: Sides, weights: Sides | None, penalty: str, freedom: float, seed: int, steps: int) -> _Linear:
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
 
     information = 1 / sum(1 / size for size in sizes(samples, weights))
     if penalty == "l2":
-        return Logit.fit(LogisticRegression(C=freedom / information, max_iter=1000), samples, weights)
+        return _Linear.fit(LogisticRegression(C=freedom / information, max_iter=1000), samples, weights)
     # A useless column's gradient has this standard deviation; a freedom of 1 admits those four times as large.
     noise = information**0.5
     # liblinear penalises the intercept as well; the scaling makes that negligible.
@@ -80,13 +95,14 @@ def _fit(samples: Sides, weights: Sides | None, penalty: str, freedom: float, se
     with _LIBLINEAR, warnings.catch_warnings():
         # Separable samples have no optimum to speak of. The held-out loss judges the fit as it stands.
         warnings.simplefilter("ignore", ConvergenceWarning)
-        logit = Logit.fit(sparse, samples, weights)
-    if penalty == "relaxed" and (picked := sparse.coef_[0] != 0).any():
+        logit = _Linear.fit(sparse, samples, weights)
+    if penalty == "relaxed" and (picked := logit.slopes != 0).any():
         terms = Sides(*(side[:, picked] for side in samples))
-        dense = _fit(terms, weights, "l2", _RELAXED_FREEDOM, seed, steps).classifier
-        sparse.coef_[:, picked], sparse.intercept_ = dense.coef_, dense.intercept_
+        dense = _fit(terms, weights, "l2", _RELAXED_FREEDOM, seed, steps)
+        logit.slopes[picked] = dense.slopes
+        return replace(logit, intercept=dense.intercept)
     return logit
 
 
-def _predict(logit: Logit, scaler: Scaler, degree: int, x: Array) -> Array:
+def _predict(logit: _Linear, scaler: Scaler, degree: int, x: Array) -> Array:
     return logit(scaler(expand(x, degree)))

@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal
 import numpy as np
 from annotated_types import Ge
 
-from dre_bench.common.cross_fitting import Folds
+from dre_bench.common.folds import Folds
 from dre_bench.common.holdout import subsample
 from dre_bench.methods.density.quadratic_softmax import QuadraticSoftmax
 from dre_bench.methods.kernel.gaussian_basis import Grid
@@ -41,7 +41,7 @@ class MDRE(ScaledMethod):
     def _select(self, samples: Sides, rng: np.random.Generator) -> tuple[float, QuadraticSoftmax]:
         """Weaken the ridge while the softmax's loss on a fifth of the rows falls."""
         # Split before mixing, or the auxiliary classes would carry held-out rows into the fit.
-        parts = Folds(samples, min(5, *map(len, samples)), rng).split(0)
+        parts = Folds.up_to(samples, 5, rng).split(0)
         train, held_out = ([*part, *self.auxiliaries(part, parts[0], rng)] for part in parts)
         ridges = sorted(np.atleast_1d(self.ridge).tolist(), reverse=True)
         best_loss, best_ridge, best = np.inf, ridges[0], QuadraticSoftmax.start(train)

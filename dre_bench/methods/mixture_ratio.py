@@ -1,13 +1,12 @@
 import warnings
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from annotated_types import MinLen
 
-from dre_bench.methods.shared.base import LogRatio, ScaledMethod
-from dre_bench.methods.shared.classifier import draw_seed
+from dre_bench.methods.shared.base import LogRatio, ScaledMethod, draw_seed
 from dre_bench.protocol import Array, Count, Positive, SearchSpace, Sides
 
 
@@ -36,7 +35,8 @@ class MixtureRatio(ScaledMethod):
             name: f"{mixture.n_components} {mixture.covariance_type}"
             for name, mixture in zip(Sides._fields, mixtures, strict=True)
         }
-        return LogRatio(partial(_log_ratio, *mixtures), details)
+        numerator, denominator = map(_Mixture.of, mixtures)
+        return LogRatio(partial(_difference, numerator, denominator), details)
 
     def _best(self, rows: Array, floor: float, seed: int) -> Any:
         from sklearn.exceptions import ConvergenceWarning
@@ -56,5 +56,26 @@ class MixtureRatio(ScaledMethod):
         return min(candidates, key=lambda candidate: candidate[0])[1]
 
 
-def _log_ratio(numerator: Any, denominator: Any, x: Array) -> Array:
-    return np.asarray(numerator.score_samples(x) - denominator.score_samples(x))
+@dataclass(frozen=True)
+class _Mixture:
+    shares: Array
+    means: Array
+    whitenings: Array  # for each component a triangular matrix, or only its diagonal
+
+    @classmethod
+    def of(cls, mixture: Any) -> Self:
+        return cls(mixture.weights_, mixture.means_, mixture.precisions_cholesky_)
+
+    def log_density(self, x: Array) -> Array:
+        """Up to a constant that both samples share."""
+        terms = []
+        for share, mean, whitening in zip(self.shares, self.means, self.whitenings, strict=True):
+            is_full = whitening.ndim == 2
+            white = (x - mean) @ whitening if is_full else (x - mean) * whitening
+            log_volume = -np.log(whitening.diagonal() if is_full else whitening).sum()
+            terms.append(np.log(share) - log_volume - np.vecdot(white, white) / 2)
+        return np.asarray(np.logaddexp.reduce(terms))
+
+
+def _difference(numerator: _Mixture, denominator: _Mixture, x: Array) -> Array:
+    return numerator.log_density(x) - denominator.log_density(x)

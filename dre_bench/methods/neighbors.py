@@ -1,5 +1,5 @@
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
@@ -42,7 +42,7 @@ class _Counts:
 
     def __init__(self, samples: Sides, rng: np.random.Generator) -> None:
         order = rng.permutation(sum(map(len, samples)))  # so that ties favour neither sample
-        self.index, self.in_numerator = _index(np.concatenate(samples)[order]), order < len(samples.numerator)
+        self.index, self.in_numerator = _Index(np.concatenate(samples)[order]), order < len(samples.numerator)
 
     def log_ratios(self, x: Array, ks: np.ndarray, member_of: int | None = None) -> Array:
         """Return (rows, len(ks)). Rows that are members of a sample are not their own neighbours."""
@@ -57,7 +57,7 @@ class _Distances:
     """Each density is k / (rows · the volume of the ball that holds k of its rows)."""
 
     def __init__(self, samples: Sides) -> None:
-        self.indexes = [_index(side) for side in samples]
+        self.indexes = [_Index(side) for side in samples]
         spans = np.ptp(np.concatenate(samples), axis=0)
         self.dim = np.count_nonzero(spans)
         self.least_radius = 1e-12 * (spans.max() or 1)  # repeated rows are 0 apart
@@ -71,10 +71,27 @@ class _Distances:
         return np.asarray(log_densities[0] - log_densities[1])
 
 
-def _index(rows: Array) -> Any:
-    from sklearn.neighbors import NearestNeighbors
+@dataclass
+class _Index:
+    """Stands in for scikit-learn's ``NearestNeighbors``, and pickles as its rows alone."""
 
-    return NearestNeighbors().fit(rows)
+    rows: Array
+
+    @property
+    def n_samples_fit_(self) -> int:
+        return len(self.rows)
+
+    def kneighbors(self, x: Array, count: int, return_distance: bool = True) -> Any:
+        return self._search.kneighbors(x, count, return_distance)
+
+    @cached_property
+    def _search(self) -> Any:
+        from sklearn.neighbors import NearestNeighbors
+
+        return NearestNeighbors().fit(self.rows)
+
+    def __getstate__(self) -> dict[str, Array]:
+        return {"rows": self.rows}
 
 
 def _predict(search: _Counts | _Distances, k: int, x: Array) -> Array:

@@ -12,13 +12,13 @@ from dre_bench.methods.density.waymarks import QuadraticHeads, power_for, shares
 from dre_bench.methods.neural.method import Network, TrainedMethod
 from dre_bench.methods.neural.settings import Share
 from dre_bench.methods.shared.base import LogRatio
-from dre_bench.protocol import Array, Count, Positive, SearchSpace, Sides, later
+from dre_bench.protocol import Array, Count, Positive, SearchSpace, Sides, Traits, later
 
 if TYPE_CHECKING:
     from torch import Tensor
 
     from dre_bench.methods.neural.random_choices import RandomChoices
-    from dre_bench.methods.neural.trainer import Trained
+    from dre_bench.methods.neural.trainer import TrainedNetwork
 
 _MOST_COLUMNS_FOR_QUADRATICS = 100  # their cost grows with the square of the columns
 
@@ -47,6 +47,14 @@ class Telescoping(TrainedMethod):
         "bridges": [2, 4, 8],
         "power": [None, 1.0, 2.0, 7.0],
     }
+
+    @property
+    def traits(self) -> Traits:
+        return replace(Traits.read(self), host_bound=self._tries_quadratics)
+
+    @property
+    def _tries_quadratics(self) -> bool:
+        return self.try_quadratic and self.network is None and self.holdout > 0
 
     def network_ends(self, columns: int) -> tuple[int, int]:
         return columns, self.bridges
@@ -81,11 +89,10 @@ class Telescoping(TrainedMethod):
             models.update(zip(trials, stack, strict=True))
         return [models[trial] for trial in range(len(samples))]
 
-    def _model(self, network: Trained, samples: Sides, choices: RandomChoices) -> LogRatio:
+    def _model(self, network: TrainedNetwork, samples: Sides, choices: RandomChoices) -> LogRatio:
         model = super()._model(network, samples, choices)
         model = replace(model, details={**model.details, "power": self.power})
-        is_narrow = choices.columns <= _MOST_COLUMNS_FOR_QUADRATICS
-        if not (self.try_quadratic and self.network is None and self.holdout and is_narrow):
+        if not self._tries_quadratics or choices.columns > _MOST_COLUMNS_FOR_QUADRATICS:
             return model
         shares, table = shares_of(self.bridges, self.power or 1), np.concatenate(samples)
         train, held_out = (

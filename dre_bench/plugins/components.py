@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import logging
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -9,13 +10,15 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from dre_bench.common.cross_fitting import is_stacked
 from dre_bench.plugins import registry
 from dre_bench.plugins.estimator import Estimator, Model
-from dre_bench.plugins.identity import canonical, code_identity, keyed, object_identity, parts_identity
+from dre_bench.plugins.identity import canonical, code_identity, is_built_in, keyed, object_identity, parts_identity
 from dre_bench.plugins.parameters import as_spec, checked, defaults, setting_text
-from dre_bench.plugins.tuning import MOST_SETTINGS, StackedTuned, Tuned, draw_settings
-from dre_bench.protocol import Dataset, InputError, SearchSpace, Spec, StackedMethod
+from dre_bench.plugins.tuning import MOST_SETTINGS, Tuned, draw_settings
+from dre_bench.protocol import Dataset, InputError, SearchSpace, Spec, Traits
+from dre_bench.released.keys import route_marks
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -25,9 +28,9 @@ class Component:
     identity: Any  # canonical JSON
     build: Callable[[], Any]  # a fresh instance, so that no state passes from one trial to the next
     keyed: Mapping[str, Any]  # the parameters that count toward keys and seeds
-    space: SearchSpace = field(default_factory=dict)
+    traits: Traits = field(default_factory=Traits)  # of a method
+    space: SearchSpace = field(default_factory=dict)  # what tuning may vary
     budget: int = 1  # the settings that it tries
-    cites: tuple[str, ...] = ()
 
 
 def make_method(method: Any, /, **params: Any) -> Estimator:
@@ -36,8 +39,8 @@ def make_method(method: Any, /, **params: Any) -> Estimator:
 
 
 class _TunedSpec(Spec):
-    def fit(self, numerator: Any, denominator: Any, *, seed: int = 0) -> Model:
-        return make_method(self).fit(numerator, denominator, seed=seed)
+    def fit(self, numerator: Any, denominator: Any, **options: Any) -> Model:
+        return make_method(self).fit(numerator, denominator, **options)
 
 
 def tuned(method: Any, /, budget: int = 8) -> Spec:
@@ -71,13 +74,11 @@ def resolve(kind: registry.Kind, spec: Spec, fixed: Collection[str] = ()) -> Com
     if kind != "method":
         return component
     method = component.build()
-    space = getattr(method, "search_space", None)
-    given = (
-        {*fixed, "network"} if component.params.get("network") else fixed
-    )  # a given network is what the row is about
-    space = {key: x for key, x in space.items() if key not in given} if isinstance(space, Mapping) else {}
-    cites = getattr(method, "cites", ())
-    component = replace(component, space=space, cites=(cites,) if isinstance(cites, str) else tuple(cites))
+    traits = Traits.of(method)
+    if component.params.get("network"):  # a given network is what the row is about
+        fixed = {*fixed, "network"}
+    space = {key: choices for key, choices in traits.search_space.items() if key not in fixed}
+    component = replace(component, traits=traits, space=space)
     return component if spec.budget is None else _with_tuning(component, method, spec.budget)
 
 
@@ -101,7 +102,7 @@ def _component(name: str, target: Any, settings: Mapping[str, Any]) -> Component
         state = getattr(target, "__dict__", {})
         plain = {key: x for key, x in state.items() if isinstance(x, int | float | str) and not key.startswith("_")}
         plain |= {key: x for key, x in state.items() if key == "network" and callable(x)}
-        identity = object_identity(target) + _route(target)
+        identity = object_identity(target) + route_marks(target)
         return Component(name, plain, identity, partial(copy.deepcopy, target), keyed(type(target), plain))
     given = checked(name, target, settings)
     build = partial(target, **given)
@@ -110,7 +111,12 @@ def _component(name: str, target: Any, settings: Mapping[str, Any]) -> Component
     except (Exception, SystemExit) as error:
         raise InputError(f"Cannot create {name}: {error}") from error
     params = {**defaults(target), **given}
-    identity = [code_identity(target), canonical(keyed(target, params)), *parts_identity(instance), *_route(instance)]
+    identity = [
+        code_identity(target),
+        canonical(keyed(target, params)),
+        *parts_identity(instance),
+        *route_marks(instance),
+    ]
     return Component(name, params, identity, build, keyed(target, params))
 
 
@@ -118,6 +124,8 @@ def _with_tuning(own: Component, method: Any, budget: int) -> Component:
     """With nothing else to try, a method is itself, and has its own key."""
     if not (isinstance(budget, int) and 1 <= budget <= MOST_SETTINGS):
         raise InputError(f"The tuning budget must be from 1 to {MOST_SETTINGS:,} settings, not {budget}.")
+    if budget > 1:
+        _note_unsearched(own.name, method, own.traits.search_space)
     if not own.space:
         return own
     cls = type(method)
@@ -139,8 +147,30 @@ def _with_tuning(own: Component, method: Any, budget: int) -> Component:
         identities.append(other.identity)
     shown = [{key: plain_value(x) for key, x in setting.items()} for setting in settings]
     shown[0] = {key: plain_value(arguments[key]) for key in own.space}
-    build = partial(StackedTuned if is_stacked(method) else Tuned, builds, shown, getattr(method, "requires", ()))
-    return replace(own, identity=[code_identity(Tuned), identities], build=build, budget=len(settings))
+    build = partial(Tuned, builds, shown)
+    identity = [code_identity(Tuned), identities]
+    return replace(own, identity=identity, build=build, traits=build().traits, budget=len(settings))
+
+
+def _note_unsearched(name: str, method: Any, space: SearchSpace) -> None:
+    """A plug-in that inherits its space, or has none, may have parameters that tuning never varies."""
+    lineage = type(method).__mro__
+    if "search_space" in getattr(method, "__dict__", {}) or any(
+        "search_space" in vars(base) for base in lineage if not is_built_in(base)
+    ):
+        return
+    base = next(base for base in lineage if is_built_in(base))
+    inherited = {*space, *defaults(base)} if base is not object else set()
+    if own := [key for key in defaults(type(method)) if key not in inherited]:
+        entries = [f"**{base.__name__}.search_space"] if space else []
+        entries += [f'"{key}": [...]' for key in own]
+        line = f"search_space = {{{', '.join(entries)}}}"
+        _log.warning(
+            "Tuning never varies %s of %s. To try other values, add this to the class:\n    %s",
+            ", ".join(own),
+            name,
+            line,
+        )
 
 
 def _refuse(reason: str) -> None:
@@ -150,11 +180,6 @@ def _refuse(reason: str) -> None:
 def plain_value(value: Any) -> Any:
     """A parameter as JSON that a reader can follow."""
     return setting_text(value) if callable(value) else canonical(value)
-
-
-def _route(method: Any) -> list[str]:
-    """Release 0.1 ran the inherited ``fit_many`` in place of an overridden ``fit``, so those fits are not reused."""
-    return ["fit"] if isinstance(method, StackedMethod) and not is_stacked(method) else []
 
 
 def resolve_dataset(spec: Spec, data_dir: Path | None) -> Component:

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from dre_bench.common.cross_fitting import fit_each, log_ratio_of, ratio_of
-from dre_bench.common.samples import Columns, as_matrix, as_sides
+from dre_bench.common.fitting import fit_each, log_ratio_of, mapping_of, ratio_of
+from dre_bench.common.samples import Columns, as_matrix, as_sampling, as_sides
 from dre_bench.plugins.sources import portable
 from dre_bench.protocol import Array, Fitted, Method
 
@@ -29,19 +29,15 @@ class Model:
     @property
     def details(self) -> Mapping[str, Any]:
         """What the method chose for itself, such as a bandwidth or an epoch."""
-        return self._mapping("details")
+        return mapping_of(self._fitted, "details")
 
     @property
     def history(self) -> Mapping[str, Array]:
         """Series by training step, if the method kept any."""
-        return self._mapping("history")
+        return mapping_of(self._fitted, "history")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return portable(self)
-
-    def _mapping(self, name: str) -> Mapping[str, Any]:
-        found = getattr(self._fitted, name, None)
-        return found if isinstance(found, Mapping) else {}
 
     def _rows(self, x: Any) -> Array:
         return as_matrix(x, "the query", self._columns, self._width)
@@ -51,10 +47,16 @@ class Model:
 class Estimator:
     _method: Method
 
-    def fit(self, numerator: Any, denominator: Any, *, seed: int = 0) -> Model:
-        """Estimate numerator density / denominator density from two arrays or frames."""
+    def fit(
+        self, numerator: Any, denominator: Any, *, seed: int = 0, sample_weights: Any = None, groups: Any = None
+    ) -> Model:
+        """Estimate numerator density / denominator density from two arrays or frames.
+
+        ``sample_weights`` and ``groups`` are each a pair: a value for every row of each sample.
+        """
         samples, columns = as_sides(numerator, denominator)
-        (fitted,) = fit_each(lambda: self._method, [samples], [seed])
+        sampling = as_sampling(samples, sample_weights, groups)
+        (fitted,) = fit_each(lambda: self._method, [samples], [seed], samplings=[sampling])
         return Model(fitted, samples.numerator.shape[1], columns)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -1,8 +1,6 @@
 """What makes two methods, datasets or metrics the same, so that stored results can be reused."""
 
 import dataclasses
-import hashlib
-import json
 import sys
 import uuid
 from collections.abc import Iterator, Mapping
@@ -15,15 +13,16 @@ from typing import Any
 import numpy as np
 
 from dre_bench.plugins import registry
+from dre_bench.plugins.digests import file_digest, hash_of, plain_digest, source_digest
 from dre_bench.plugins.estimator import Estimator
 from dre_bench.plugins.parameters import as_spec, defaults
-from dre_bench.plugins.sources import drop_in_source, fingerprint
+from dre_bench.plugins.sources import drop_in_source, fingerprint, is_found_by_name, place_of
 from dre_bench.plugins.user_code import Dependencies, dependencies, is_installed
 from dre_bench.protocol import InputError
 
 
 def digest(value: Any) -> str:
-    return _hash(json.dumps(canonical(value), sort_keys=True).encode())
+    return plain_digest(canonical(value))
 
 
 def canonical(value: Any) -> Any:
@@ -40,7 +39,7 @@ def canonical(value: Any) -> Any:
         case Mapping():
             return {str(key): canonical(item) for key, item in value.items()}
         case np.ndarray() if value.dtype.kind != "O":
-            return [str(value.dtype), value.shape, _hash(value.tobytes())]
+            return [str(value.dtype), value.shape, hash_of(value.tobytes())]
         case partial():
             return canonical([value.func, value.args, value.keywords])
         case type() | FunctionType():
@@ -110,12 +109,16 @@ def code_identity(code: Any, *, declared: bool = False) -> list[Any]:
 
     Code that has neither cannot be recognised again, so it gets a fresh identity every time.
     """
+    if isinstance(code, FunctionType) and "__wrapped__" in vars(code) and not is_found_by_name(code):
+        # functools.wraps gave it another function's name and module. A copy takes its own from its code.
+        own = FunctionType(code.__code__, code.__globals__, closure=code.__closure__)
+        return [*code_identity(own), canonical(vars(code)["__wrapped__"]), getattr(code, "revision", None)]
     parts: list[Any] = [code.__qualname__]
     for owner in getattr(code, "__mro__", [code]):
         if (revision := vars(owner).get("revision")) is not None:
             parts.append(str(revision))
             declared = True  # which vouches for the base classes too
-        if _is_built_in(owner):
+        if is_built_in(owner):
             continue
         file = _file_digest(owner)
         # A closure's behaviour depends on values that its file does not show.
@@ -127,7 +130,7 @@ def code_identity(code: Any, *, declared: bool = False) -> list[Any]:
     return parts
 
 
-def _is_built_in(code: Any) -> bool:
+def is_built_in(code: Any) -> bool:
     package = code.__module__.partition(".")[0]
     return bool(package == "dre_bench" or (package in sys.stdlib_module_names and package != "__main__"))
 
@@ -138,18 +141,17 @@ def _module_file(code: Any) -> Path | None:
 
 
 def _file_digest(code: Any) -> str | None:
-    if drop_in_source(code.__module__):
-        return str(code.__module__)
-    return _hash(path.read_bytes()) if (path := _module_file(code)) else None
+    if drop_in := drop_in_source(code.__module__):
+        name, source = drop_in
+        return source_digest(Path(name), source, code.__module__, place_of(name, source))
+    if (path := _module_file(code)) is None:
+        return None
+    return hash_of(path.read_bytes()) if is_installed(path) else file_digest(path)
 
 
 def _dependencies(code: Any) -> Dependencies | None:
     if drop_in := drop_in_source(code.__module__):
         return dependencies(Path(drop_in[0]), drop_in[1])
-    if _is_built_in(code) or (path := _module_file(code)) is None or is_installed(path):
+    if is_built_in(code) or (path := _module_file(code)) is None or is_installed(path):
         return None
     return dependencies(path, path.read_bytes(), sys.modules[code.__module__].__package__ or "")
-
-
-def _hash(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:32]

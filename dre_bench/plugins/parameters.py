@@ -20,7 +20,7 @@ _WORDS = {"true": True, "false": False}
 def as_spec(target: Any) -> Spec:
     if isinstance(target, Spec):
         return target
-    if not isinstance(target, str):
+    if not isinstance(target, str) or isinstance(target, registry.BuiltIn):
         return Spec(target)
     name, settings, *_ = *re.split(r"(?<!^[A-Za-z]):|:(?![\\/])", target, maxsplit=1), ""  # not at a drive's colon
     params = {}

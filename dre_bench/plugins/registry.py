@@ -14,18 +14,15 @@ from typing import Any, Literal
 
 from dre_bench.plugins.sources import import_failure, load_file
 from dre_bench.protocol import InputError
+from dre_bench.released.names import RESERVED
 
 Kind = Literal["method", "dataset", "network", "suite"]
 VERBS = {"method": ("fit",), "dataset": ("draw", "load")}
-# These built-ins come before a plug-in of the same name. Any later one gives way, so that it breaks nobody's plug-in.
-_RESERVED = {
-    "method": "alpha_div auto boosting constant gan gaussian gibbs_kl hellinger kl kliep logistic nnbd_lsif pearson "
-    "standard_alpha_div telescoping time_score ulsif",
-    "dataset": "amazon biased_table chasm correlated equicorrelated gaussian_shift gaussian_spread heavy_tails "
-    "hidden_shift mixture peaked",
-    "network": "convolutional perceptron quadratic residual",
-}
 _log = logging.getLogger(__name__)
+
+
+class BuiltIn(str):
+    """A name that we chose, in a suite or as a default. It means the built-in, whatever plug-in shares it."""
 
 
 def built_in_names(kind: Kind) -> list[str]:
@@ -34,7 +31,7 @@ def built_in_names(kind: Kind) -> list[str]:
 
 
 def reserved_names(kind: Kind) -> list[str]:
-    return _RESERVED[kind].split()
+    return RESERVED[kind].split()
 
 
 def built_in_module(kind: Kind, name: str) -> ModuleType:
@@ -54,6 +51,8 @@ def origins(kind: Kind) -> dict[str, str]:
 def find(kind: Kind, name: str) -> Any:
     if name.endswith(".py"):
         return _only_member(kind, load_file(Path(name)))
+    if isinstance(name, BuiltIn):
+        return _only_member(kind, built_in_module(kind, name))
     known = origins(kind)
     if name not in known:
         raise unknown(kind, name, known)

@@ -24,7 +24,7 @@ def load_file(path: Path) -> ModuleType:
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     try:
-        return _load(str(path.absolute() if _knows_its_place(source) else path), source)
+        return _load(str(path.absolute() if place_of(str(path), source) else path), source)
     except (Exception, SystemExit) as error:
         raise import_failure(str(path), error) from None
 
@@ -65,7 +65,7 @@ def _dump(pickler: type[Any], value: object) -> bytes:
 
 
 def _by_source(value: Any) -> Any:
-    if isinstance(value, type | FunctionType) and value.__module__ in _LOADED and "<" not in value.__qualname__:
+    if isinstance(value, type | FunctionType) and value.__module__ in _LOADED and is_found_by_name(value):
         return _member, (*_LOADED[value.__module__], value.__qualname__)
     return None
 
@@ -90,9 +90,16 @@ def fingerprint(value: object) -> str:
     return hashlib.sha256(_dump(_ForHashing, value)).hexdigest()[:32]
 
 
-def _knows_its_place(source: bytes) -> bool:
-    """Two copies of such a file can behave differently."""
-    return b"__file__" in source
+def place_of(filename: str, source: bytes) -> str:
+    """The name of a file that uses it, since two copies of such a file can behave differently."""
+    return filename if b"__file__" in source else ""
+
+
+def is_found_by_name(code: Any) -> bool:
+    found: Any = sys.modules.get(code.__module__)
+    for part in code.__qualname__.split("."):
+        found = getattr(found, part, None)
+    return found is code
 
 
 def _member(filename: str, source: bytes, qualified_name: str) -> Any:
@@ -103,7 +110,7 @@ def _member(filename: str, source: bytes, qualified_name: str) -> Any:
 
 
 def _load(filename: str, source: bytes) -> ModuleType:
-    place = filename.encode() if _knows_its_place(source) else b""
+    place = place_of(filename, source).encode()
     name = f"dre_bench_plugin_{hashlib.sha256(source + place).hexdigest()[:20]}"
     if name not in _LOADED:
         module = sys.modules[name] = ModuleType(name)

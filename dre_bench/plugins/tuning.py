@@ -2,18 +2,22 @@
 
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from itertools import islice
+from numbers import Real
 from typing import Any, TypeVar
 
 import numpy as np
 
-from dre_bench.common.cross_fitting import Folds, cross_fit, fit_each, log_ratio_of, ratio_of
+from dre_bench.common.cross_fitting import cross_fit
 from dre_bench.common.errors import is_out_of_memory
+from dre_bench.common.fitting import Build, fit_each, log_ratio_of, mapping_of, objection, ratio_of
+from dre_bench.common.folds import Folds
 from dre_bench.common.holdout import improvement, logistic_losses, mean_and_error
+from dre_bench.common.sampling import SIMPLE, Groups, Sampling
 from dre_bench.plugins.identity import digest
-from dre_bench.protocol import Array, Fitted, InputError, SearchSpace, Sides
+from dre_bench.protocol import Array, Fitted, InputError, SearchSpace, Sides, Traits
 
 MOST_SETTINGS = 1000
 _PARTS = 4  # one is held out, so N settings and the refit cost about 3N/4 + 1 fits
@@ -24,14 +28,21 @@ ResultT = TypeVar("ResultT")
 
 def draw_settings(space: SearchSpace, own: Mapping[str, Any], budget: int) -> list[dict[str, Any]]:
     """No change, and then distinct draws. They depend on nothing else, so a larger budget extends a smaller."""
-    distinct: dict[str, dict[str, Any]] = {digest({name: own.get(name) for name in space}): {}}
+    distinct: dict[Any, dict[str, Any]] = {_value([own.get(name) for name in space]): {}}
     draws = zip(*(_values(name, choices) for name, choices in space.items()), strict=False)
     for values in islice(draws, 50 * budget):  # a small space runs out
         if len(distinct) == budget:
             break
         setting = dict(zip(space, values, strict=True))
-        distinct.setdefault(digest(setting), setting)
+        distinct.setdefault(_value(values), setting)
     return list(distinct.values())
+
+
+def _value(setting: Any) -> object:
+    """Equal however it is spelled: 1 and 1.0 are one value, and so are a list and a tuple."""
+    if isinstance(setting, list | tuple | np.ndarray):
+        return tuple(map(_value, setting))
+    return setting if isinstance(setting, Real) and not isinstance(setting, bool) else digest(setting)
 
 
 def _values(name: str, choices: Any) -> Iterator[Any]:
@@ -63,38 +74,60 @@ class Chosen:
 
     @property
     def history(self) -> Any:
-        return getattr(self.fitted, "history", {})
+        return mapping_of(self.fitted, "history")
 
 
 @dataclass(frozen=True)
 class Tuned:
-    builds: Sequence[Callable[[], Any]]  # one for each setting, the method's own first
+    """Takes what its method takes. In a stack, the same setting of all trials trains together."""
+
+    builds: Sequence[Build]  # one for each setting, the method's own first
     settings: Sequence[Mapping[str, Any]]
-    requires: Sequence[str]
 
     revision = 1
 
-    def fit(self, numerator: Array, denominator: Array, *, seed: int) -> Fitted:
-        return self._tune([Sides(numerator, denominator)], [seed], "cpu")[0]
+    @cached_property
+    def traits(self) -> Traits:
+        part = Traits.of(self.builds[0]())
+        return replace(part, keywords=part.keywords | {"groups"}, cross_fits=False, search_space={})
 
-    def _tune(self, samples: Sequence[Sides], seeds: Sequence[int], device: str) -> list[Fitted]:
-        folds = [
-            Folds(pair, min(_PARTS, *map(len, pair)), np.random.default_rng([seed, 1]))
-            for pair, seed in zip(samples, seeds, strict=True)
-        ]
+    def declines(self, numerator: Array, denominator: Array, *, split: int | None) -> str | None:
+        return objection(self.builds[0](), Sides(numerator, denominator), Sampling(split=split))
 
-        def judge(build: Callable[[], Any], trials: list[int]) -> list[Sides]:
+    def fit(
+        self,
+        numerator: Array,
+        denominator: Array,
+        *,
+        seed: int,
+        sample_weights: Sides | None = None,
+        groups: Groups | None = None,
+    ) -> Fitted:
+        return self._tune([Sides(numerator, denominator)], [seed], "cpu", Sampling(sample_weights, groups))[0]
+
+    def fit_many(self, samples: Sequence[Sides], seeds: Sequence[int], device: str) -> list[Fitted]:
+        return self._tune(samples, seeds, device, SIMPLE)
+
+    def stack_size(self, device: str) -> int:
+        return int(self.builds[0]().stack_size(device))
+
+    def _tune(self, samples: Sequence[Sides], seeds: Sequence[int], device: str, sampling: Sampling) -> list[Fitted]:
+        everyone = list(range(len(samples)))
+        rngs = [np.random.default_rng([seed, 1]) for seed in seeds]
+        folds = [Folds.up_to(samples[trial], _PARTS, rngs[trial], sampling) for trial in everyone]
+
+        def judge(build: Build, trials: list[int]) -> list[Sides]:
             splits = [(folds[trial], 0) for trial in trials]
             return cross_fit(build, splits, [seeds[trial] for trial in trials], device).held_out
 
-        def refit(build: Callable[[], Any], trials: list[int]) -> list[Fitted]:
+        def refit(build: Build, trials: list[int]) -> list[Fitted]:
             # With the trial's own seed, so that keeping the first setting gives exactly the untuned fit.
             copies = [Sides(*map(np.copy, samples[trial])) for trial in trials]
-            return fit_each(build, copies, [seeds[trial] for trial in trials], device)
+            return fit_each(build, copies, [seeds[trial] for trial in trials], device, [sampling] * len(trials))
 
-        everyone = list(range(len(samples)))
-        held_out = list(zip(*(_each(partial(judge, build), everyone) for build in self.builds), strict=True))
-        queues = [_ranked(own) for own in held_out]
+        by_setting = [_each(partial(judge, build), everyone) for build in self.builds]
+        held_out = list(zip(*by_setting, strict=True))
+        queues = [_ranked(held_out[trial], folds[trial].sampling_of(0)[1]) for trial in everyone]
         failures = [len(self.builds) - sum(map(_worked, own)) for own in held_out]
         models: dict[int, Fitted] = {}
         while waiting := [trial for trial in everyone if trial not in models]:
@@ -107,20 +140,9 @@ class Tuned:
                 elif isinstance(model, BaseException):
                     raise model
                 else:
-                    details = getattr(model, "details", None)
                     choice = {"setting": setting + 1, "chosen": self.settings[setting], "failed": failures[trial]}
-                    models[trial] = Chosen(model, {**(details if isinstance(details, Mapping) else {}), **choice})
+                    models[trial] = Chosen(model, {**mapping_of(model, "details"), **choice})
         return [models[trial] for trial in everyone]
-
-
-class StackedTuned(Tuned):
-    """The same setting of all trials trains as one stack."""
-
-    def fit_many(self, samples: Sequence[Sides], seeds: Sequence[int], device: str) -> list[Fitted]:
-        return self._tune(samples, seeds, device)
-
-    def stack_size(self, device: str) -> int:
-        return int(self.builds[0]().stack_size(device))
 
 
 def _each(work: Callable[[list[int]], list[ResultT]], trials: list[int]) -> list[ResultT | BaseException]:
@@ -139,23 +161,23 @@ def _worked(log_ratios: Sides | BaseException) -> bool:
 
 
 def _predicts(model: Fitted | BaseException, samples: Sides) -> bool:
+    if isinstance(model, BaseException):
+        return False
     try:
-        return not isinstance(model, BaseException) and bool(
-            (log_ratio_of(model, samples[1][:100].copy()) < np.inf).all()
-        )
+        return bool((log_ratio_of(model, samples.denominator[:100].copy()) < np.inf).all())
     except Exception:
         return False
 
 
-def _ranked(held_out: Sequence[Any]) -> list[int]:
+def _ranked(held_out: Sequence[Any], sampling: Sampling) -> list[int]:
     """Settings that clearly beat the first, best first. Then the first, and then the others that worked."""
     losses = {setting: logistic_losses(own) for setting, own in enumerate(held_out) if _worked(own)}
 
     def rank(setting: int) -> tuple[bool, bool, bool, float]:
         # A ratio of 0 where a numerator row lies has infinite loss. Floored, it would hide in its own variance.
         impossible = bool(np.isneginf(held_out[setting].numerator).any())
-        gain, error = improvement(losses[0], losses[setting]) if 0 in losses else (0, 0)
+        gain, error = improvement(losses[0], losses[setting], sampling) if 0 in losses else (0, 0)
         wins_clearly = gain > _CLEAR_GAIN and gain > _CLEAR_ERRORS * error
-        return impossible, not wins_clearly, setting != 0, mean_and_error(losses[setting])[0]
+        return impossible, not wins_clearly, setting != 0, mean_and_error(losses[setting], sampling)[0]
 
     return sorted(losses, key=rank) or [0]

@@ -1,17 +1,20 @@
 """What a user's file depends on, read from its source so that imports inside functions count too."""
 
 import ast
-import hashlib
+import csv
 import site
 import sys
 import sysconfig
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache, lru_cache
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, resolve_name
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
+
+from dre_bench.plugins.digests import file_digest
 
 _MAKERS = {"make_method", "tuned"}
 
@@ -53,13 +56,21 @@ def dependencies(path: Path, source: bytes, package: str = "") -> Dependencies:
     return Dependencies(files, built_ins, texts, makes_methods)
 
 
-def file_digest(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()[:32]
-
-
 def is_installed(path: Path) -> bool:
-    return any(path.is_relative_to(folder) for folder in _library_folders())
+    """In Python's own folders, or put by an installer into another, such as one on PYTHONPATH."""
+    if any(path.is_relative_to(folder) for folder in _library_folders()):
+        return True
+    return any(path.relative_to(folder).as_posix() in _installed_in(folder) for folder in path.parents)
+
+
+@cache
+def _installed_in(folder: Path) -> set[str]:
+    """An editable install lists no source file, so it stays the user's own."""
+    files: set[str] = set()
+    with suppress(OSError):
+        for record in folder.glob("*.dist-info/RECORD"):
+            files.update(row[0] for row in csv.reader(record.read_text("utf-8", "replace").splitlines()) if row)
+    return files
 
 
 @cache

@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict, cast
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,15 @@ from dre_bench.reading.table import Table
 
 _TEXT = (".csv", ".tsv", ".tab", ".txt")
 _SPELLED = {"tab": "\t", "\\t": "\t", "space": " "}
+
+
+class SpellingOptions(TypedDict, total=False):
+    """The fields of ``Spelling``, as mypy needs them for ``**``."""
+
+    encoding: str | None
+    decimal: str | None
+    separator: str | None
+    day_first: bool | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +44,10 @@ class Spelling:
             raise InputError(f"The decimal mark must be . or , and not {self.decimal!r}.")
         if self.separator is not None and len(_SPELLED.get(self.separator, self.separator)) != 1:
             raise InputError(f"The separator must be one character, `tab` or `space`, and not {self.separator!r}.")
+
+    def given(self) -> SpellingOptions:
+        values = {name: getattr(self, name) for name in SpellingOptions.__annotations__}
+        return cast(SpellingOptions, {name: value for name, value in values.items() if value is not None})
 
     def load(self, data: Any, role: str, is_text: Callable[[str], bool] = lambda name: False) -> Table:
         """In a file, columns for which ``is_text`` holds keep their spelling, leading zeros included."""

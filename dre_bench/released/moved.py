@@ -7,33 +7,38 @@ from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any
 
-# An old module -> where to look for the names that it lacks today, in turn.
+# An old module -> where its names are now: one by one, and under "*" all the rest.
 HOMES = {
-    "inputs": [],
-    "inputs.columns": ["weighting.encoding.columns"],
-    "inputs.encoding": ["weighting.encoding.features"],
-    "workflows": [],
-    "workflows.compare": ["weighting.compare"],
-    "workflows.density_ratio": ["weighting.density_ratio"],
-    "workflows.drift": ["weighting.drift"],
-    "workflows.saved_model": ["weighting.saved_model"],
-    "workflows.table_model": ["weighting.table_model"],
-    "workflows.weights": ["weighting.weights"],
+    "inputs": {},
+    "inputs.columns": {"Category": "released.tables", "*": "weighting.encoding.columns"},
+    "inputs.encoding": {"*": "weighting.encoding.features"},
+    "methods.auto": {"_weighted_sum": "released.fitted"},
+    "methods.mixture_ratio": {"_log_ratio": "released.fitted"},
+    "methods.neural.trainer": {"Trained": "released.networks"},
+    "methods.shared.classifier": {"Logit": "released.fitted"},
+    "plugins.tuning": {"StackedTuned": "released.tuning"},
+    "workflows": {},
+    "workflows.compare": {"*": "weighting.compare"},
+    "workflows.density_ratio": {"*": "weighting.density_ratio"},
+    "workflows.drift": {"*": "weighting.drift"},
+    "workflows.saved_model": {"*": "weighting.apply"},
+    "workflows.table_model": {"*": "weighting.table_model"},
+    "workflows.weights": {"Weights": "released.tables"},
 }
 
 
 class _Forwarder(Loader):
-    """Runs the module if there still is one, and makes it pass on the names that it lacks."""
+    """Runs the module if there still is one, and makes it pass on the names that it has lost."""
 
-    def __init__(self, present: Loader | None, homes: list[str]) -> None:
+    def __init__(self, present: Loader | None, homes: dict[str, str]) -> None:
         self.present, self.homes = present, homes
 
     def exec_module(self, module: ModuleType) -> None:
         def forward(name: str) -> Any:
-            for home in () if name.startswith("__") else self.homes:
-                if name in (members := vars(import_module(f"dre_bench.{home}"))):
-                    return members[name]
-            raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
+            home = self.homes.get(name, self.homes.get("*"))
+            if home is None or name.startswith("__"):
+                raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
+            return getattr(import_module(f"dre_bench.{home}"), name)
 
         if self.present:
             self.present.exec_module(module)

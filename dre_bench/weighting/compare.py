@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -16,17 +16,16 @@ from dre_bench.bench.harness.plan import make_plan
 from dre_bench.bench.harness.results import Results
 from dre_bench.bench.reports.statistics import holm
 from dre_bench.bench.run import execute
-from dre_bench.common.cross_fitting import Folds, fit_each
 from dre_bench.common.files import write_csv
+from dre_bench.common.folds import Folds
 from dre_bench.common.holdout import floored, improvement, logistic_losses, mean_and_error
-from dre_bench.common.sampling import SIMPLE, Sampling, effective_size
+from dre_bench.common.sampling import SIMPLE, SampledDraw, Sampling, effective_size
+from dre_bench.common.signatures import with_options_of
 from dre_bench.metrics.held_out import KL_LOSS, LEAST_SQUARES_LOSS, LOGISTIC_LOSS
-from dre_bench.plugins.components import name_of, resolve
-from dre_bench.plugins.identity import digest
-from dre_bench.protocol import Array, Draw, Fitted, Sides, Spec, Suite, later
+from dre_bench.plugins.registry import BuiltIn
+from dre_bench.protocol import Draw, Sides, Spec, Suite, later
 from dre_bench.weighting.balance import balance_text, diagnostics
-from dre_bench.weighting.encoding.pair import Pair, Reader
-from dre_bench.weighting.encoding.roles import Names
+from dre_bench.weighting.encoding.pair import Pair, Reader, ReaderOptions
 from dre_bench.weighting.fitting import method_for
 from dre_bench.weighting.outputs import require_writable
 
@@ -81,30 +80,14 @@ class _Folded:
 
     @property
     def folds(self) -> Folds:
-        return Folds(
-            self.samples, self.count, np.random.default_rng(self.seed), self.sampling.groups, self.sampling.weights
-        )
+        return Folds(self.samples, self.count, np.random.default_rng(self.seed), self.sampling)
 
     def draw(self, *, seed: int, trial: int) -> Draw:
-        return Draw(*self.folds.split(trial))
+        folds = self.folds
+        return SampledDraw(*folds.split(trial), sampling=folds.sampling_of(trial)[0])
 
 
-@dataclass(frozen=True)
-class _Informed:
-    """A method that gets the weights and groups of its training rows, of which the harness knows nothing."""
-
-    method: Any
-    samplings: dict[str, Sampling]  # by the digest of each fold's training rows
-
-    @property
-    def requires(self) -> Any:
-        return getattr(self.method, "requires", ())
-
-    def fit(self, numerator: Array, denominator: Array, *, seed: int) -> Fitted:
-        train = Sides(numerator, denominator)
-        return fit_each(lambda: self.method, [train], [seed], samplings=[self.samplings[digest(train)]])[0]
-
-
+@with_options_of(Reader)
 def compare(
     numerator: Any,
     denominator: Any,
@@ -119,56 +102,28 @@ def compare(
     timeout: float | None = None,
     out: str | Path | None = None,
     verbose: bool = False,
-    columns: Names = (),
-    exclude: Names = (),
-    ids: Names = (),
-    categorical: Names = (),
-    numerator_weight: str | None = None,
-    denominator_weight: str | None = None,
-    group: str | None = None,
-    drop_missing: bool = False,
-    encoding: str | None = None,
-    decimal: str | None = None,
-    separator: str | None = None,
-    day_first: bool | None = None,
+    **reading: Unpack[ReaderOptions],
 ) -> Comparison:
     """Rank methods by cross-validated loss. The arguments are the flags of the ``compare`` command."""
-    reader = Reader.among(locals())
-    weighted = (numerator_weight, denominator_weight) != (None, None)
-    usual = _WEIGHTED if weighted else _USUAL
-    rows = choose(usual, *([names] if isinstance(names, str) else names for names in (methods, add_methods)))
+    reader = Reader(**reading)
+    usual = list(map(BuiltIn, _WEIGHTED if reader.is_weighted else _USUAL))
+    only, added = ([names] if isinstance(names, str | Spec) else names for names in (methods, add_methods))
+    rows = choose(usual, only, added)
     rows = [row for row in rows if row.target != "constant"]
     for row in rows:
-        method_for(row, weighted)
+        method_for(row, reader.is_weighted)
     require_writable(None if out is None else Path(out, "ranking.csv"), [], [numerator, denominator])
     pair = reader.read(numerator, denominator).sampled(most_rows, np.random.default_rng(seed))
     dataset = _Folded(pair.samples, folds, seed, pair.sampling)
-    split = dataset.folds
-    rows = [*_informed(rows, split), Spec("constant")]
+    rows.append(Spec("constant"))
     suite = Suite(name="compare", title="Held-out losses by fold", methods=usual, datasets=[dataset], metrics=_METRICS)
     plan = make_plan(suite, rows, [Spec(dataset, label="your samples")], folds, seed, None)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(out or scratch)
         results = execute(plan, folder, "python -m dre_bench compare ...", jobs, devices, timeout, None, verbose)
-        ranking = _rank(results, split, pair)
+        ranking = _rank(results, dataset.folds, pair)
         write_csv(folder / "ranking.csv", ranking)
     return Comparison(ranking, pair.remarks.readings, (*pair.remarks.warnings, *_thin_winners(ranking)))
-
-
-def _informed(rows: list[Spec], folds: Folds) -> list[Spec]:
-    if not any(folds.sampling):
-        return rows
-    samplings = {digest(train): folds.sampling_of(fold)[0] for fold, (train, _) in enumerate(folds)}
-    methods = [resolve("method", row).build() for row in rows]
-    return [
-        Spec(_Informed(method, samplings), label=_label(row)) if folds.sampling.keywords(method) else row
-        for row, method in zip(rows, methods, strict=True)
-    ]
-
-
-def _label(row: Spec) -> str:
-    settings = ",".join(f"{key}={value}" for key, value in row.params.items())
-    return row.label or f"{name_of(row)}:{settings}".removesuffix(":")
 
 
 def _rank(results: Results, folds: Folds, pair: Pair) -> pd.DataFrame:

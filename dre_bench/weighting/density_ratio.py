@@ -11,7 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
 from dre_bench.common.holdout import logistic_losses, mean_and_error
-from dre_bench.common.sampling import Sampling, takes
+from dre_bench.common.sampling import Sampling
 from dre_bench.protocol import Array, InputError, Sides
 from dre_bench.reading.kinds import Kind, kind_of
 from dre_bench.reading.limits import LEAST_ROWS
@@ -61,13 +61,13 @@ class DensityRatio(BaseEstimator):  # type: ignore[misc]
             raise InputError("No column is left to use as a feature.")
         samples, encoding, _ = encode(tables, kinds, True, seed, remarks)
         row_weights = Sides(*(weights[side] for side in sides))
-        if takes(method.build(), "sample_weights"):
+        if "sample_weights" in method.traits.keywords:
             samples, row_weights = _without_copies(samples, row_weights)
         sampling = Sampling(row_weights if any(map(np.ptp, row_weights)) else None)
         if min(map(len, samples)) < LEAST_ROWS:
             warnings.warn(f"With under {LEAST_ROWS} rows on a side, the ratio is 1 everywhere.", stacklevel=2)
             method, sampling = fitting.method_for("constant", weighted=False), Sampling()
-        fit = fitting.fit_whole(method, samples, sampling, seed)
+        fit = fitting.fit_samples(method, samples, sampling, seed)
         self.model_ = TableModel(encoding, fit.model, fit.ceiling, tuple(kinds))
         return self
 

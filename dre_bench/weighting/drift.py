@@ -1,23 +1,28 @@
 """Do two samples differ, and in which columns?"""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 from tabulate import tabulate
 
-from dre_bench.common.cross_fitting import Folds, cross_fit, cross_fit_all, every_fold, log_ratio_of
+from dre_bench.common.cross_fitting import cross_fit, cross_fit_all, every_fold
+from dre_bench.common.fitting import log_ratio_of
+from dre_bench.common.folds import Folds
 from dre_bench.common.holdout import subsample_with
+from dre_bench.common.progress import fitting_with
 from dre_bench.common.sampling import Sampling, effective_size, group_totals
-from dre_bench.methods.auto import Auto
+from dre_bench.common.signatures import with_options_of
+from dre_bench.methods.blend.candidates import CANDIDATES, affordable, affordable_rows
 from dre_bench.protocol import Array, Fitted, InputError, Sides
 from dre_bench.weighting import fitting
 from dre_bench.weighting.balance import balance_text, diagnostics
-from dre_bench.weighting.encoding.pair import Pair, Reader
-from dre_bench.weighting.encoding.roles import Names
+from dre_bench.weighting.encoding.pair import Pair, Reader, ReaderOptions
 
+# Few, since each would widen the correction.
+_SCORERS = {name: CANDIDATES[name] for name in ("logistic", "quadratic logistic", "gaussian", "boosting")}
 _HALVES = 2
 _LEAST_GROUPS = 6
 _SHUFFLED_ROWS = 2000
@@ -47,6 +52,7 @@ class Drift:
         return "\n\n".join([*parts, *(f"Warning: {warning}" for warning in self.warnings)])
 
 
+@with_options_of(Reader)
 def drift(
     numerator: Any,
     denominator: Any,
@@ -55,43 +61,30 @@ def drift(
     seed: int = 0,
     jobs: int | None = None,
     verbose: bool = False,
-    columns: Names = (),
-    exclude: Names = (),
-    ids: Names = (),
-    categorical: Names = (),
-    numerator_weight: str | None = None,
-    denominator_weight: str | None = None,
-    group: str | None = None,
-    drop_missing: bool = False,
-    encoding: str | None = None,
-    decimal: str | None = None,
-    separator: str | None = None,
-    day_first: bool | None = None,
+    **reading: Unpack[ReaderOptions],
 ) -> Drift:
     """Test whether two samples differ. The arguments are the flags of the ``drift`` command.
 
     Methods are fitted to each half of the rows and rank the other half, and each column ranks all rows. Such a test is
     valid whatever the method does, and Bonferroni's correction joins them whatever their dependence.
     """
-    weighted = (numerator_weight, denominator_weight) != (None, None)
-    component = None if method is None else fitting.method_for(method, weighted)
+    reader = Reader(**reading)
+    component = None if method is None else fitting.method_for(method, reader.is_weighted)
     threads = fitting.threads_for(jobs)
-    reader = Reader.among(locals())
     rng = np.random.default_rng(seed)
     pair = reader.read(numerator, denominator)
-    pair = pair.sampled(Auto().row_limit(pair.samples.numerator.shape[1]), rng)
+    pair = pair.sampled(affordable_rows(pair.samples.numerator.shape[1]), rng)
     if pair.sampling.units(pair.samples) < _LEAST_GROUPS:
         raise InputError(f"drift needs at least {_LEAST_GROUPS} groups in each sample.")
-    folds = Folds(pair.samples, _HALVES, rng, pair.sampling.groups, pair.sampling.weights)
-    seeds = [(seed + half) % 2**31 for half in range(_HALVES)]
-    methods = Auto(extended=False).candidates(pair.samples, weighted=True)  # each more would widen the correction
+    folds = Folds(pair.samples, _HALVES, rng, pair.sampling)
+    seeds = fitting.fold_seeds(seed, folds)
 
     with fitting.blamed_on(component.name if component else "The fit"):
-        with fitting.progress_bar(_HALVES * (1 if component else len(methods)), verbose) as bar:
+        with fitting_with(threads, verbose):
             if component is None:
-                fits = list(cross_fit_all(methods, folds, seeds, threads, bar.update).values())
+                fits = list(cross_fit_all(affordable(_SCORERS, pair.samples), folds, seeds).values())
             else:
-                fits = [cross_fit(component.build, every_fold(folds), seeds, tick=bar.update)]
+                fits = [cross_fit(component.build, every_fold(folds), seeds)]
         p_values, areas, importances = [], [], []
         for half in range(_HALVES):
             sampling = folds.sampling_of(half)[1]

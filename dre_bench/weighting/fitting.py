@@ -2,23 +2,22 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
-from dre_bench.common.cross_fitting import Folds, cross_fit, every_fold, fit_each, log_ratio_of
+from dre_bench.common.cross_fitting import cross_fit, every_fold
 from dre_bench.common.errors import describe
-from dre_bench.common.sampling import Sampling, takes
-from dre_bench.methods.auto import Auto
+from dre_bench.common.fitting import fit_each, log_ratio_of, mapping_of
+from dre_bench.common.folds import Folds
+from dre_bench.common.sampling import Sampling
 from dre_bench.methods.shared.base import LogRatio, Scaler
 from dre_bench.methods.shared.ceiling import Blend, ceiling_of
 from dre_bench.methods.shared.tilting import tilt
 from dre_bench.plugins.components import Component, resolve
-from dre_bench.plugins.estimator import Model
 from dre_bench.plugins.parameters import as_spec
-from dre_bench.protocol import Array, Fitted, InputError, Sides
+from dre_bench.protocol import Array, Declined, InputError, Sides
 
 WEIGHTED_METHODS = "auto, logistic, boosting, gaussian and entropy"
 _MOST_THREADS = 4
@@ -39,7 +38,7 @@ class Fit:
 
 def method_for(method: Any, weighted: bool) -> Component:
     component = resolve("method", as_spec(method))
-    if weighted and not takes(component.build(), "sample_weights"):
+    if weighted and "sample_weights" not in component.traits.keywords:
         raise InputError(f"{component.name} cannot use sampling weights. {WEIGHTED_METHODS} can.")
     return component
 
@@ -49,6 +48,8 @@ def blamed_on(name: str) -> Iterator[None]:
     """Whatever a method does wrong, ending the process included, is one error."""
     try:
         yield
+    except Declined as reason:
+        raise InputError(f"{name} declines these samples. {reason}") from None
     except (Exception, SystemExit) as error:
         raise InputError(f"{name} failed on these samples. {describe(error)}") from error
 
@@ -61,38 +62,29 @@ def threads_for(jobs: int | None) -> int:
     return jobs or min(int(cpu_count()), _MOST_THREADS)
 
 
-def progress_bar(total: int, verbose: bool) -> Any:
-    return tqdm(total=total, desc="Fitting", unit="fit", disable=not verbose, leave=False)
-
-
-def fit_whole(method: Component, samples: Sides, sampling: Sampling, seed: int) -> Fit:
+def fit_samples(method: Component, samples: Sides, sampling: Sampling, seed: int, folds: int | None = None) -> Fit:
+    """With ``folds``, each row is scored by a model that never saw it, unless the method needs it in sample."""
+    traits, rng = method.traits, np.random.default_rng(seed)
+    parts = None if folds is None else Folds(samples, folds, rng, sampling)
     with blamed_on(method.name):
-        (fitted,) = fit_each(method.build, [samples], [seed], samplings=[sampling])
-        return _averaged([fitted], Sides(*(log_ratio_of(fitted, side) for side in samples)))
+        if parts is None or traits.in_sample:
+            models = fit_each(method.build, [samples], [seed], samplings=[sampling])
+            scores = Sides(*(log_ratio_of(models[0], side) for side in samples))
+        else:
+            if traits.cross_fits:
+                done = method.build().cross_fit(parts, rng)
+            else:
+                done = cross_fit(method.build, every_fold(parts), fold_seeds(seed, parts))
+            models, scores = done.models, parts.join(done.held_out)
+    details = [mapping_of(model, "details") for model in models]
+    ceiling = _ceiling(scores)
+    if traits.in_sample:  # a cap would undo the balance
+        ceiling = max(ceiling, scores.denominator.max())
+    return Fit(LogRatio(Blend.mean(models), details[0]), ceiling, scores, details)
 
 
-def fit_crosswise(
-    method: Component, samples: Sides, sampling: Sampling, count: int, seed: int, threads: int, verbose: bool
-) -> Fit:
-    rng = np.random.default_rng(seed)
-    folds = Folds(samples, count, rng, sampling.groups, sampling.weights)
-    instance = method.build()
-    if getattr(instance, "in_sample", False):
-        fit = fit_whole(method, samples, sampling, seed)
-        return replace(fit, ceiling=max(fit.ceiling, fit.scores.denominator.max()))  # a cap would undo the balance
-    with blamed_on(method.name):
-        if type(instance) is not Auto:
-            with progress_bar(count, verbose) as bar:
-                done = cross_fit(
-                    method.build, every_fold(folds), [(seed + n) % 2**31 for n in range(count)], tick=bar.update
-                )
-            return _averaged(done.models, folds.join(done.held_out))
-        # auto cross-fits its candidates anyway, so doing that within each fold again would only multiply the cost.
-        fewer = folds.thinned(instance.row_limit(samples.numerator.shape[1]), rng)
-        with progress_bar(count * len(instance.candidates(fewer.samples, bool(sampling.weights))), verbose) as bar:
-            models = instance.fit_folds(fewer, rng, threads, bar.update)
-        held_out = [Sides(*map(model.log_ratio, folds.inside(fold))) for fold, model in enumerate(models)]
-        return _averaged(list(models), folds.join(held_out))
+def fold_seeds(seed: int, folds: Folds) -> list[int]:
+    return [(seed + fold) % 2**31 for fold in range(folds.count)]
 
 
 def calibrated(fit: Fit, samples: Sides, sampling: Sampling, features: list[str], cap: float) -> Fit:
@@ -105,25 +97,16 @@ def calibrated(fit: Fit, samples: Sides, sampling: Sampling, features: list[str]
         outside = np.maximum(scaled.denominator.min(0) - target, target - scaled.denominator.max(0))
         is_alone = outside.max() > 0
         worst = features[int((outside if is_alone else np.abs(found.gaps)).argmax())]
+        limit = " under the cap" if cap < np.inf else ""
+        cause = f"that of {worst!r} is outside the denominator's range" if is_alone else f"{worst!r} stays furthest off"
         raise InputError(
-            f"No weights{' under the cap' * bool(cap < np.inf)} can match the numerator's means: "
-            + (
-                f"that of {worst!r} is outside the denominator's range."
-                if is_alone
-                else f"{worst!r} stays furthest off."
-            )
-            + " Leave out that column, pool its rare values, or do without --calibrate."
+            f"No weights{limit} can match the numerator's means: {cause}. "
+            "Leave out that column, pool its rare values, or do without --calibrate."
         )
     before = LogRatio(Blend([(1.0, fit.model)], fit.ceiling))
     model = LogRatio(Blend([(1.0, before), (1.0, LogRatio(found, scaler=scaler))]), fit.model.details)
     scores = Sides(*(np.minimum(x, fit.ceiling) + found(side) for x, side in zip(fit.scores, scaled, strict=True)))
     return Fit(model, min(cap, max(_ceiling(scores), scores.denominator.max())), scores, fit.details)
-
-
-def _averaged(models: list[Fitted], scores: Sides) -> Fit:
-    details = [Model(model, 0).details for model in models]
-    model = LogRatio(Blend([(1 / len(models), model) for model in models]), details[0])
-    return Fit(model, _ceiling(scores), scores, details)
 
 
 def _ceiling(scores: Sides) -> float:

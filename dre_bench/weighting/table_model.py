@@ -1,4 +1,4 @@
-"""A fitted ratio that takes raw rows. Saved models name this module and its class, so both stay where they are."""
+"""A fitted ratio that takes raw rows."""
 
 import logging
 from collections.abc import Mapping
@@ -15,6 +15,7 @@ from dre_bench.reading.table import Table
 from dre_bench.weighting.encoding.features import Encoding
 
 _ROWS_AT_ONCE = 20_000
+_PLAIN = Spelling()
 _log = logging.getLogger(__name__)
 
 
@@ -28,6 +29,7 @@ class TableModel:
     _order: tuple[str, ...]  # the features' columns, as the denominator had them
     _ids: tuple[str, ...] = ()
     _weight: str | None = None  # the denominator's column of sampling weights
+    _spelling: Spelling = _PLAIN  # how its tables were read
 
     @property
     def details(self) -> Mapping[str, Any]:
@@ -45,7 +47,7 @@ class TableModel:
             if frame.shape[1] != len(self._order):
                 raise InputError(f"The query has {frame.shape[1]} columns, and the model takes {list(self._order)}.")
             x = frame.set_axis(list(self._order), axis=1)
-        log_ratio, warnings = self.score(Spelling().load(x, "the query"))
+        log_ratio, warnings = self.score(self._spelling.load(x, "the query"))
         for warning in warnings:
             _log.warning("%s", warning)
         return log_ratio

@@ -3,19 +3,21 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
+from dre_bench.common.progress import fitting_with
 from dre_bench.common.sampling import effective_size
+from dre_bench.common.signatures import with_options_of
 from dre_bench.protocol import Array, InputError
+from dre_bench.reading.loading import Spelling
 from dre_bench.weighting import fitting
 from dre_bench.weighting.balance import balance_text, diagnostics
 from dre_bench.weighting.balance.alarms import alarms, cost_of_cap
 from dre_bench.weighting.encoding.columns import Number
-from dre_bench.weighting.encoding.pair import Pair, Reader
-from dre_bench.weighting.encoding.roles import Names
+from dre_bench.weighting.encoding.pair import Pair, Reader, ReaderOptions
 from dre_bench.weighting.outputs import require_writable, weights_table, write_all
 from dre_bench.weighting.saved_model import dump_model
 from dre_bench.weighting.table_model import TableModel
@@ -29,13 +31,12 @@ class Weights:
     warnings: list[str]
     balance: pd.DataFrame  # by feature: the standardised mean difference `before` and `after`
     details: list[Mapping[str, Any]]  # what the method chose, in each fold
-    # A result that release 0.1 pickled has none of the rest.
-    model: TableModel = field(default=None, repr=False)  # type: ignore[assignment]
-    distributions: pd.DataFrame | None = None  # by numeric column: Kolmogorov-Smirnov distance and variance ratio
-    shares: pd.DataFrame | None = None  # by column and value: its share in the `numerator`, `before` and `after`
-    readings: Mapping[str, str] | None = None  # how each column was read
-    notes: tuple[str, ...] = ()
-    cap_cost: str = ""
+    model: TableModel = field(repr=False)
+    distributions: pd.DataFrame  # by numeric column: Kolmogorov-Smirnov distance and variance ratio
+    shares: pd.DataFrame  # by column and value: its share in the `numerator`, `before` and `after`
+    readings: Mapping[str, str]  # how each column was read
+    notes: tuple[str, ...]
+    cap_cost: str
 
     @property
     def summary(self) -> list[str]:
@@ -56,6 +57,7 @@ class Weights:
         )
 
 
+@with_options_of(Reader)
 def weights(
     numerator: Any,
     denominator: Any,
@@ -69,18 +71,7 @@ def weights(
     save: str | Path | None = None,
     jobs: int | None = None,
     verbose: bool = False,
-    columns: Names = (),
-    exclude: Names = (),
-    ids: Names = (),
-    categorical: Names = (),
-    numerator_weight: str | None = None,
-    denominator_weight: str | None = None,
-    group: str | None = None,
-    drop_missing: bool = False,
-    encoding: str | None = None,
-    decimal: str | None = None,
-    separator: str | None = None,
-    day_first: bool | None = None,
+    **reading: Unpack[ReaderOptions],
 ) -> Weights:
     """Weight each denominator row by a ratio that was fitted without it.
 
@@ -92,12 +83,13 @@ def weights(
     out, save = (None if path is None else Path(path) for path in (out, save))
     pictures = [out.with_suffix(f".balance.{kind}") for kind in ("png", "html")] if out and out.name else []
     require_writable(out, [*pictures, *filter(None, [save])], [numerator, denominator])
-    component = fitting.method_for(method, weighted=(numerator_weight, denominator_weight) != (None, None))
+    reader = Reader(**reading)
+    component = fitting.method_for(method, reader.is_weighted)
     threads = fitting.threads_for(jobs)
-    reader = Reader.among(locals())
     pair = reader.read(numerator, denominator, for_weights=True, seed=seed)
 
-    fit = fitting.fit_crosswise(component, pair.samples, pair.sampling, folds, seed, threads, verbose)
+    with fitting_with(threads, verbose):
+        fit = fitting.fit_samples(component, pair.samples, pair.sampling, seed, folds)
     _require_usable(fit, clip, component.name)
     free = fit
     if calibrate:
@@ -109,12 +101,18 @@ def weights(
     ratio = np.exp(capped.log_ratio).clip(max=clip or np.inf)
 
     model = TableModel(
-        pair.encoding, capped.model, capped.ceiling, pair.order, tuple(pair.ids.columns), denominator_weight
+        pair.encoding,
+        capped.model,
+        capped.ceiling,
+        pair.order,
+        tuple(pair.ids.columns),
+        reader.denominator_weight,
+        Spelling(**reader.given()),
     )
     balance = diagnostics.balance(pair, ratio)
     final = diagnostics.row_shares(pair, ratio)[2]
     with fitting.blamed_on(component.name):
-        table = _table(pair, ratio, model, denominator_weight is not None)
+        table = _table(pair, ratio, model, reader.denominator_weight is not None)
     result = Weights(
         table,
         effective_size(final),

@@ -6,8 +6,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from heapq import heappop, heappush
-from math import ceil
+from math import ceil, nan
+from operator import attrgetter
 from typing import Any
+
+import numpy as np
 
 from dre_bench.bench.harness.plan import Cell
 
@@ -97,17 +100,20 @@ class Backlog:
             self.changed.notify_all()
 
     def seconds_left(self) -> float:
-        """Looks at every lane. One that has not been timed is taken to be like the timed ones that resemble it."""
+        """Looks at every lane. One that has not been timed is taken to be like the timed ones that resemble it.
+
+        NaN if none does.
+        """
         paces: dict[object, list[float]] = {}
         for lane in self.lanes:
             for kind in _kinds(lane) if lane.pace else ():
                 paces.setdefault(kind, []).append(lane.pace or 0)
         typical = {kind: sum(values) / len(values) for kind, values in paces.items()}
         load = dict.fromkeys(self.slots, 0.0)
-        for lane in self.lanes:
-            guess = next((typical[kind] for kind in _kinds(lane) if kind in typical), 0)
+        for lane in filter(attrgetter("unfinished"), self.lanes):
+            guess = next((typical[kind] for kind in _kinds(lane) if kind in typical), nan)
             load[lane.device] += lane.unfinished * (lane.pace or guess)
-        return max(seconds / self.slots[device] for device, seconds in load.items())
+        return float(np.max([seconds / self.slots[device] for device, seconds in load.items()]))
 
 
 def _kinds(lane: Lane) -> tuple[object, ...]:

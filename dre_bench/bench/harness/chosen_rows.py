@@ -1,20 +1,33 @@
 """Applying the user's choice of methods and datasets to a suite."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from dre_bench.plugins.components import name_of, resolve
-from dre_bench.plugins.parameters import as_spec
-from dre_bench.plugins.registry import unknown
+from dre_bench.plugins.parameters import as_spec, parse_value, split_list
+from dre_bench.plugins.registry import BuiltIn, Kind, origins, unknown
 from dre_bench.protocol import InputError, Spec
 
 
-def choose(own: Sequence[Any], only: Sequence[Any], added: Sequence[Any]) -> list[Spec]:
-    """A name that the suite has takes the suite's settings, and any parameters go on top of those."""
+def choose(own: Sequence[Any], only: Sequence[Any], added: Sequence[Any], kind: Kind = "method") -> list[Spec]:
+    """A name that the suite has takes the suite's settings, and any parameters go on top of those.
+
+    Where a plug-in has the name of one of our built-in rows, the row stays ours and the user's naming means theirs.
+    """
+    plug_ins = {name for name, origin in origins(kind).items() if origin != "built-in"}
+
+    def is_shadowed(row: Spec) -> bool:
+        return isinstance(row.target, BuiltIn) and row.target in plug_ins
+
     rows = [as_spec(row) for row in own]
-    chosen = [row for request in only for row in _matching(rows, request)] if only else list(rows)
-    chosen += [_matching(rows, request)[0] for request in added]
+    named = [row for row in rows if row.label or not is_shadowed(row)]
+    chosen = [row for request in only for row in _matching(named, request, is_shadowed)] if only else list(rows)
+    chosen += [_matching(named, request, is_shadowed)[0] for request in added]
+    theirs = {name_of(row) for row in chosen if not is_shadowed(row)}
+    for position, row in enumerate(chosen):
+        if is_shadowed(row) and row.target in theirs and not row.label:
+            chosen[position] = replace(row, label=f"{row.target} (built-in)")
     return list({_likeness(row): row for row in chosen}.values())
 
 
@@ -26,15 +39,29 @@ def filter_datasets(specs: Sequence[Spec], where: Mapping[str, Any]) -> list[Spe
         offered = [params[key] for _, params in kept if key in params]
         if not offered:
             raise unknown("dataset parameter", key, (name for _, params in kept for name in params))
+        values = [value for given in values for value in _values_in(given, offered)]
         for value in values:
             if value not in offered:
-                choices = ", ".join(dict.fromkeys(map(str, offered)))
+                choices = "; ".join(dict.fromkeys(map(str, offered)))
                 raise InputError(f"No dataset here has {key}={value}. The values are: {choices}.")
         kept = [(spec, params) for spec, params in kept if key in params and params[key] in values]
     return [spec for spec, _ in kept]
 
 
-def _matching(rows: Sequence[Spec], request: Any) -> list[Spec]:
+def _values_in(given: Any, offered: Sequence[Any]) -> list[Any]:
+    """Text is a list with commas. A value may itself hold commas, so the longest that is offered counts."""
+    if not isinstance(given, str) or given in offered:
+        return [given]
+    by_pieces = {tuple(split_list(value)): value for value in offered if isinstance(value, str)}
+    pieces, values = split_list(given), []
+    while pieces:
+        count = next((count for count in range(len(pieces), 0, -1) if tuple(pieces[:count]) in by_pieces), 0)
+        values.append(by_pieces[tuple(pieces[:count])] if count else parse_value(pieces[0]))
+        del pieces[: count or 1]
+    return values or [given]
+
+
+def _matching(rows: Sequence[Spec], request: Any, is_shadowed: Callable[[Spec], bool]) -> list[Spec]:
     if isinstance(request, str) and (labelled := [row for row in rows if row.label == request]):
         return labelled
     spec = as_spec(request)
@@ -42,6 +69,7 @@ def _matching(rows: Sequence[Spec], request: Any) -> list[Spec]:
         return [spec]
     found = [row for row in rows if (row.label or name_of(row)) == spec.target]
     if not found:
+        rows = [row for row in rows if not is_shadowed(row)]
         # A row's label may spell out a parameter, so it does not survive a change of parameters.
         found = [replace(row, label=None) if spec.params else row for row in rows if name_of(row) == spec.target]
     merged = [

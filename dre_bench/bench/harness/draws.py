@@ -1,16 +1,48 @@
 """The one place where a dataset's rows enter a run, and are checked."""
 
 import copy
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dre_bench.common.samples import as_matrix, as_sides
-from dre_bench.protocol import Dataset, Draw, Sides
+from dre_bench.common.sampling import SIMPLE, SampledDraw, Sampling
+from dre_bench.protocol import Array, Dataset, Draw, Sides
+
+_SIGNED_ROWS = 64
 
 
-def checked_draw(dataset: Dataset, seed: int, trial: int) -> tuple[Draw, Sides, Sides]:
-    """Return the draw for metrics, and its training and test rows as matrices with the same columns."""
+class Trial(NamedTuple):
+    draw: Draw  # for metrics
+    train: Sides  # matrices with the same columns
+    test: Sides
+    sampling: Sampling  # of the training rows
+
+    @property
+    def signature(self) -> Array:
+        """A number for each matrix, which other rows change and another machine's rounding does not."""
+        return np.array([_signature(side[:_SIGNED_ROWS]) for side in (*self.train, *self.test)])
+
+    def require_rows(self, signature: Array) -> None:
+        if not same_rows(self.signature, signature):
+            raise ValueError(
+                "The dataset gave other rows for the same seed and trial, so a fit would be scored on rows that it did "
+                "not predict. In draw, take every random number from np.random.default_rng(seed)."
+            )
+
+
+def same_rows(signature: Array, other: Array) -> bool:
+    return np.allclose(signature, other, rtol=0, atol=1e-3, equal_nan=True)
+
+
+def _signature(rows: Array) -> float:
+    with np.errstate(all="ignore"):
+        ranges = np.ptp(rows, axis=0)
+        scaled = (rows - rows[0]) / np.where(ranges > 1e-9 * np.abs(rows[0]), ranges, np.inf)
+    return float(scaled.ravel() @ np.cos(np.arange(rows.size)) / np.sqrt(rows.shape[1]))
+
+
+def checked_draw(dataset: Dataset, seed: int, trial: int) -> Trial:
     draw = copy.copy(dataset.draw(seed=seed, trial=trial))
     if not (hasattr(draw, "train") and hasattr(draw, "test")):
         raise ValueError(f"draw returned {type(draw).__name__}; it must return a Draw.")
@@ -29,7 +61,7 @@ def checked_draw(dataset: Dataset, seed: int, trial: int) -> tuple[Draw, Sides, 
     if (true_kl := getattr(draw, "true_kl", None)) is not None and (np.size(true_kl) != 1 or np.isnan(true_kl)):
         raise ValueError(f"A Draw's true_kl must be one number, not {true_kl}.")
     vars(draw).update(mended)
-    return draw, train, test
+    return Trial(draw, train, test, draw.sampling if isinstance(draw, SampledDraw) else SIMPLE)
 
 
 def _two(value: Any, name: str) -> Sides:

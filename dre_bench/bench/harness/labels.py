@@ -27,6 +27,17 @@ def distinctions(datasets: Sequence[Mapping[str, Any]], ignore: str | None = Non
     return [words(dataset["name"], dataset["params"]) for dataset in datasets]
 
 
+def facets(run: Mapping[str, Any]) -> dict[str, dict[int, str]]:
+    """Group the datasets that differ in ``across`` alone: heading -> position -> column title."""
+    across, datasets = run["across"], run["datasets"]
+    if not all(across in dataset["params"] for dataset in datasets):
+        return {"": {column: dataset["label"] for column, dataset in enumerate(datasets)}}
+    groups: dict[str, dict[int, str]] = {}
+    for column, (dataset, heading) in enumerate(zip(datasets, distinctions(datasets, ignore=across), strict=True)):
+        groups.setdefault(heading, {})[column] = f"{across}={dataset['params'][across]}"
+    return groups
+
+
 def numbered(labels: Sequence[str]) -> list[str]:
     """Make labels distinct."""
     seen: Counter[str] = Counter()

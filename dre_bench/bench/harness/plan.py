@@ -8,10 +8,13 @@ from typing import Any
 from dre_bench.bench.harness.labels import distinctions, numbered
 from dre_bench.bench.harness.rows import Row, make_rows
 from dre_bench.plugins.components import Component, name_of, plain_value, require_modules, resolve, resolve_dataset
+from dre_bench.plugins.digests import sources_of
 from dre_bench.plugins.identity import canonical, digest
 from dre_bench.plugins.parameters import as_spec, choices_text
 from dre_bench.plugins.registry import unknown
 from dre_bench.protocol import InputError, Metric, PerDataset, Spec, Suite, Trend
+from dre_bench.released.keys import by_bytes
+from dre_bench.released.runs import aliases_of
 
 MOST_TRIALS = 100_000
 _RESERVED = {"method", "dataset", "trial", "metric", "value", "status"}
@@ -58,7 +61,7 @@ def make_plan(
         if clash := _RESERVED & set(dataset.params):
             raise InputError(f"{dataset.name} has a parameter named {clash.pop()!r}, which trials.csv needs.")
         contents.append(digest(dataset.identity))
-        data_key = digest([seed, dataset.name, dataset.keyed])
+        data_key = by_bytes(digest([seed, dataset.name, dataset.keyed]))  # since a seed must never change
         for label, components in by_row.items():
             method = components[column]
             key = digest([method.identity, dataset.identity, data_key])
@@ -90,8 +93,12 @@ def make_plan(
             }
             for cell in cells
         ],
+        "sources": {
+            str(source.path): source.meaning for source in sources_of([*metrics, *(cell.key for cell in cells)])
+        },
+        "shipped": {"provenance": [], "trials": {}},
     }
-    return Plan(cells, metrics, trials, description)
+    return Plan(cells, metrics, trials, {**description, "aliases": aliases_of(description)})
 
 
 def _check(suite: Suite, methods: Sequence[Spec], datasets: Sequence[Spec], trials: int) -> None:
@@ -145,7 +152,7 @@ def _describe_row(row: Row, method: Component) -> dict[str, Any]:
         "offered": row.spec.budget,
         "budget": method.budget,
         "space": {key: choices_text(choices) for key, choices in method.space.items()},
-        "cites": list(method.cites),
+        "cites": list(method.traits.cites),
     }
 
 

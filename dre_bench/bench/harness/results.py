@@ -1,18 +1,23 @@
 """A run's stored records as tidy tables."""
 
 import json
+import logging
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from dre_bench.bench.harness.shipped import borrowed_trials
-from dre_bench.bench.harness.store import FIT, Record, Store
-from dre_bench.protocol import FLOOR, Array
+from dre_bench.bench.harness.store import FIT, Record, Store, read_description
+from dre_bench.plugins.digests import file_digest
+from dre_bench.protocol import FLOOR, RETRIED, Array
 
 SHIPPED = "shipped"  # the device of a trial that came with the package
+_log = logging.getLogger(__name__)
 _TRIAL_COLUMNS = ["method", "column", "trial", "metric", "value", "status", "cause"]
 _FIT_COLUMNS = ["method", "column", "trial", "status", "seconds", "stack", "device", "details"]
 
@@ -34,10 +39,8 @@ class Results:
 
     @cached_property
     def rows(self) -> dict[str, dict[str, Any]]:
-        """What is known of each row, by label. Release 0.1 recorded none of it."""
-        nothing: dict[str, Any] = {"swept": {}, "offered": None, "budget": 1, "space": {}, "cites": []}
-        known = self.run.get("rows", {})
-        return {label: known.get(label, {"title": label, "family": label, **nothing}) for label in self.methods}
+        """What is known of each row, by label."""
+        return {label: self.run["rows"][label] for label in self.methods}
 
     @cached_property
     def shipped(self) -> set[str]:
@@ -75,19 +78,18 @@ def _beside(frame: pd.DataFrame, parameters: pd.DataFrame) -> pd.DataFrame:
 def collect(run: Mapping[str, Any], store: Store) -> Results:
     """Trials that have not finished are absent. A failed fit gives a row for every metric."""
     scores, fits, files = [], [], {}
+    stages = [FIT, *(metric["key"] for metric in run["metrics"])]
     for cell in run["cells"]:
         key, borrowed = cell["key"], borrowed_trials(run, cell["key"])
         for trial in range(run["trials"]):
-            find: Callable[[str], Record | None]
-            if entry := borrowed.get(str(trial)):
-                find = partial(_shipped_record, entry, trial)
-            else:
-                find = partial(store.find, key, trial)
+            computed, entry = partial(store.find, key, trial), borrowed.get(str(trial))
+            shipped = partial(_shipped_record, entry, trial)
+            find = max(computed, shipped, key=partial(_extent, stages)) if entry else computed
             if (fit := find(FIT)) is None:
                 continue
             place = cell["label"], cell["column"], trial
             fits.append((*place, fit.status, fit.seconds, fit.stack, fit.device, json.dumps(fit.details)))
-            if not entry:
+            if find is computed:
                 files[store.file_of(key, trial)] = True
             for metric in run["metrics"]:
                 if record := find(metric["key"]) if fit.status == "ok" else fit:
@@ -102,7 +104,22 @@ def collect(run: Mapping[str, Any], store: Store) -> Results:
     )
 
 
-def _shipped_record(entry: Mapping[str, Any], trial: int, stage: str) -> Record | None:
+def open_results(folder: Path) -> Results:
+    """Of the folder's latest run."""
+    run = read_description(folder)
+    for name, meaning in run["sources"].items():
+        with suppress(OSError):  # it may be on another machine
+            if file_digest(Path(name)) != meaning:
+                _log.warning("%s has changed since this run, whose scores are of the old code. Run it again.", name)
+    return collect(run, Store(folder, run["aliases"]))
+
+
+def _extent(stages: list[str], find: Callable[[str], Record | None]) -> int:
+    """How much of a trial a source holds. Only a merged run has two sources for one."""
+    return sum(record is not None and record.status not in RETRIED for record in map(find, stages))
+
+
+def _shipped_record(entry: Any, trial: int, stage: str) -> Record | None:
     if stage == FIT:
         return Record(trial, FIT, device=SHIPPED, **entry["fit"])
     return Record(trial, stage, "ok", value=entry["scores"][stage]) if stage in entry["scores"] else None

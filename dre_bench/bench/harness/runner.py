@@ -1,7 +1,8 @@
 """Running a plan: find what the store lacks, hand it to slots, and store each result as it arrives."""
 
-import sys
+import logging
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,15 +11,18 @@ from tqdm import tqdm
 
 from dre_bench.bench.harness import worker
 from dre_bench.bench.harness.backlog import Backlog, Lane
+from dre_bench.bench.harness.draws import same_rows
 from dre_bench.bench.harness.plan import Cell, Plan
-from dre_bench.bench.harness.provenance import provenance
 from dre_bench.bench.harness.shipped import borrowed_trials
 from dre_bench.bench.harness.slots import Slot
 from dre_bench.bench.harness.store import FIT, Record, Store
 from dre_bench.bench.harness.worker import Done, Failure, Parcel
-from dre_bench.common.cross_fitting import is_stacked
+from dre_bench.common.progress import progress_bar
+from dre_bench.common.provenance import provenance
 from dre_bench.plugins.sources import pack
-from dre_bench.protocol import InputError
+from dre_bench.protocol import Array, InputError
+
+_log = logging.getLogger(__name__)
 
 
 class Runner:
@@ -27,28 +31,27 @@ class Runner:
         # Two rows with the same settings share their results.
         cells = {cell.key: cell for cell in plan.cells}.values()
         self.lanes = [lane for cell in cells for lane in self._lanes(cell) if lane.unfinished]
-        self._methods = {lane: lane.cell.method.build() for lane in self.lanes if lane.scores}
-        self.stacked = [lane for lane, method in self._methods.items() if is_stacked(method)]
+        self.stacked = [lane for lane in self.lanes if lane.scores and lane.cell.method.traits.stacks]
         self._packed: dict[int, bytes] = {}
         self._parcels = {lane: self._parcel(lane) for lane in self.lanes}
         self._next_estimate = 0.0
+        self._signatures: dict[int, dict[str, Array]] = defaultdict(dict)  # by dataset, those of its first two trials
 
-    def run(self, slots: Sequence[Slot], progress: bool) -> None:
-        """With a GPU, stacks go there alone, since one on a core would be the last to finish."""
+    def run(self, slots: Sequence[Slot], progress: bool, *, insist_on_gpu: bool = False) -> None:
+        """With a GPU, stacks go there alone, since one on a core would be the last to finish.
+
+        Unless the user insists, it is spared what would leave it idle: stacks of one, and work that stays on the host.
+        """
         devices = [slot.device for slot in slots]
         for lane in self.stacked:
-            lane.device = "cuda" if "cuda" in devices else "cpu"
-            lane.width = self._methods[lane].stack_size(lane.device)
+            method, traits = lane.cell.method.build(), lane.cell.method.traits
+            if "cuda" in devices and (insist_on_gpu or (method.stack_size("cuda") > 1 and not traits.host_bound)):
+                lane.device = "cuda"
+            lane.width = method.stack_size(lane.device)
         self._backlog = Backlog(self.lanes, devices)
         self._provenance = provenance()
-        self._bar = tqdm(
-            total=sum(lane.unfinished for lane in self.lanes if not lane.scores),
-            desc=self.plan.description["suite"],
-            bar_format="{desc}: {n}/{total} trials |{bar:20}| {elapsed}{postfix}",
-            mininterval=0.2 if sys.stderr.isatty() else 20,
-            miniters=0,
-            disable=not progress,
-        )
+        total = sum(lane.unfinished for lane in self.lanes if not lane.scores)
+        self._bar = progress_bar(self.plan.description["suite"], "trials", total, progress)
         try:
             Parallel(len(slots), backend="threading", batch_size=1)(map(delayed(self._drain), slots))
         finally:
@@ -103,16 +106,24 @@ class Runner:
                 continue
             self.store.add(lane.cell.key, outcome.records, outcome.arrays, self._provenance)
             self._finish(lane, trials, time.perf_counter() - start)
+            self._note_repeated_rows(lane.cell, outcome)
+
+    def _note_repeated_rows(self, cell: Cell, outcome: Done) -> None:
+        known = self._signatures[cell.column]
+        news = {name: outcome.arrays[name] for name in {"0/rows", "1/rows"} & outcome.arrays.keys() - known.keys()}
+        known |= news
+        if news and len(known) == 2 and same_rows(*known.values()):
+            _log.warning("%s gives every trial the same rows, so the spread is the methods' alone.", cell.dataset.name)
 
     def _call(self, slot: Slot, lane: Lane, trials: list[int], metric: str | None = None) -> Done | Failure:
         cell, parcel = lane.cell, self._parcels[lane]
-        users = [self._methods[lane]] if lane.scores else self.plan.metrics.values()
-        modules = [name for user in users for name in getattr(user, "requires", ())]
+        of_metrics = [name for own in self.plan.metrics.values() for name in own.requires]
+        modules = cell.method.traits.requires if lane.scores else of_metrics
         task: tuple[Any, ...] = worker.fit, parcel, {trial: cell.seeds(trial) for trial in trials}, lane.device
         if not lane.scores:
             work = {
-                trial: (cell.seeds(trial), log_ratio, [metric] if metric else self._missing_scores(cell, trial))
-                for trial, log_ratio in zip(trials, self.store.log_ratios(cell.key, trials), strict=True)
+                trial: (cell.seeds(trial), stored, [metric] if metric else self._missing_scores(cell, trial))
+                for trial, stored in zip(trials, self.store.predictions(cell.key, trials), strict=True)
             }
             task = worker.score, parcel, work
         timeout = self.timeout and self.timeout * len(trials)
@@ -151,6 +162,7 @@ class Runner:
 
     def _show_progress(self, complete: int) -> None:
         if not self._bar.disable and (start := time.perf_counter()) >= self._next_estimate:
-            self._bar.set_postfix_str(f"about {tqdm.format_interval(self._backlog.seconds_left())} left", refresh=False)
+            left = self._backlog.seconds_left()
+            self._bar.set_postfix_str(f"about {tqdm.format_interval(left)} left" if left >= 1 else "", refresh=False)
             self._next_estimate = start + 100 * (time.perf_counter() - start)  # a hundredth of the time, at any size
         self._bar.update(complete)

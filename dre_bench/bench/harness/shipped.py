@@ -38,7 +38,7 @@ def borrow(run: Mapping[str, Any], store: Store) -> Part:
 
 def borrowed_trials(run: Mapping[str, Any], key: str) -> Mapping[str, Any]:
     """A run's description keeps a copy of what it borrowed, so its report outlives this release's scores."""
-    trials: Mapping[str, Any] = run.get("shipped", {"trials": {}})["trials"].get(key, {})
+    trials: Mapping[str, Any] = run["shipped"]["trials"].get(key, {})
     return trials
 
 

@@ -55,8 +55,8 @@ class LocalSlot:
             self._stop()
             code = re.search(r"\{(.+?)\}", str(error))
             return Failure("error", f"The worker process died: {code[1] if code else error}.")
-        if isinstance(outcome, Failure) and self.device != "cpu":
-            self._stop()  # a CUDA error can poison the whole process
+        if isinstance(outcome, Failure) and outcome.on_device:
+            self._stop()
         return outcome
 
     def close(self) -> None:

@@ -1,22 +1,34 @@
 """Results on disk: one immutable file for each finished stack, so that runs can share a folder."""
 
+import io
 import json
 import logging
 import time
 import uuid
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from dre_bench.common.files import atomic, write_text
-from dre_bench.protocol import SETTLED, Array, InputError, Sides, Status
+from dre_bench.protocol import RETRIED, Array, InputError, Sides, Status
+from dre_bench.released.runs import completed
 
 FORMAT = 1
 FIT = "fit"  # the stage of a fit's record; a score's stage is its metric's key
+_REQUIRED = {
+    "": "suite title trials seed across summary command",
+    "cells": "label method params column key published",
+    "datasets": "name label",
+    "metrics": "key name title better",
+    "figures": "kind name",
+}
 _log = logging.getLogger(__name__)
 
 
@@ -35,23 +47,43 @@ class Record:
     details: Mapping[str, Any] = field(default_factory=dict)
 
 
-Arrays = dict[str, Array]  # named "TRIAL/numerator", "TRIAL/denominator" and "TRIAL/history/SERIES"
+Arrays = dict[str, Array]  # named "TRIAL/numerator", "TRIAL/denominator", "TRIAL/rows" and "TRIAL/history/SERIES"
 
 
 class Store:
-    def __init__(self, folder: Path, *, set_aside_damaged: bool = False) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, aliases: Mapping[str, str] | None = None) -> None:
+        """``aliases`` maps other keys, under which files may hold a result, to the ones that are asked for."""
+        self.folder, self._aliases = folder, aliases or {}
         self.provenance: dict[Path, Any] = {}
+        self.damaged: list[Path] = []
         self._index: dict[tuple[str, int, str], tuple[Record, Path]] = {}
+        self._files: dict[str, list[Path]] = defaultdict(list)
         for path in sorted((folder / "store").glob("*.npz")):
             try:
                 self._enter(path, _read_header(path))
             except InputError:
                 raise
+            except (PermissionError, FileNotFoundError) as error:  # another user's, or another run has set it aside
+                _log.warning("%s cannot be read (%s), so its trials are left out.", path, error.strerror)
             except Exception as error:  # damaged bytes surface as almost any exception
+                if isinstance(error, OSError) and error.errno:
+                    raise InputError(f"Cannot read {path}: {error.strerror}. Nothing is lost: try again.") from None
                 _log.warning("%s is damaged (%s). Only its trials are lost, and a run redoes them.", path, error)
-                if set_aside_damaged and not isinstance(error, PermissionError | FileNotFoundError):
-                    path.replace(path.with_suffix(".damaged"))
+                self.damaged.append(path)
+
+    def set_aside(self, paths: Collection[Path], suffix: str) -> None:
+        """The files are renamed, never deleted."""
+        for path in paths:
+            with suppress(FileNotFoundError):
+                path.replace(path.with_suffix(suffix))
+            self.provenance.pop(path, None)
+        self._index = {place: entry for place, entry in self._index.items() if entry[1] in self.provenance}
+
+    def files_of(self, cell: str) -> list[Path]:
+        return [path for path in self._files[cell] if path in self.provenance]
+
+    def fitted_trials(self, cell: str) -> list[int]:
+        return [trial for key, trial, stage in self._index if (key, stage) == (cell, FIT)]
 
     def find(self, cell: str, trial: int, stage: str = FIT) -> Record | None:
         entry = self._index.get((cell, trial, stage))
@@ -59,7 +91,7 @@ class Store:
 
     def settled(self, cell: str, trial: int, stage: str = FIT) -> bool:
         record = self.find(cell, trial, stage)
-        return record is not None and record.status in SETTLED
+        return record is not None and record.status not in RETRIED
 
     def file_of(self, cell: str, trial: int) -> Path:
         return self._index[cell, trial, FIT][1]
@@ -77,6 +109,10 @@ class Store:
         found = self._arrays(cell, trials, Sides._fields)
         return [Sides(**found[trial]) for trial in trials]
 
+    def predictions(self, cell: str, trials: Sequence[int]) -> list[Arrays]:
+        """Each trial's log ratios by side, and the ``rows`` that they are of, where those were noted."""
+        return list(self._arrays(cell, trials, [*Sides._fields, "rows"]).values())
+
     def histories(self, cell: str, trials: Sequence[int], series: str) -> list[Array]:
         found = self._arrays(cell, trials, [f"history/{series}"])
         return [array for trial in trials for array in found[trial].values()]
@@ -85,7 +121,7 @@ class Store:
         by_file: dict[Path, list[int]] = {}
         for trial in trials:
             by_file.setdefault(self.file_of(cell, trial), []).append(trial)
-        found = {}
+        found: dict[int, Arrays] = {trial: {} for trial in trials}
         for path, held in by_file.items():
             with np.load(path) as file:
                 for trial in held:
@@ -94,10 +130,13 @@ class Store:
 
     def _enter(self, path: Path, header: Mapping[str, Any]) -> None:
         records = [Record(**fields) for fields in header["records"]]
+        cell = self._aliases.get(header["cell"], header["cell"])
         self.provenance[path] = header["provenance"]
+        self._files[cell].append(path)
         for record in records:
-            if not self.settled(header["cell"], record.trial, record.stage):
-                self._index[header["cell"], record.trial, record.stage] = record, path
+            stage = self._aliases.get(record.stage, record.stage)
+            if not self.settled(cell, record.trial, stage):
+                self._index[cell, record.trial, stage] = record, path
 
 
 def write_description(folder: Path, description: Mapping[str, Any]) -> None:
@@ -107,17 +146,22 @@ def write_description(folder: Path, description: Mapping[str, Any]) -> None:
 def read_description(folder: Path) -> dict[str, Any]:
     path = folder / "run.json"
     try:
-        return _known_format(json.loads(path.read_bytes()), path)
+        run = completed(_known_format(json.loads(path.read_bytes()), path))
+        for part, fields in _REQUIRED.items():
+            for item in run[part] if part else [run]:
+                itemgetter(*fields.split())(item)
+        return run
     except OSError as error:
         raise InputError(f"{folder} holds no run: cannot read {path} ({error.strerror}).") from None
-    except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
+    except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError, AttributeError):
         raise InputError(
             f"{path} is damaged. Repeat the run command: it rewrites this file and keeps the fits."
         ) from None
 
 
 def _read_header(path: Path) -> dict[str, Any]:
-    with zipfile.ZipFile(path) as archive:
+    """Read whole first, so that an error of the disk is never taken for damage, nor damage for such an error."""
+    with zipfile.ZipFile(io.BytesIO(path.read_bytes())) as archive:
         if member := archive.testzip():
             raise ValueError(f"bad checksum in {member}")
         with archive.open("header.npy") as stream:

@@ -14,10 +14,11 @@ import numpy as np
 
 from dre_bench.bench.harness.draws import checked_draw
 from dre_bench.bench.harness.store import FIT, Arrays, Record
-from dre_bench.common.cross_fitting import fit_each, is_stacked
-from dre_bench.common.errors import describe, is_out_of_memory
+from dre_bench.common.errors import describe, is_device_error, is_out_of_memory
+from dre_bench.common.fitting import fit_each
 from dre_bench.plugins.estimator import Model
-from dre_bench.protocol import Array, Metric, Outcome, Sides, Status
+from dre_bench.plugins.identity import is_built_in
+from dre_bench.protocol import Array, Declined, Metric, Outcome, Sides, Status, Traits
 
 Seeds = tuple[int, int, int]
 
@@ -33,6 +34,7 @@ class Failure(NamedTuple):
     status: Status
     cause: str
     out_of_memory: bool = False
+    on_device: bool = False  # the GPU's own error, which can poison the whole process
 
 
 class Parcel(NamedTuple):
@@ -73,31 +75,41 @@ def fit(parcel: Parcel, trials: Mapping[int, Seeds], device: str) -> Done:
     done = Done([], {})
 
     def fit_together(stack: Sequence[int]) -> None:
-        _, trains, tests = zip(*(checked_draw(dataset, trials[trial][0], trial) for trial in stack), strict=True)
-        start = time.perf_counter()
-        models = fit_each(build_method, trains, [trials[trial][1] for trial in stack], device)
+        drawn = [checked_draw(dataset, trials[trial][0], trial) for trial in stack]
+        if not is_built_in(type(dataset)):  # a generator that it keeps would repeat in a fresh copy, but not here
+            checked_draw(dataset, trials[stack[0]][0], stack[0]).require_rows(drawn[0].signature)
+        for trial, own in zip(stack, drawn, strict=True):
+            done.arrays[f"{trial}/rows"] = own.signature
+        seeds, start = [trials[trial][1] for trial in stack], time.perf_counter()
+        models = fit_each(build_method, [own.train for own in drawn], seeds, device, [own.sampling for own in drawn])
         seconds = (time.perf_counter() - start) / len(stack)
-        for trial, test, fitted in zip(stack, tests, models, strict=True):
+        for trial, own, fitted in zip(stack, drawn, models, strict=True):
             record = Record(trial, FIT, "ok", seconds=seconds, stack=len(stack), device=device_name)
-            _predict(Model(fitted, test.numerator.shape[1]), test, record, done)
+            _predict(Model(fitted, own.test.numerator.shape[1]), own.test, record, done)
 
-    if is_stacked(build_method()):
-        fit_together(list(trials))
-        return done
-    for trial in trials:
+    stacks = Traits.of(build_method()).stacks
+    for stack in [list(trials)] if stacks else [[trial] for trial in trials]:
         try:
-            fit_together([trial])
+            fit_together(stack)
         except Exception as error:
-            done.records.append(Record(trial, FIT, "error", describe(error)))
+            if isinstance(error, Declined) and len(stack) == 1:
+                done.records.append(Record(stack[0], FIT, "declined", str(error)))
+            elif stacks:
+                raise
+            else:
+                done.records.append(Record(stack[0], FIT, "error", describe(error)))
     return done
 
 
-def score(parcel: Parcel, trials: Mapping[int, tuple[Seeds, Sides, Sequence[str]]]) -> Done:
+def score(parcel: Parcel, trials: Mapping[int, tuple[Seeds, Arrays, Sequence[str]]]) -> Done:
     metrics: Mapping[str, Metric] = pickle.loads(parcel.work)
     dataset = pickle.loads(parcel.dataset)()
     records = []
-    for trial, (seeds, log_ratio, keys) in trials.items():
-        outcome = Outcome(checked_draw(dataset, seeds[0], trial)[0], log_ratio, seeds[2])
+    for trial, (seeds, stored, keys) in trials.items():
+        drawn = checked_draw(dataset, seeds[0], trial)
+        if "rows" in stored:
+            drawn.require_rows(stored["rows"])
+        outcome = Outcome(drawn.draw, Sides(stored["numerator"], stored["denominator"]), seeds[2])
         for key in keys:
             try:
                 value = float(metrics[key].score(copy.deepcopy(outcome)))  # a metric may edit what it is given
@@ -114,7 +126,7 @@ def guarded(task: Any, *arguments: Any) -> Any:
     try:
         return task(*arguments)
     except BaseException as error:
-        return Failure("error", describe(error), is_out_of_memory(error))
+        return Failure("error", describe(error), is_out_of_memory(error), is_device_error(error))
 
 
 def _predict(model: Model, test: Sides, record: Record, done: Done) -> None:

@@ -36,12 +36,14 @@ def entries(*texts: object) -> list[Entry]:
     return [Entry(str(text)) for text in texts]
 
 
-def number(value: float) -> str:
+def number(value: float, digits: int = 3) -> str:
+    """To that many significant digits."""
     if np.isnan(value):
         return "n/a"
-    if value == 0 or 1e-3 <= abs(value) < 1e4:
-        return f"{value:.{3 if abs(value) < 10 else 1}f}"
-    return f"{value:.1e}".replace("e+0", "e").replace("e+", "e").replace("e-0", "e-")
+    if value == 0 or np.isinf(value):
+        return f"{value:zg}"
+    mantissa, exponent = f"{value:.{digits - 1}e}".split("e")
+    return f"{value:.{digits - 1 - int(exponent)}f}" if -3 <= int(exponent) < digits else f"{mantissa}e{int(exponent)}"
 
 
 def row_marks(results: Results, label: str) -> str:

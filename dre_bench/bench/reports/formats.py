@@ -1,4 +1,4 @@
-"""Tables as terminal text, Markdown and plain LaTeX. Labels and causes are users' text, and stay text."""
+"""Tables as terminal text, Markdown and frames. Labels and causes are users' text, and stay text."""
 
 import re
 import textwrap
@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 import pandas as pd
 from tabulate import tabulate
 
-from dre_bench.bench.reports import latex
 from dre_bench.bench.reports.entries import Block, Entry, Table
 from dre_bench.bench.reports.latex import one_line
 
@@ -41,18 +40,6 @@ def as_frame(block: Block) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=[_cell(entry, str, "{}") for entry in block.header])
 
 
-def as_latex(tables: Sequence[Table]) -> str:
-    """Plain tabular environments that need no package."""
-    parts = []
-    for table in tables:
-        parts.append(f"\\paragraph{{{latex.escape(table.title)}}} {latex.escape(table.note)}")
-        for block in table.blocks:
-            heading = f"{latex.escape(block.heading)}\\par\\nopagebreak\n" if block.heading else ""
-            grid = _grid(block, _latex_cell, "\\textbf{{{}}}", "latex_raw")
-            parts.append(f"\\begin{{center}}\\scriptsize\n{heading}{grid}\n\\end{{center}}")
-    return "\n\n".join(parts) + "\n"
-
-
 def _cell(entry: Entry, escape: Callable[[str], str], bold: str) -> str:
     text = (bold if entry.bold else "{}").format(escape(entry.raw + entry.text))
     return f"{text} {escape(f'[{entry.remark}]')}" if entry.remark else text
@@ -66,8 +53,3 @@ def _grid(block: Block, escape: Callable[[str], str], bold: str, style: str) -> 
 def _markdown(text: str) -> str:
     # An underscore inside a word is safe, and is in most names.
     return re.sub(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", one_line(text))
-
-
-def _latex_cell(text: str) -> str:
-    """A cell cannot wrap, and a failure's cause can run off the page."""
-    return latex.escape(text if len(text) <= 80 else f"{text[:77]}...")

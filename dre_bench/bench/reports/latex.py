@@ -1,4 +1,4 @@
-"""A table as a LaTeX float that fits a page's text width, with booktabs as its only package."""
+"""Tables in LaTeX that fit a page's text width, with booktabs as its only package."""
 
 import re
 import textwrap
@@ -30,7 +30,6 @@ _ESCAPES = {
     "∞": r"$\infty$",
     "−": "$-$",
 }
-_GLYPHS = {".,:;'!|ijl": 0.28, " ()[]/-frtsI": 0.39, "=+<>%&wm": 0.83, "WM": 1.03}
 
 
 def one_line(text: str) -> str:
@@ -50,21 +49,25 @@ def escape(text: str) -> str:
 
 
 def as_float(table: Table, label: str) -> str:
-    """In the largest size that fits. Columns that do not fit in the smallest go on in a further tabular."""
     (block,) = table.blocks
+    return _float(table, label, *_fitted(block, _WIDEST_COLUMN))
+
+
+def _fitted(block: Block, widest: float) -> tuple[int, str]:
+    """The largest size that fits, and the tabular. Columns that do not fit in the smallest go on in a further one."""
     columns = list(zip(block.header, *block.rows, strict=True))
     natural = [max(map(_width, column)) for column in columns]
-    widths = [min(width, _WIDEST_COLUMN) for width in natural]
+    widths = [min(width, widest) for width in natural]
     size = next((points for points, em in _SIZES.items() if _fits(widths, em)), min(_SIZES))
     groups: list[list[int]] = [[0]]
     for column in range(1, len(columns)):
         if not _fits([widths[x] for x in (*groups[-1], column)], _SIZES[size]):
             groups.append([0])
         groups[-1].append(column)
-    forms = [_wrapping(f"{_WIDEST_COLUMN:g}em") if width > _WIDEST_COLUMN else "c" for width in natural]
+    forms = [_wrapping(f"{widest:g}em") if width > widest else "c" for width in natural]
     forms[0] = "l" if forms[0] == "c" else forms[0]
     tabulars = [_tabular(block, group, forms) for group in groups]
-    return _float(table, label, size, "\\par\\medskip\n".join(tabulars))
+    return size, "\\par\\medskip\n".join(tabulars)
 
 
 def as_wrapped_floats(table: Table, label: str, shares: Sequence[float], rows: int = 6) -> str:
@@ -79,12 +82,27 @@ def as_wrapped_floats(table: Table, label: str, shares: Sequence[float], rows: i
     return "\n".join(floats)
 
 
+def as_sections(tables: Sequence[Table]) -> str:
+    """All of a run's tables, which are too many and too tall to float. They work without booktabs too."""
+    parts = ["".join(f"\\providecommand{{\\{rule}rule}}{{\\hline}}" for rule in ("top", "mid", "bottom"))]
+    for table in tables:
+        parts.append(f"\\paragraph{{{escape(table.title)}}} {escape(table.note)}")
+        for block in table.blocks:
+            heading = f"{escape(block.heading)}\\par\\nopagebreak\n" if block.heading else ""
+            size, tabulars = _fitted(block, 1.5 * _WIDEST_COLUMN)
+            parts.append(f"\\begin{{center}}{_style(size)}\n{heading}{tabulars}\\end{{center}}")
+    return "\n\n".join(parts) + "\n"
+
+
+def _style(size: int) -> str:
+    return f"\\fontsize{{{size}}}{{{size + 2}}}\\selectfont\\setlength{{\\tabcolsep}}{{{_PADDING}pt}}"
+
+
 def _float(table: Table, label: str, size: int, body: str) -> str:
     return (
         "% Needs \\usepackage{booktabs}.\n\\begin{table}[tbp]\n"
         f"\\caption{{{escape(f'{table.title}. {table.note}'.strip())}}}\n\\label{{{label}}}\n"
-        f"\\centering\\fontsize{{{size}}}{{{size + 2}}}\\selectfont"
-        f"\\setlength{{\\tabcolsep}}{{{_PADDING}pt}}\\medskip\n{body}\\end{{table}}\n"
+        f"\\centering{_style(size)}\\medskip\n{body}\\end{{table}}\n"
     )
 
 
@@ -118,17 +136,10 @@ def _cell(entry: Entry, wraps: bool) -> str:
 
 
 def _width(entry: Entry) -> float:
-    """In em, and on the generous side."""
-    visible = re.sub(r"[${}^_]", "", re.sub(r"\\[A-Za-z]+", "M", entry.raw)) + one_line(entry.text)
-    text, remark = (sum(map(_glyph_width, x)) for x in (visible, f"[{entry.remark}]" if entry.remark else ""))
-    return max(text + 0.17 * sum(map(_glyph_width, visible.partition(" ")[0])) * entry.bold, remark)
-
-
-def _glyph_width(glyph: str) -> float:
-    if escape(glyph).startswith("{[}U+"):
-        return 4.5
-    usual = 0.5 if glyph.isdigit() else 0.56 if glyph.islower() or glyph in "_†‡§" else 0.79
-    return next((width for glyphs, width in _GLYPHS.items() if glyph in glyphs), usual)
+    """In em, and on the generous side: a command counts as a capital."""
+    lines = entry.raw + escape(entry.text), escape(f"[{entry.remark}]") * bool(entry.remark)
+    glyphs = [re.sub(r"[${}^\\]", "", re.sub(r"\\[A-Za-z]+", "M", line)) for line in lines]
+    return max(0.5 * len(line) + 0.5 * len(re.findall("[A-Zmw=%&+]", line)) for line in glyphs)
 
 
 def _fits(widths: Sequence[float], em: float) -> bool:

@@ -12,7 +12,8 @@ from matplotlib.figure import Figure
 from dre_bench.bench.harness.results import Results
 from dre_bench.bench.reports.appendix import references, settings_latex, settings_table
 from dre_bench.bench.reports.curves import curves
-from dre_bench.bench.reports.formats import as_latex, as_markdown, as_text
+from dre_bench.bench.reports.formats import as_markdown, as_text
+from dre_bench.bench.reports.latex import as_sections
 from dre_bench.bench.reports.overview import critical_difference, trade_off
 from dre_bench.bench.reports.summary import summarize
 from dre_bench.bench.reports.tables import make_tables
@@ -40,7 +41,7 @@ def write_report(results: Results, folder: Path) -> str:
     titles = {label: row["title"] for label, row in results.rows.items()}
     write_csv(folder / "table.csv", results.with_datasets(summary.assign(title=summary["method"].map(titles))))
     write_text(folder / "table.md", as_markdown(run["title"], tables))
-    write_text(folder / "table.tex", as_latex(tables))
+    write_text(folder / "table.tex", as_sections(tables))
 
     write_text(folder / "settings.tex", settings_latex(settings))
     write_text(folder / "references.bib", references(results))

@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from dre_bench.bench.harness.results import Results
 from dre_bench.bench.reports import statistics
 from dre_bench.bench.reports.style import COLUMN, add_legend, line_styles, log_scale, panels
+from dre_bench.bench.reports.summary import complete_datasets
 
 _MOST_ROWS = 40
 
@@ -14,7 +15,7 @@ _MOST_ROWS = 40
 def trade_off(results: Results, summary: pd.DataFrame) -> tuple[Figure, str] | None:
     """Shipped scores have no times, so their rows are left out. One point alone shows nothing."""
     metric = results.run["metrics"][0]
-    ranks = summary[summary["metric"] == metric["name"]].groupby("method")["rank"].mean()
+    ranks = complete_datasets(summary, metric["name"]).groupby("method")["rank"].mean()
     seconds = results.fits.groupby("method")["seconds"].mean().dropna().clip(lower=1e-3)
     labels = [label for label in ranks.sort_values().index if label in seconds][:_MOST_ROWS]
     if len(labels) < 2:
@@ -36,7 +37,7 @@ def trade_off(results: Results, summary: pd.DataFrame) -> tuple[Figure, str] | N
 def critical_difference(results: Results, summary: pd.DataFrame) -> tuple[Figure, str] | None:
     """Mean ranks over the datasets, with Nemenyi's critical difference (Demšar 2006)."""
     metric = results.run["metrics"][0]
-    own = summary[summary["metric"] == metric["name"]]
+    own = complete_datasets(summary, metric["name"])
     values = own.pivot(index="method", columns="column", values=results.run["summary"])
     methods, datasets = values.shape
     if not metric["better"] or methods < 2 or datasets < 3:

@@ -82,3 +82,11 @@ def _compare(scores: Array, signed: Array, statuses: np.ndarray, center: Center)
     ranks = np.full(len(scores), np.nan)
     ranks[present] = statistics.ranks(signed[present][:, finished]).mean(1)
     return {"gap_low": low, "gap_high": high, "best": statistics.bold(signed, center), "rank": ranks}
+
+
+def complete_datasets(summary: pd.DataFrame, metric: str) -> pd.DataFrame:
+    """A metric's summary on the datasets that every row has run. Only there are ranks among the same rivals."""
+    own = summary[summary["metric"] == metric]
+    has_run = own[list(STATUSES)].sum(axis=1) > 0
+    started = has_run.groupby(own["method"]).transform("any")
+    return own[started & (has_run | ~started).groupby(own["column"]).transform("all")]

@@ -5,9 +5,10 @@ from typing import Any
 
 import pandas as pd
 
+from dre_bench.bench.harness.labels import facets
 from dre_bench.bench.harness.results import Results
 from dre_bench.bench.reports.entries import Block, Entry, Table, entries, number, row_title, score_entry, score_note
-from dre_bench.bench.reports.layout import facets
+from dre_bench.bench.reports.summary import complete_datasets
 from dre_bench.protocol import FAILED
 
 _MOST_COLUMNS = 5  # what fits across a page
@@ -22,7 +23,7 @@ def make_tables(results: Results, summary: pd.DataFrame) -> list[Table]:
     tables = [
         _scores(results, first, headline, headline=True),
         _published(results, headline),
-        _ranks(results, by_metric),
+        _ranks(results, summary),
         *([_scores(results, first, headline, relative=True)] if is_error else []),
         *(_scores(results, metric, by_metric[metric["name"]]) for metric in others),
         _gaps(results, first, headline),
@@ -79,8 +80,8 @@ def _published(results: Results, frame: pd.DataFrame) -> Table:
         mean, sd, count = cell["published"]
         if (row := ours[cell["label"], cell["column"]])["ok"]:
             failed = sum(row[status] for status in FAILED)
-            own = f"{number(row['mean'])} ± {number(row['sd'] / row['ok'] ** 0.5)}"
-            published = f"{number(mean)} ± {number(sd / count**0.5)}"
+            own = f"{number(row['mean'], 4)} ± {number(row['sd'] / row['ok'] ** 0.5, 2)}"
+            published = f"{mean:g} ± {number(sd / count**0.5, 2)}"
             rows.append(
                 [
                     row_title(results, cell["label"]),
@@ -95,14 +96,17 @@ def _published(results: Results, frame: pd.DataFrame) -> Table:
     return Table("Beside the published values", note, [Block("", header, rows)], headline=True)
 
 
-def _ranks(results: Results, by_metric: Mapping[str, pd.DataFrame]) -> Table:
+def _ranks(results: Results, summary: pd.DataFrame) -> Table:
     names = [metric["name"] for metric in results.run["metrics"] if metric["better"]][:_MOST_COLUMNS]
-    ranks = pd.DataFrame({name: by_metric[name].groupby("method", sort=False)["rank"].mean() for name in names})
+    complete = {name: complete_datasets(summary, name) for name in names}
+    ranks = pd.DataFrame({name: own.groupby("method", sort=False)["rank"].mean() for name, own in complete.items()})
     rows = []
     if names and len(ranks) > 1:
         for label, own in ranks.dropna(how="all").sort_values(names[0]).iterrows():
             rows.append([row_title(results, str(label)), *entries(*(f"{rank:.2f}" for rank in own))])
-    note = "Over all datasets and trials. 1 is best, and a failed trial ranks last."
+    count, total = max((own["column"].nunique() for own in complete.values()), default=0), len(results.run["datasets"])
+    scope = "all datasets and trials" if count == total else f"the {count} of {total} datasets that every row has run"
+    note = f"Over {scope}. 1 is best, and a failed trial ranks last."
     block = Block("", entries("method", *names), rows)
     return Table("Mean rank", note, [block], headline=results.run["across"] is None)
 

@@ -12,6 +12,7 @@ from dre_bench.methods.shared.base import LogRatio, Scaler, WeightedMethod
 from dre_bench.methods.shared.classifier import sizes
 from dre_bench.protocol import Array, Count, Sides
 
+_MOST_PRODUCTS = 4_000_000  # of two columns, over all rows
 _POOLED_STEPS, _OWN_STEPS = 30, 8
 _PRIOR_ROWS, _PRIOR_MEAN_ROWS = 10, 3  # what the pooled mixture counts for, in each component of a sample's own
 
@@ -19,6 +20,14 @@ _PRIOR_ROWS, _PRIOR_MEAN_ROWS = 10, 3  # what the pooled mixture counts for, in 
 @dataclass(frozen=True, kw_only=True)
 class AdaptedMixture(WeightedMethod):
     components: Count = 4
+
+    def declines(self, numerator: Array, denominator: Array, *, split: int | None) -> str | None:
+        size = numerator.shape[1] + 1
+        if min(len(numerator), len(denominator)) < 10 * size * self.components:
+            return "It needs ten rows a side for each component and dimension."
+        if (len(numerator) + len(denominator)) * size * (size + 1) // 2 > _MOST_PRODUCTS:
+            return "It has no room for the products of the columns."
+        return None
 
     def scaler(self, samples: Sides) -> Scaler:
         """By the quartiles, since heavy tails would set a standard deviation."""

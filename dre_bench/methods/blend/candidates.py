@@ -1,6 +1,8 @@
-"""The methods that `auto` tries, and which of them suit samples of a given shape. The slow ones come last."""
+"""The methods that `auto` tries, and what each may cost."""
 
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from math import inf
 from typing import Any
 
 from dre_bench.methods.blend.adapted_mixture import AdaptedMixture
@@ -9,10 +11,40 @@ from dre_bench.methods.blend.normal_scores import NormalScores
 from dre_bench.methods.boosting import Boosting
 from dre_bench.methods.gan import GAN
 from dre_bench.methods.gaussian import Gaussian
-from dre_bench.methods.kliep import KLIEP
 from dre_bench.methods.logistic import Logistic
 from dre_bench.methods.shared.base import Scaler
 from dre_bench.protocol import Sides
+
+MOST_ROWS = 20_000  # a side
+_MOST_CELLS = 12_000_000
+_LARGE_ROWS, _LARGE_CELLS = 20_000, 500_000
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """Rows and cells count both samples."""
+
+    method: Any
+    lighter: Mapping[str, Any] = field(default_factory=dict)  # its settings for large samples
+    most_rows: float = inf
+    most_columns: float = inf
+    most_cells: float = inf
+
+
+def affordable(candidates: Mapping[str, Candidate], samples: Sides) -> dict[str, Any]:
+    """The methods, lightened or left out where the samples' shape makes them dear."""
+    rows, columns = sum(map(len, samples)), samples.numerator.shape[1]
+    is_large = rows * columns > _LARGE_CELLS or rows > _LARGE_ROWS
+    return {
+        name: replace(candidate.method, **candidate.lighter) if is_large else candidate.method
+        for name, candidate in candidates.items()
+        if rows <= candidate.most_rows and columns <= candidate.most_columns and rows * columns <= candidate.most_cells
+    }
+
+
+def affordable_rows(columns: int, most: int = MOST_ROWS) -> int:
+    """On each side."""
+    return min(most, max(_MOST_CELLS // (2 * columns), 1000))
 
 
 class _OnNormalScores(FewDirections):
@@ -20,55 +52,28 @@ class _OnNormalScores(FewDirections):
         return NormalScores.of(samples)
 
 
-BASIC: dict[str, Any] = {
-    "logistic": Logistic(penalty="l1", folds=3),
-    "quadratic logistic": Logistic(penalty="l1", degree=2, folds=3),
-    "gaussian": Gaussian(),
-    "kliep": KLIEP(folds=3, selection_rows=2000),
-    "boosting": Boosting(),
-    "gan": GAN(epochs=100, patience=10, learning_rate=2e-3, averaging=0.95),
-}
-EXTENDED: dict[str, Any] = {
-    "few directions": FewDirections(),
-    "few directions on normal scores": _OnNormalScores(),
-    **{f"mixture of {count}": AdaptedMixture(components=count) for count in (1, 4, 8, 16, 32)},
-    **{name: method for name, method in BASIC.items() if name != "kliep"},
-    "quadratic logistic": replace(BASIC["quadratic logistic"], relaxed=True),
-}
-_MOST_PRODUCTS = 4_000_000  # of two columns, over all rows, which a mixture holds
-_LARGE_ROWS, _LARGE_CELLS = 20_000, 500_000  # of both samples together
-_LIGHTER: dict[str, dict[str, Any]] = {
-    "logistic": {"selection_rows": 4000},
-    "quadratic logistic": {"selection_rows": 4000},
-    "boosting": {"learning_rate": 0.25, "rounds": 120, "patience": 5},
-    "gan": {"batch_size": 512, "epochs": 40, "patience": 5, "learning_rate": 4e-3, "averaging": 0.9},
-}
 # Eight steps reach the optimum unless the columns are collinear, where the rest would take minutes.
 # The fit then falls short, and the Gaussian candidates, which no mixing of columns troubles, take its place.
-_LIGHTER_EXTENDED = _LIGHTER | {
-    name: _LIGHTER[name] | {"sparse_steps": 8} for name in ("logistic", "quadratic logistic")
+_LIGHT_LOGISTIC = {"selection_rows": 4000, "sparse_steps": 8}
+
+# The slow ones come last.
+CANDIDATES = {
+    "few directions": Candidate(FewDirections(), most_columns=400),
+    "few directions on normal scores": Candidate(_OnNormalScores(), most_columns=400),
+    "mixture of 1": Candidate(AdaptedMixture(components=1)),
+    "mixture of 4": Candidate(AdaptedMixture(components=4)),
+    "mixture of 8": Candidate(AdaptedMixture(components=8), most_rows=_LARGE_ROWS - 1),
+    "mixture of 16": Candidate(AdaptedMixture(components=16)),
+    "mixture of 32": Candidate(AdaptedMixture(components=32), most_rows=_LARGE_ROWS - 1),
+    "logistic": Candidate(Logistic(penalty="l1", folds=3), _LIGHT_LOGISTIC),
+    "quadratic logistic": Candidate(
+        Logistic(penalty="l1", degree=2, folds=3, relaxed=True), _LIGHT_LOGISTIC, most_cells=4_000_000
+    ),
+    "gaussian": Candidate(Gaussian(), most_columns=400),
+    "boosting": Candidate(Boosting(must_split=False), {"learning_rate": 0.25, "rounds": 120, "patience": 5}),
+    "gan": Candidate(
+        GAN(epochs=100, patience=10, learning_rate=2e-3, averaging=0.95),
+        {"batch_size": 512, "epochs": 40, "patience": 5, "learning_rate": 4e-3, "averaging": 0.9},
+        most_cells=_LARGE_CELLS,
+    ),
 }
-
-
-def suits(candidate: Any, samples: Sides) -> bool:
-    """A mixture needs ten rows a side for each component and dimension, and room for the columns' products."""
-    if not isinstance(candidate, AdaptedMixture):
-        return True
-    size: int = samples.numerator.shape[1] + 1
-    products = sum(map(len, samples)) * size * (size + 1) // 2
-    return min(map(len, samples)) >= 10 * size * candidate.components and products <= _MOST_PRODUCTS
-
-
-def affordable(candidates: dict[str, Any], samples: Sides, extended: bool) -> dict[str, Any]:
-    """Lighten or leave out what the samples' shape makes dear."""
-    rows, columns = sum(map(len, samples)), samples.numerator.shape[1]
-    cells = rows * columns
-    too_dear = {
-        "gan": cells > _LARGE_CELLS,
-        "quadratic logistic": cells > 4_000_000,
-        **dict.fromkeys(("gaussian", "few directions", "few directions on normal scores"), columns > 400),
-        **dict.fromkeys(("mixture of 8", "mixture of 32"), rows >= _LARGE_ROWS),
-    }
-    lighter = _LIGHTER_EXTENDED if extended else _LIGHTER
-    changes = lighter if cells > _LARGE_CELLS or rows > _LARGE_ROWS else {}
-    return {name: replace(x, **changes.get(name, {})) for name, x in candidates.items() if not too_dear.get(name)}

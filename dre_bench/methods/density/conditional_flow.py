@@ -1,8 +1,10 @@
 """One autoregressive flow for both samples, which is told the sample of each row, so that its errors tend to cancel."""
 
 import copy
+from dataclasses import dataclass
+from functools import cached_property
 from importlib import import_module
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -40,10 +42,32 @@ def train(flow: Any, parts: tuple[Sides, Sides], settings: Any, rng: np.random.G
             best_loss, best_epoch, best_state = loss, epoch, copy.deepcopy(flow.state_dict())
         if epoch - best_epoch >= settings.patience:
             break
-    flow.zero_grad()
     flow.load_state_dict(best_state)
-    flow.double()  # so that a row's ratio does not depend on how the rows are batched
     return best_epoch
+
+
+@dataclass(frozen=True)
+class TrainedFlow:
+    """Pickles as the arguments of ``new_flow`` and its numbers, which outlive a version of zuko."""
+
+    recipe: tuple[Any, ...]
+    tensors: dict[str, np.ndarray]
+
+    @classmethod
+    def of(cls, flow: Any, recipe: tuple[Any, ...]) -> Self:
+        return cls(recipe, {name: tensor.numpy() for name, tensor in flow.state_dict().items()})
+
+    def __call__(self, side: torch.Tensor) -> Any:
+        return self._flow(side)
+
+    @cached_property
+    def _flow(self) -> Any:
+        flow = new_flow(*self.recipe).double()  # so that a row's ratio does not depend on how the rows are batched
+        flow.load_state_dict({name: torch.tensor(values) for name, values in self.tensors.items()})
+        return flow
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"recipe": self.recipe, "tensors": self.tensors}
 
 
 @torch.no_grad()

@@ -6,8 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from dre_bench.methods.density.scaling import own_scalers
-from dre_bench.methods.shared.base import Scaler, chunks
+from dre_bench.methods.shared.base import Scaler, chunks, own_scalers
 from dre_bench.protocol import Array
 
 

@@ -17,7 +17,7 @@ def product(left: Tensor, right: Tensor, out: Tensor) -> Callable[[], object]:
     trials, rows, inner = left.shape
     if inner == 1:
         return partial(torch.mul, left, right, out=out)
-    if not out.is_cpu or out.dtype != torch.float32:
+    if not _on_host(out) or out.dtype != torch.float32:
         return partial(torch.bmm, left, right, out=out)
     # On small matrices NumPy's BLAS beats torch's, and it can work on the same memory.
     strip = _strip_height(rows) if right[0].numel() <= 2**15 else rows
@@ -27,9 +27,13 @@ def product(left: Tensor, right: Tensor, out: Tensor) -> Callable[[], object]:
 
 def take_rows(table: Tensor, rows: Tensor) -> Tensor:
     """``table[rows]``. NumPy copies short rows several times faster than torch does."""
-    if table.is_cpu:
+    if _on_host(table):
         return torch.from_numpy(table.numpy().take(rows.numpy(), 0))
     return table[rows]
+
+
+def _on_host(tensor: Tensor) -> bool:
+    return tensor.is_cpu
 
 
 def _strip_height(rows: int) -> int:
@@ -42,10 +46,16 @@ def _strip_height(rows: int) -> int:
 
 @contextmanager
 def fast_arithmetic() -> Iterator[None]:
-    """Adam's moments for dead units decay into denormals, and two thread pools would fight for the cores."""
+    """Adam's moments for dead units decay into denormals, and two thread pools would fight for the cores.
+
+    Convolutions on a GPU would use TF32, whose results would share their keys with float32's.
+    """
+    allowed_tf32 = torch.backends.cudnn.conv.fp32_precision == "tf32"  # type: ignore[attr-defined]
+    torch.backends.cudnn.allow_tf32 = False
     torch.set_flush_denormal(True)
     try:
         with _thread_pools().limit(limits=1), np.errstate(all="ignore"), torch.enable_grad():
             yield
     finally:
         torch.set_flush_denormal(False)
+        torch.backends.cudnn.allow_tf32 = allowed_tf32

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
     from dre_bench.methods.neural.random_choices import RandomChoices
-    from dre_bench.methods.neural.trainer import Trained
+    from dre_bench.methods.neural.trainer import TrainedNetwork
 
 Network = Callable[[Array], Array]
 Link = Literal["softplus", "exp", "square", "relu", "identity"]
@@ -107,7 +107,7 @@ class TrainedMethod(Training, ScaledMethod):
             models.append(model)
         return models
 
-    def _model(self, network: Trained, samples: Sides, choices: RandomChoices) -> LogRatio:
+    def _model(self, network: TrainedNetwork, samples: Sides, choices: RandomChoices) -> LogRatio:
         return LogRatio(partial(self.read_log_ratio, network), {"epoch": network.epoch}, network.history)
 
 

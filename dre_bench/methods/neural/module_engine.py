@@ -3,7 +3,7 @@
 import logging
 import multiprocessing
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from functools import cache
 from typing import Any
 
@@ -15,7 +15,15 @@ from torch.overrides import TorchFunctionMode
 
 from dre_bench.common.errors import is_out_of_memory
 from dre_bench.methods.neural.engine import Weights
-from dre_bench.methods.neural.modules import PROBE_ROWS, Blueprint, TrainedModule, seeded, tensors_of, trained_names
+from dre_bench.methods.neural.modules import (
+    PROBE_ROWS,
+    Blueprint,
+    TrainedModule,
+    moved,
+    seeded,
+    tensors_of,
+    trained_names,
+)
 from dre_bench.methods.neural.settings import Training
 from dre_bench.protocol import Array, InputError
 
@@ -40,11 +48,19 @@ class _OwnDropout(TorchFunctionMode):
         return x.mul_(mask) if inplace else x * mask
 
 
+class _WideResults(TorchFunctionMode):
+    """Only the products are rounded. Under vmap, a layer such as BatchNorm cannot mix its float32 with bfloat16."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        return result.float() if isinstance(result, Tensor) and result.dtype == torch.bfloat16 else result
+
+
 class ModuleEngine:
     def __init__(self, blueprint: Blueprint, seeds: Sequence[int], device: str, *, rounded: bool = False) -> None:
         blueprint.require_memory(len(seeds))
         self._blueprint, self._seeds, self._rounded = blueprint, seeds, rounded
-        self._modules = [blueprint.build(seed).to(device) for seed in seeds]
+        self._modules = [moved(blueprint.build(seed), device) for seed in seeds]
         by_trial = [tensors_of(module) for module in self._modules]
         self._names, trained = list(by_trial[0]), len(trained_names(self._modules[0]))
         stacked = [torch.stack([tensors[name].detach() for tensors in by_trial]) for name in self._names]
@@ -58,7 +74,10 @@ class ModuleEngine:
         return self.forward_again(inputs)
 
     def forward_again(self, inputs: Tensor) -> Tensor:
-        with torch.autocast(inputs.device.type, torch.bfloat16) if self._rounded else nullcontext():
+        with ExitStack() as modes:
+            if self._rounded:
+                modes.enter_context(torch.autocast(inputs.device.type, torch.bfloat16))
+                modes.enter_context(_WideResults())
             return self._run([*self._tracked, *self.buffers], inputs, training=True).float()
 
     def gradient(self, loss: Tensor) -> Tensor:

@@ -44,6 +44,22 @@ def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
         random.setstate(python_state)
 
 
+def moved(module: nn.Module, device: str) -> nn.Module:
+    """``to`` alone leaves behind the tensors that are plain attributes."""
+
+    def move(value: Any) -> Any:
+        if type(value) in (list, tuple):
+            return type(value)(map(move, value))
+        if type(value) is dict:
+            return {key: move(item) for key, item in value.items()}
+        return value.to(device) if isinstance(value, Tensor) else value
+
+    own = vars(nn.Module()).keys()
+    for part in module.to(device).modules() if device != "cpu" else ():
+        vars(part).update({name: move(value) for name, value in vars(part).items() if name not in own})
+    return module
+
+
 def trained_names(module: nn.Module) -> list[str]:
     return [name for name, parameter in module.named_parameters() if parameter.requires_grad]
 

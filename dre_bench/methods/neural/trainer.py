@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Any
 
 import numpy as np
 import torch
@@ -12,7 +10,7 @@ from torch import Tensor
 from dre_bench.common.errors import is_out_of_memory
 from dre_bench.methods.neural.arithmetic import fast_arithmetic
 from dre_bench.methods.neural.engine import Engine
-from dre_bench.methods.neural.fused_perceptron import FusedEngine, predict
+from dre_bench.methods.neural.fused_perceptron import FusedEngine
 from dre_bench.methods.neural.module_engine import ModuleEngine
 from dre_bench.methods.neural.modules import Blueprint
 from dre_bench.methods.neural.random_choices import RandomChoices
@@ -22,7 +20,7 @@ from dre_bench.protocol import Array, InputError, Sides
 
 
 @dataclass
-class Trained:
+class TrainedNetwork:
     """One trial's network, from (rows, inputs) to (rows, outputs). It runs on the CPU, wherever it was trained."""
 
     function: Callable[[Array], Array]
@@ -32,13 +30,10 @@ class Trained:
     def __call__(self, x: Array) -> Array:
         return self.function(x)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        if "layers" in state:  # as release 0.1 pickled it
-            self.function = partial(predict, state["layers"])
 
-
-def train(training: Training, samples: Sequence[Sides], choices: Sequence[RandomChoices], device: str) -> list[Trained]:
+def train(
+    training: Training, samples: Sequence[Sides], choices: Sequence[RandomChoices], device: str
+) -> list[TrainedNetwork]:
     """Train trials whose samples have equal shapes."""
     try:
         with fast_arithmetic():
@@ -68,7 +63,7 @@ class _Loop:
         blueprint = Blueprint.of(self.training, self.choices[0].columns)
         return ModuleEngine(blueprint, [trial.module_seed for trial in self.choices], self.device, rounded=rounded)
 
-    def run(self) -> list[Trained]:
+    def run(self) -> list[TrainedNetwork]:
         training = self.training
         stopping = _EarlyStopping(self.stack.kept, training.patience)
         if training.holdout:
@@ -93,7 +88,7 @@ class _Loop:
                 rows, noise, held_rows, held_noise = (x[kept] for x in (rows, noise, held_rows, held_noise))
         tensors = [x.cpu().numpy() for x in (stopping.best if training.holdout else self.stack.kept)]
         return [
-            Trained(
+            TrainedNetwork(
                 self.stack.engine.export(trial, [np.array(tensor[trial]) for tensor in tensors]),
                 int(stopping.best_epoch[trial]) if training.holdout else training.epochs,
                 {name: np.concatenate([part[name] for part in parts]) for name in parts[0]} if parts else {},

@@ -1,7 +1,7 @@
 """Column scaling, and the fitted object that every built-in returns."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -14,6 +14,10 @@ from dre_bench.protocol import Array, Sides
 def chunks(x: Array, rows: int = 4096) -> Iterator[Array]:
     """Cut rows into pieces, so that what is computed from them stays small."""
     return (x[start : start + rows] for start in range(0, len(x), rows))
+
+
+def draw_seed(rng: np.random.Generator) -> int:
+    return int(rng.integers(2**31))
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,15 @@ class Scaler:
 
     def both(self, samples: Sides) -> Sides:
         return Sides(*map(self, samples))
+
+
+def own_scalers(classes: Sequence[Array]) -> list[Scaler]:
+    """One for each class, so that a narrow one is as easy to fit as a wide one.
+
+    The first two classes are the samples. A column that is constant in a class takes their pooled scale.
+    """
+    pooled = Scaler.of(Sides(*classes[:2])).scale
+    return [Scaler(rows.mean(0), np.where(rows.std(0) > 1e-12 * pooled, rows.std(0), pooled)) for rows in classes]
 
 
 @dataclass(frozen=True)

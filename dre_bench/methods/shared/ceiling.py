@@ -1,10 +1,12 @@
 """An upper bound on a fitted log ratio, because most models grow without limit away from their training rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from dre_bench.common.cross_fitting import log_ratio_of
+from dre_bench.common.fitting import log_ratio_of
 from dre_bench.protocol import Array, Fitted
 
 
@@ -26,6 +28,10 @@ class Blend:
 
     members: list[tuple[float, Fitted]]
     ceiling: float = np.inf
+
+    @classmethod
+    def mean(cls, models: Sequence[Fitted]) -> Self:
+        return cls([(1 / len(models), model) for model in models])
 
     def __call__(self, x: Array) -> Array:
         total = sum((share * log_ratio_of(model, x) for share, model in self.members), np.zeros(len(x)))

@@ -1,6 +1,5 @@
 """A ratio from a classifier: log r = logit - log(n_nu / n_de), with the numerator as the positive class."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -23,21 +22,10 @@ def row_weights(weights: Sides | None) -> Array | None:
     return None if weights is None else np.concatenate([side / side.sum() * effective_size(side) for side in weights])
 
 
-def draw_seed(rng: np.random.Generator) -> int:
-    return int(rng.integers(2**31))
-
-
-@dataclass(frozen=True)
-class Logit:
-    classifier: Any
-    log_prior_odds: float
-
-    @classmethod
-    def fit(cls, classifier: Any, samples: Sides, weights: Sides | None = None, **options: Any) -> "Logit":
-        if weights is not None:
-            options["sample_weight"] = row_weights(weights)
-        numerator, denominator = sizes(samples, weights)
-        return cls(classifier.fit(*labelled(samples), **options), np.log(numerator / denominator))
-
-    def __call__(self, x: Array) -> Array:
-        return np.asarray(self.classifier.decision_function(x) - self.log_prior_odds, np.float64)
+def fit_classifier(classifier: Any, samples: Sides, weights: Sides | None = None, **options: Any) -> float:
+    """Return the log prior odds, which its logits hold and a ratio must not."""
+    if weights is not None:
+        options["sample_weight"] = row_weights(weights)
+    classifier.fit(*labelled(samples), **options)
+    numerator, denominator = sizes(samples, weights)
+    return float(np.log(numerator / denominator))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from dre_bench.protocol import Array, Sides
-from dre_bench.weighting.encoding.columns import MOST_LABELS, Category, Column, Number
+from dre_bench.weighting.encoding.columns import MOST_LABELS, Categorical, Column, Number
 from dre_bench.weighting.encoding.pair import Pair
 
 SERIES = ["numerator", "before", "after"]
@@ -74,7 +74,7 @@ def balance(pair: Pair, ratio: Array) -> Balance:
     for column, span, *codes in zip(pair.encoding.columns, pair.encoding.spans, *pair.codes, strict=True):
         name = column.name
         by_value |= {(name, label): found for label, found in _label_shares(column, codes, shares)}
-        if isinstance(column, Category):
+        if isinstance(column, Categorical):
             continue
         masses = _masses(Sides(*(side[:, span.start] for side in pair.samples)), _known(column, codes, shares))
         if not masses.shares[:2].any(axis=1).all():
@@ -106,7 +106,7 @@ def balance(pair: Pair, ratio: Array) -> Balance:
 
 def _known(column: Column, codes: list[np.ndarray], shares: list[Array]) -> list[Array]:
     """The shares without the rows whose gap has an indicator, and so a stand-in for a value."""
-    if isinstance(column, Category) or not column.marked:
+    if isinstance(column, Categorical) or not column.marked:
         return shares
     first, second = (~np.isin(side, column.marked) for side in codes)
     return [share * known for share, known in zip(shares, (first, second, second), strict=True)]
@@ -126,7 +126,7 @@ def _totals(codes: list[np.ndarray], shares: list[Array], count: int) -> Array:
 def _label_shares(column: Column, codes: list[np.ndarray], shares: list[Array]) -> Iterator[tuple[str, Array]]:
     totals = _totals(codes, shares, len(column.labels))
     for code in np.flatnonzero(totals.any(0)).tolist():
-        if code or isinstance(column, Category):
+        if code or isinstance(column, Categorical):
             yield column.labels[code] or "missing", totals[:, code]
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -93,41 +93,40 @@ class Number:
 
 
 @dataclass(frozen=True)
-class Category:
+class Categorical:
     """An indicator for each common label, and one that the rare and the unseen share."""
 
     name: str
     labels: tuple[str, ...]  # a gap is "", which comes first
-    encoder: Any  # scikit-learn's OneHotEncoder, on the codes
+    common: tuple[int, ...]  # positions in `labels`
+    rare: int  # how many labels share the last indicator; with none, there is no such indicator
     marks_gaps: bool
 
     @property
     def features(self) -> list[str]:
-        codes = (name.removeprefix("x0_") for name in self.encoder.get_feature_names_out())
-        return [f"{self.name} = {self.labels[int(x)] or 'missing' if x.isdigit() else 'other'}" for x in codes]
+        values = [self.labels[code] or "missing" for code in self.common] + ["other"] * (self.rare > 0)
+        return [f"{self.name} = {value}" for value in values]
 
     @classmethod
-    def learn(cls, name: str, tables: Sequence[Table], for_weights: bool) -> "Category":
-        from sklearn.preprocessing import OneHotEncoder
-
+    def learn(cls, name: str, tables: Sequence[Table], for_weights: bool) -> "Categorical":
         sides = [table.labels(name) for table in tables]
         labels = tuple(sorted({"", *np.concatenate(sides)}))
-        codes = [pd.Index(labels).get_indexer(pd.Index(side)) for side in sides]
-        marks_gaps = _is_marked([np.bincount(side, minlength=len(labels)) for side in codes], 0, for_weights)
-        pooled = np.concatenate(codes)
-        encoder = OneHotEncoder(
-            min_frequency=LEAST_COUNT,
-            max_categories=MOST_LABELS,
-            handle_unknown="infrequent_if_exist",
-            sparse_output=False,
-        )
-        return cls(name, labels, encoder.fit(pooled[marks_gaps | (pooled > 0), None]), marks_gaps)
+        by_side = [np.bincount(pd.Index(labels).get_indexer(pd.Index(side)), minlength=len(labels)) for side in sides]
+        marks_gaps = _is_marked(by_side, 0, for_weights)
+        counts = np.sum(by_side, 0)
+        counts[0] *= marks_gaps
+        commonest = np.argsort(counts, kind="stable")[1 - MOST_LABELS :]
+        common = np.sort(commonest[counts[commonest] >= LEAST_COUNT])
+        return cls(name, labels, tuple(common.tolist()), int(np.count_nonzero(counts)) - len(common), marks_gaps)
 
     def read(self, table: Table) -> Cells:
         return Cells(pd.Index(self.labels).get_indexer(pd.Index(table.labels(self.name), dtype=object)))
 
     def encode(self, cells: Cells) -> Array:
-        return np.asarray(self.encoder.transform(cells.codes[:, None]), np.float64)
+        indicators = cells.codes[:, None] == np.array(self.common)
+        if self.rare:
+            indicators = np.column_stack([indicators, ~indicators.any(1)])
+        return np.asarray(indicators, np.float64)
 
     def unmarked_gaps(self, cells: Cells) -> np.ndarray:
         return np.asarray((cells.codes == 0) & (not self.marks_gaps))
@@ -136,7 +135,7 @@ class Category:
         return np.asarray(cells.codes < 0)
 
 
-Column = Number | Category
+Column = Number | Categorical
 
 
 def _is_marked(counts: Sequence[np.ndarray], state: int, for_weights: bool) -> bool:

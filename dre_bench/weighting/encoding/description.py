@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from dre_bench.reading.table import Table
-from dre_bench.weighting.encoding.columns import STATES, Category, Cells, Column, Number
+from dre_bench.weighting.encoding.columns import STATES, Categorical, Cells, Column, Number
 from dre_bench.weighting.encoding.roles import is_named_like_a_weight
 
 _MOST_NAMED = 3
@@ -31,9 +31,8 @@ def describe_column(column: Column, sides: Sequence[Cells]) -> str:
     if isinstance(column, Number):
         gaps = [f"{count:,} {state}" for state, count in zip(STATES[1:], counts[1:], strict=True) if count]
         return ", ".join([column.scale, *gaps])
-    rare = column.encoder.infrequent_categories_[0]
     parts = [f"category of {len(column.labels) - 1} value{'s' * (len(column.labels) != 2)}"]
-    parts += [f"{len(rare)} rare ones pooled"] if rare is not None else []
+    parts += [f"{column.rare} rare ones pooled"] if column.rare else []
     return ", ".join(parts + [f"{counts[0]:,} missing"] * bool(counts[0]))
 
 
@@ -45,7 +44,7 @@ def column_notes(column: Column, sides: Sequence[Cells], tables: Sequence[Table]
             f"Column {name!r} has {gaps:,} gaps in the numerator and hardly any in the denominator, "
             "so they are filled from similar rows for the fit."
         )
-    if isinstance(column, Category):
+    if isinstance(column, Categorical):
         return
     if is_named_like_a_weight(name):
         yield (

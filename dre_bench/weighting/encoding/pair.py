@@ -1,7 +1,7 @@
 """Two users' tables as two samples: which columns are features, and which rows are usable."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,11 +13,11 @@ from dre_bench.common.sampling import Sampling
 from dre_bench.protocol import InputError, Sides
 from dre_bench.reading import limits
 from dre_bench.reading.kinds import Kind, kind_of
-from dre_bench.reading.loading import Spelling
+from dre_bench.reading.loading import Spelling, SpellingOptions
 from dre_bench.reading.numerals import distinct_cells
 from dre_bench.reading.table import Table
 from dre_bench.weighting.encoding import roles
-from dre_bench.weighting.encoding.columns import Category, Column, Number
+from dre_bench.weighting.encoding.columns import Categorical, Column, Number
 from dre_bench.weighting.encoding.description import Remarks, column_notes, describe_column
 from dre_bench.weighting.encoding.features import Encoding
 from dre_bench.weighting.encoding.roles import Names, among, as_names
@@ -50,6 +50,19 @@ class Pair:
         return replace(self, samples=samples, sampling=self.sampling.take(rows), codes=(first, second))
 
 
+class ReaderOptions(SpellingOptions, total=False):
+    """The fields of ``Reader``, as mypy needs them for ``**``."""
+
+    columns: Names
+    exclude: Names
+    ids: Names
+    categorical: Names
+    numerator_weight: str | None
+    denominator_weight: str | None
+    group: str | None
+    drop_missing: bool
+
+
 @dataclass(frozen=True, kw_only=True)
 class Reader(Spelling):
     columns: Names = ()
@@ -61,10 +74,9 @@ class Reader(Spelling):
     group: str | None = None
     drop_missing: bool = False
 
-    @classmethod
-    def among(cls, arguments: Mapping[str, Any]) -> "Reader":
-        """From a command's arguments, which name every option so that help and editors can show them."""
-        return cls(**{field.name: arguments[field.name] for field in fields(cls)})
+    @property
+    def is_weighted(self) -> bool:
+        return (self.numerator_weight, self.denominator_weight) != (None, None)
 
     def read(self, numerator: Any, denominator: Any, *, for_weights: bool = False, seed: int = 0) -> Pair:
         """``for_weights`` fills the numerator's gaps that no weighting of the denominator could match."""
@@ -197,7 +209,7 @@ def encode(
 def _learn(name: str, kind: Kind, tables: Sequence[Table], for_weights: bool) -> Column:
     if kind == "number" or kind == "date":
         return Number.learn(name, kind, tables, for_weights)
-    return Category.learn(name, tables, for_weights)
+    return Categorical.learn(name, tables, for_weights)
 
 
 def _require_rows(tables: Sequence[Table]) -> None:

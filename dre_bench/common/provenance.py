@@ -12,16 +12,20 @@ from dre_bench import __version__
 _PACKAGES = ("torch", "numpy", "scipy", "scikit-learn", "lightgbm", "pandas", "joblib")
 
 
-def provenance() -> dict[str, str]:
-    facts = {"dre_bench": __version__, "commit": _commit(), "python": platform.python_version()}
+def library_versions() -> dict[str, str]:
+    versions = {"dre_bench": __version__, "python": platform.python_version()}
     for package in _PACKAGES:
         with suppress(metadata.PackageNotFoundError):
-            facts[package] = metadata.version(package)
-    return {**facts, "platform": f"{platform.system()} {platform.machine()}"}
+            versions[package] = metadata.version(package)
+    return versions
+
+
+def provenance() -> dict[str, str]:
+    return {**library_versions(), "commit": _commit(), "platform": f"{platform.system()} {platform.machine()}"}
 
 
 def _commit() -> str:
-    root = Path(__file__).parents[3]
+    root = Path(__file__).parents[2]
     with suppress(OSError, subprocess.CalledProcessError, metadata.PackageNotFoundError, KeyError):
         if not (root / ".git").exists():
             origin = json.loads(metadata.distribution("dre-bench").read_text("direct_url.json") or "{}")

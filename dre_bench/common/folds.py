@@ -1,0 +1,74 @@
+"""Cutting two samples into parts, to hold each out in turn."""
+
+from collections.abc import Iterator, Sequence
+from copy import copy
+
+import numpy as np
+
+from dre_bench.common.holdout import pick_rows
+from dre_bench.common.sampling import SIMPLE, Groups, Sampling
+from dre_bench.protocol import InputError, Sides
+
+
+class Folds:
+    """Both samples, each cut at random into ``count`` parts. Rows of one group share a part."""
+
+    def __init__(self, samples: Sides, count: int, rng: np.random.Generator, sampling: Sampling = SIMPLE) -> None:
+        if not 2 <= count <= min(map(len, samples)):
+            raise InputError(f"Cannot make {count} folds: it takes at least 2, and a row from each sample in each.")
+        self.samples, self.count, self.sampling = samples, count, sampling
+        if sampling.groups is None:
+            self.numbers = [rng.permutation(len(side)) % count for side in samples]
+        else:
+            self.numbers = _deal_groups(sampling.groups, count, rng)
+
+    @classmethod
+    def up_to(cls, samples: Sides, count: int, rng: np.random.Generator, sampling: Sampling = SIMPLE) -> "Folds":
+        """As many parts as the rows or groups allow."""
+        return cls(samples, min(count, sampling.units(samples)), rng, sampling)
+
+    def thinned(self, limit: int, rng: np.random.Generator) -> "Folds":
+        """At most ``limit`` rows a side, each in the part that it had."""
+        if max(map(len, self.samples)) <= limit:
+            return self
+        rows, fewer = pick_rows(self.samples, limit, rng), copy(self)
+        fewer.samples = Sides(*(side[kept] for side, kept in zip(self.samples, rows, strict=True)))
+        fewer.numbers = [numbers[kept] for numbers, kept in zip(self.numbers, rows, strict=True)]
+        fewer.sampling = self.sampling.take(rows)
+        return fewer
+
+    def sampling_of(self, fold: int) -> tuple[Sampling, Sampling]:
+        """The weights and groups that go with ``split``."""
+        inside = [numbers == fold for numbers in self.numbers]
+        return self.sampling.take([~rows for rows in inside]), self.sampling.take(inside)
+
+    def split(self, fold: int) -> tuple[Sides, Sides]:
+        """Return the rows outside a fold, and those inside it."""
+        pairs = list(zip(self.samples, self.numbers, strict=True))
+        return Sides(*(x[n != fold] for x, n in pairs)), Sides(*(x[n == fold] for x, n in pairs))
+
+    def inside(self, fold: int) -> Sides:
+        return Sides(*(side[numbers == fold] for side, numbers in zip(self.samples, self.numbers, strict=True)))
+
+    def __iter__(self) -> Iterator[tuple[Sides, Sides]]:
+        return map(self.split, range(self.count))
+
+    def join(self, parts: Sequence[Sides]) -> Sides:
+        """Put each fold's per-row values back in the rows' order."""
+        joined = Sides(*(np.empty(len(side)) for side in self.samples))
+        for fold, part in enumerate(parts):
+            for whole, values, numbers in zip(joined, part, self.numbers, strict=True):
+                whole[numbers == fold] = values
+        return joined
+
+
+def _deal_groups(groups: Groups, count: int, rng: np.random.Generator) -> list[np.ndarray]:
+    labels, codes = np.unique(np.concatenate(groups), return_inverse=True)
+    sides = np.split(codes, [len(groups[0])])
+    if min(len(np.unique(side)) for side in sides) < count:
+        raise InputError(f"Cannot make {count} folds: it takes a group from each sample in each.")
+    # Dealt in turn through the numerator's own groups, the shared ones and the rest, so each side's are spread evenly.
+    in_numerator, in_denominator = (np.isin(np.arange(len(labels)), side).astype(int) for side in sides)
+    order = np.lexsort((rng.permutation(len(labels)), in_denominator - in_numerator))
+    fold_of = np.argsort(order) % count
+    return [fold_of[side] for side in sides]

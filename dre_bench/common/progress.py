@@ -1,0 +1,57 @@
+"""Showing progress, and how many threads the fits of a command may use."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from tqdm import tqdm
+
+# Set around a whole fit, so that they reach a method's folds through whatever wraps it.
+THREADS = ContextVar("threads", default=1)
+_BAR: ContextVar[Any] = ContextVar("bar", default=None)
+_LOG_SECONDS = 60
+
+
+class _Log:
+    """Gives each state a line, since a log cannot redraw one."""
+
+    def write(self, text: str) -> None:
+        if text.strip():
+            print(text.strip(), file=sys.stderr, flush=True)
+
+
+def progress_bar(title: str, unit: str, total: int, shown: bool) -> Any:
+    on_screen = sys.stderr.isatty()
+    bar = " |{bar:20}|" if on_screen else ","
+    options: dict[str, Any] = {"mininterval": 0.2}
+    if not on_screen:
+        options = {"file": _Log(), "mininterval": _LOG_SECONDS, "maxinterval": 2 * _LOG_SECONDS, "delay": _LOG_SECONDS}
+    layout = "{desc}: {n}/{total} {unit}" + bar + " {elapsed}{postfix}"
+    return tqdm(total=total, desc=title, unit=unit, bar_format=layout, miniters=0, disable=not shown, **options)
+
+
+@contextmanager
+def fitting_with(threads: int, verbose: bool) -> Iterator[None]:
+    with progress_bar("Fitting", "fits", 0, verbose) as bar, _setting(THREADS, threads), _setting(_BAR, bar):
+        bar.leave = False
+        yield
+
+
+@contextmanager
+def counting(fits: int) -> Iterator[Callable[[], object]]:
+    """Gives what to call after each of these fits. The fits within them are not counted."""
+    if (bar := _BAR.get()) is not None:
+        bar.total += fits
+    with _setting(_BAR, None):
+        yield (lambda: None) if bar is None else bar.update
+
+
+@contextmanager
+def _setting(variable: ContextVar[Any], value: object) -> Iterator[None]:
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)

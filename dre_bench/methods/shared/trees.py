@@ -1,0 +1,45 @@
+"""Boosted trees as arrays, so that a fitted model outlives the version of scikit-learn that grew it."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from dre_bench.protocol import Array
+
+_FIELDS = ("is_leaf", "value", "feature_idx", "num_threshold", "left", "right")
+
+
+@dataclass(frozen=True)
+class Trees:
+    nodes: list[Array]  # for each tree, (nodes, _FIELDS); a node comes before its children
+    intercept: float
+
+    @classmethod
+    def of(cls, classifier: Any, log_prior_odds: float) -> Self:
+        """From a ``HistGradientBoostingClassifier``, which has no public way to its nodes."""
+        trees = [predictor.nodes for (predictor,) in classifier._predictors]
+        nodes = [np.column_stack([tree[field] for field in _FIELDS]).astype(np.float64) for tree in trees]
+        return cls(nodes, classifier._baseline_prediction.item() - log_prior_odds)
+
+    @property
+    def is_flat(self) -> bool:
+        return all(len(tree) == 1 for tree in self.nodes)
+
+    def __call__(self, x: Array) -> Array:
+        columns = np.ascontiguousarray(x.T)
+        total = np.full(len(x), self.intercept)
+        for tree in self.nodes:
+            total += _predict(tree.tolist(), columns)
+        return total
+
+
+def _predict(nodes: list[list[float]], columns: Array) -> Any:
+    """From the leaves up, each node chooses between its children's values for all rows at once."""
+    values: dict[float, Any] = {}
+    for node in reversed(range(len(nodes))):
+        is_leaf, value, column, threshold, left, right = nodes[node]
+        values[node] = (
+            value if is_leaf else np.where(columns[int(column)] <= threshold, values.pop(left), values.pop(right))
+        )
+    return values[0]

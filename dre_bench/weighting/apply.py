@@ -1,0 +1,77 @@
+"""Weighting new rows by a fitted model."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from dre_bench.common.signatures import with_options_of
+from dre_bench.reading.loading import Spelling, SpellingOptions
+from dre_bench.weighting.encoding import roles
+from dre_bench.weighting.encoding.description import Remarks
+from dre_bench.weighting.encoding.pair import Reader
+from dre_bench.weighting.encoding.roles import Names
+from dre_bench.weighting.encoding.rows import without_summaries
+from dre_bench.weighting.fitting import blamed_on
+from dre_bench.weighting.outputs import require_writable, weights_table, write_all
+from dre_bench.weighting.saved_model import load_model
+from dre_bench.weighting.table_model import TableModel
+
+
+@dataclass(frozen=True)
+class Applied:
+    table: pd.DataFrame  # as that of `weights`
+    warnings: list[str]
+    model: TableModel
+
+    def __str__(self) -> str:
+        weights = self.table["weight"].dropna()
+        summary = f"Weighted {len(weights):,} rows. Mean weight {weights.mean():.3g}, largest {weights.max():.3g}."
+        return "\n".join([summary, *(f"\nWarning: {warning}" for warning in self.warnings)])
+
+
+@with_options_of(Spelling)
+def apply(
+    model: TableModel | str | Path,
+    denominator: Any,
+    *,
+    out: str | Path | None = None,
+    denominator_weight: str | None = None,
+    ids: Names = (),
+    **spelling: Unpack[SpellingOptions],
+) -> Applied:
+    """Weight new rows by the ``model`` of a result of ``weights``, or by the file that it saved.
+
+    The table is read as the model's were, unless an option here says otherwise.
+    Loading a file runs code, as loading any pickle does: open only those that you trust.
+    """
+    out = None if out is None else Path(out)
+    require_writable(out, [], [model, denominator])
+    model = model if isinstance(model, TableModel) else load_model(Path(model))
+    spelled = model._spelling.given() | Spelling(**spelling).given()
+    reader = Reader(columns=model._order, ids=[*model._ids, *roles.as_names(ids)], **spelled)
+    remarks = Remarks()
+    given = reader.table(denominator, "the denominator")
+    table = without_summaries(given, remarks)
+    for name in roles.as_names(ids):
+        table.require(name)
+    weight = denominator_weight or model._weight
+    if denominator_weight is None and weight is not None and weight not in table:
+        remarks.note(f"{table.source} has no column {weight!r} of sampling weights, so its weights are the ratios.")
+        weight = None
+    model._encoding.read(table)  # a fault of the table is not the method's
+    with blamed_on("The model"):
+        log_ratio, warnings = model.score(table)
+        if np.isnan(log_ratio).any():
+            raise ValueError("Its ratio is NaN on some rows.")
+
+    def in_place(values: Any) -> Any:
+        return pd.Series(values, table.frame.index).reindex(given.frame.index).to_numpy()
+
+    carried = given.frame[[name for name in given.names.values() if reader.is_id(name)]].set_axis(given.index)
+    base = None if weight is None else in_place(roles.sampling_weights(table, weight))
+    result = Applied(weights_table(carried, in_place(np.exp(log_ratio)), base), warnings, model)
+    write_all(result.table, out, {})
+    return result
