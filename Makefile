@@ -14,7 +14,6 @@ test: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/python -m compileall -q dre_bench  # once, and not in each process that a test starts
 	$(BIN)/pytest --numprocesses 2 $(ARGS)
 
 peers: .venv/.dev
