@@ -5,13 +5,8 @@ treats them alike.
 """
 
 import argparse
-import subprocess
-import sys
-import tempfile
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -26,18 +21,6 @@ from dre_bench.methods.alpha_div import AlphaDiv
 from dre_bench.suites.table5 import SUITE
 
 _SETTINGS = {row.label or row.target: dict(row.params) for row in SUITE.methods}
-_RELEASE = "04d52ec"
-_TIME_ON_REQUEST = """
-import sys, time, torch, dre_bench
-from dre_bench.methods.alpha_div import AlphaDiv
-
-torch.set_num_threads(1)
-samples = [dre_bench.make_dataset("gaussian_shift", rows=1000).draw(seed=seed, trial=0).train for seed in range(19)]
-for _ in sys.stdin:
-    start = time.perf_counter()
-    AlphaDiv(epochs=40, holdout=0, normalize="none").fit_many(samples, range(19), "cpu")
-    print((time.perf_counter() - start) / 19, flush=True)
-"""
 
 
 def _draw(dim: int, seed: int) -> Draw:
@@ -82,22 +65,6 @@ def neural(dim: int, device: str, precision: str, rounds: int, **changes: Any) -
     return _row(title, ours[1:], theirs[1:])  # the first warms up
 
 
-def against_release(rounds: int) -> list[str]:
-    """The fused engine beside the release's, each in a process of its own."""
-    root, options = Path(__file__).parents[1], {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with tempfile.TemporaryDirectory() as old, ExitStack() as cleanup:
-        archive = subprocess.check_output(["git", "archive", _RELEASE, "dre_bench"], cwd=root)
-        subprocess.run(["tar", "-x"], input=archive, cwd=old, check=True)
-        command = [sys.executable, "-c", _TIME_ON_REQUEST]
-        timers = [cleanup.enter_context(subprocess.Popen(command, cwd=place, **options)) for place in (root, old)]
-        times = [[], []]
-        for _ in range(rounds + 1):
-            for timer, own in zip(timers, times, strict=True):
-                print(file=timer.stdin, flush=True)
-                own.append(float(timer.stdout.readline()))
-    return _row(f"alpha_div, fused, d=10, against {_RELEASE}", times[0][1:], times[1][1:])
-
-
 def kernel(name: str, dim: int, rounds: int) -> list[str]:
     """Also scores both on fresh rows, by the loss that the method minimises."""
     from densratio import densratio
@@ -137,7 +104,6 @@ def main() -> None:
         rows = [neural(dim, device, arguments.precision, rounds) for dim in (10, 100)]
         rows.append(neural(10, device, arguments.precision, rounds, network="residual", hidden=(64, 64), epochs=20))
         if device == "cpu":
-            rows.append(against_release(rounds))
             rows += [kernel(name, dim, rounds) for name in ("ulsif", "kliep") for dim in (10, 100)]
     header = ["fit", "ours, ms", "peer, ms", "speed-up: median (range)", "held-out loss, ours / peer (se of the gap)"]
     print(tabulate(rows, header[: len(rows[-1])], "github", disable_numparse=True))

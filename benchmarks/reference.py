@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import dre_bench
-from benchmarks.doc_tables import write_tables
+from benchmarks.doc_tables import write_table
 from dre_bench.bench.harness import shipped
 from dre_bench.bench.harness.chosen_rows import choose, filter_datasets
 from dre_bench.bench.harness.plan import Plan, make_plan
@@ -65,7 +65,8 @@ def refresh(name: str, methods: list[str], folder: Path, data_dir: Path | None, 
     published.mkdir(parents=True)
     for path in (*folder.glob("table.*"), folder / "provenance.json", *folder.glob("*.png"), *folder.glob("*.pdf")):
         shutil.copy(path, published)
-    write_tables(name, folder, options)
+    if name == "leaderboard":
+        write_table(folder)
 
 
 if __name__ == "__main__":

@@ -73,7 +73,7 @@ class StackedMethod(Protocol):
 class Traits:
     """What a method can do. One that wraps another gives its own as ``traits``, derived from its part's."""
 
-    keywords: frozenset[str] = frozenset()  # which of ``sample_weights`` and ``groups`` its fit takes
+    keywords: frozenset[str] = frozenset()  # which of ``sample_weights``, ``groups`` and ``split`` its fit takes
     stacks: bool = False  # it is a StackedMethod
     declines: bool = False  # it has ``declines(numerator, denominator, *, split)``, which gives a reason or None
     in_sample: bool = False  # its ratios are meant for the rows that it was fitted to
@@ -92,15 +92,25 @@ class Traits:
     def read(cls, method: Any) -> "Traits":
         """From the attributes and keywords that a plug-in may have."""
         cites, space = getattr(method, "cites", ()), getattr(method, "search_space", None)
+        stacks = isinstance(method, StackedMethod) and not _overrides_fit_alone(type(method))
+        keywords = {"sample_weights", "groups"} & inspect.signature(method.fit).parameters.keys()
+        if _takes_split(method.fit) and (not stacks or _takes_split(method.fit_many)):
+            keywords.add("split")
         return cls(
-            keywords=frozenset({"sample_weights", "groups"} & inspect.signature(method.fit).parameters.keys()),
-            stacks=isinstance(method, StackedMethod) and not _overrides_fit_alone(type(method)),
+            keywords=frozenset(keywords),
+            stacks=stacks,
             declines=callable(getattr(method, "declines", None)),
             in_sample=bool(getattr(method, "in_sample", False)),
             requires=tuple(getattr(method, "requires", ())),
             cites=(cites,) if isinstance(cites, str) else tuple(cites),
             search_space=space if isinstance(space, Mapping) else {},
         )
+
+
+def _takes_split(fit: Callable[..., Any]) -> bool:
+    """With any other default, the keyword means something else, such as a share of rows."""
+    parameter = inspect.signature(fit).parameters.get("split")
+    return parameter is not None and parameter.default is None
 
 
 def _overrides_fit_alone(cls: type) -> bool:
@@ -120,6 +130,12 @@ class Draw:
     true_log_ratio: Sides | None = None  # of the test rows
     labels: Sides | None = None  # of the test rows
     true_kl: float | None = None
+    # The columns before it are one variable, and the rest another. The denominator holds them shuffled apart.
+    split: int | None = later(None)
+
+
+class RelativeDraw(Draw):
+    """Its ``true_log_ratio`` is right only up to a function of the second variable, as a log likelihood is."""
 
 
 class Dataset(Protocol):

@@ -12,8 +12,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import dre_bench
 from dre_bench import InputError, make_method
-from tests.helpers import LOSSES, METHODS, NETWORKS
 from dre_bench.methods.blend.candidates import CANDIDATES
+from tests.helpers import LOSSES, METHODS, NETWORKS
 
 LEARNERS = [name for name in METHODS if name != "constant"]
 BY_EPOCHS = [*NETWORKS, "flow_ratio"]
@@ -39,7 +39,8 @@ def modest(name):
 def test_weights_belong_to_the_denominator_and_a_swap_turns_them_round(name, pair):
     numerator, denominator = pair.numerator[:150], pair.denominator
     forward, backward = (
-        make_method(modest(name) if name == "time_score" else name).fit(*samples) for samples in [(numerator, denominator), (denominator, numerator)]
+        make_method(modest(name) if name == "time_score" else name).fit(*samples)
+        for samples in [(numerator, denominator), (denominator, numerator)]
     )
     weights = forward.ratio(denominator)
     assert abs(np.average(denominator[:, 0], weights=weights) - 0.5) < abs(denominator[:, 0].mean() - 0.5)

@@ -111,7 +111,7 @@ def test_a_full_disk_is_named_and_loses_nothing_stored(monkeypatch):
 
 
 def test_a_passing_error_of_the_disk_sets_nothing_aside(monkeypatch):
-    def stale(*arguments):
+    def stale(*arguments, **options):
         raise OSError(errno.ESTALE, "Stale file handle")
 
     dre_bench.run(tiny_suite(), out="a")

@@ -4,12 +4,14 @@ import pickle
 import random
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from dre_bench.common.errors import describe
-from dre_bench.common.fitting import fit_each
+from dre_bench.common.fitting import fit_each, objection
+from dre_bench.common.sampling import Sampling, shuffled_apart
 from dre_bench.plugins.components import resolve
 from dre_bench.plugins.parameters import as_spec
 from dre_bench.protocol import Array, Sides, Traits
@@ -17,9 +19,16 @@ from dre_bench.protocol import Array, Sides, Traits
 _NEED_SEEDING = ("leaked state", "stacks")  # they compare fits
 
 
-def check(method: Any) -> dict[str, str]:
-    """Return the findings by check. A method that conforms has none."""
-    subject = _Subject(resolve("method", as_spec(method)).build)
+def check(method: Any, *, paired: bool = False) -> dict[str, str]:
+    """Return the findings by check. A method that conforms has none.
+
+    ``paired`` tries it on paired data, as is done unasked if it declines the other kind.
+    """
+    build = resolve("method", as_spec(method)).build
+    subject = _Subject(build, paired)
+    with suppress(Exception):  # the first check reports it
+        if objection(build(), subject.samples, subject.sampling):
+            subject = _Subject(build, paired=True)
     findings = {}
     for title, examine in _CHECKS.items():
         if title in _NEED_SEEDING and "seeding" in findings:
@@ -36,14 +45,26 @@ def check(method: Any) -> dict[str, str]:
 
 
 class _Subject:
-    """The method itself, unwrapped, on N((1, 0), I) over N(0, I)."""
+    """The method itself, unwrapped: on N((1, 0), I) over N(0, I), or on one column paired with two."""
 
-    def __init__(self, build: Callable[[], Any]) -> None:
-        self.build = build
+    def __init__(self, build: Callable[[], Any], paired: bool) -> None:
+        self.build, self.sampling = build, Sampling(split=1 if paired else None)
         self.fitted: Any = None
         rng = np.random.default_rng(0)
-        self.samples = Sides(rng.normal([1, 0], size=(400, 2)), rng.normal(size=(400, 2)))
-        self.query = rng.normal([0.5, 0], size=(101, 2))
+        if paired:
+            # Only the first two columns are related, so that a guess of where they part cannot pass.
+            joint = rng.multivariate_normal(np.zeros(3), np.array([[1, 0.8, 0], [0.8, 1, 0], [0, 0, 1]]), 400)
+            self.samples = Sides(joint, shuffled_apart(joint, 1, rng))
+            self.query = rng.normal(size=(101, 3))
+            self.is_likely = np.abs(self.query[:, 0] - self.query[:, 1]) < 0.8
+        else:
+            self.samples = Sides(rng.normal([1, 0], size=(400, 2)), rng.normal(size=(400, 2)))
+            self.query = rng.normal([0.5, 0], size=(101, 2))
+            self.is_likely = self.query[:, 0] > 0.5
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        return self.sampling.keywords(Traits.of(self.build()).keywords)
 
     def fit(self, numerator_rows: int = 400, denominator_rows: int = 400) -> Any:
         numerator, denominator = self.samples
@@ -51,7 +72,7 @@ class _Subject:
 
     def fit_on(self, samples: Sides) -> Any:
         """By the route that a run takes."""
-        return fit_each(self.build, [samples], [1])[0]
+        return fit_each(self.build, [samples], [1], samplings=[self.sampling])[0]
 
     def ratio(self, rows: Array | None = None, fitted: Any = None) -> Array:
         model = self.fitted if fitted is None else fitted
@@ -83,13 +104,18 @@ def _sign(subject: _Subject) -> str | None:
 
 
 def _direction(subject: _Subject) -> str | None:
-    ratio, toward_numerator = subject.ratio(), subject.query[:, 0] > 0.5
-    if not ratio[toward_numerator].mean() > 1.1 * ratio[~toward_numerator].mean():
+    ratio = subject.ratio()
+    if ratio[subject.is_likely].mean() > 1.1 * ratio[~subject.is_likely].mean():
+        return None
+    if subject.sampling.split:
         return (
-            "The ratio is not larger where the numerator is denser. It must estimate numerator / denominator, "
-            "and fit gets the numerator first: are they swapped?"
+            "The ratio is not larger on rows that belong together. Give fit the keyword split=None, and take the "
+            "columns before it as the first variable. A model that is linear in the columns cannot see pairs."
         )
-    return None
+    return (
+        "The ratio is not larger where the numerator is denser. It must estimate numerator / denominator, and fit "
+        "gets the numerator first: are they swapped? If it is meant for paired data, check it with --paired."
+    )
 
 
 def _scale(subject: _Subject) -> str | None:
@@ -138,7 +164,7 @@ def _stacks(subject: _Subject) -> str | None:
 
     def middle_trial(other: Sides, seed: int) -> Array:
         stack = [Sides(*map(np.copy, pair)) for pair in (other, subject.samples, other)]
-        models = subject.build().fit_many(stack, [seed, 1, seed], "cpu")
+        models = subject.build().fit_many(stack, [seed, 1, seed], "cpu", **subject.keywords)
         if len(models) != len(stack):
             raise ValueError(f"fit_many returned {len(models)} models for {len(stack)} pairs of samples.")
         return subject.ratio(fitted=models[1])
@@ -149,7 +175,7 @@ def _stacks(subject: _Subject) -> str | None:
             "A trial's ratio depends on the other trials of its stack. Reduce over the batch alone, as .mean(-1) "
             "does, and keep state for each trial apart."
         )
-    alone = subject.build().fit(numerator.copy(), denominator.copy(), seed=1)
+    alone = subject.build().fit(numerator.copy(), denominator.copy(), seed=1, **subject.keywords)
     if not _close(subject.ratio(fitted=alone), subject.ratio(), 2e-2):
         return "fit and fit_many give different ratios for the same rows and seed. Write one in terms of the other."
     return None
@@ -158,7 +184,7 @@ def _stacks(subject: _Subject) -> str | None:
 def _reuse(subject: _Subject) -> str | None:
     method = subject.build()
     for samples in (subject.samples[::-1], subject.samples):
-        again = fit_each(lambda: method, [Sides(*map(np.copy, samples))], [1])[0]
+        again = fit_each(lambda: method, [Sides(*map(np.copy, samples))], [1], samplings=[subject.sampling])[0]
     if not _close(subject.ratio(fitted=again), subject.ratio()):
         return "A fit depends on the one before it. Start every fit afresh; a loss keeps state in initial_state."
     return None

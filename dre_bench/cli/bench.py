@@ -129,9 +129,12 @@ def new(kind: Template, name: str) -> None:
     print(f"  python -m dre_bench run --suite smoke --add-{'dataset' if kind is Template.dataset else 'method'} {spec}")
 
 
-def check(name: Annotated[str, Argument(metavar=SPEC)]) -> None:
+def check(
+    name: Annotated[str, Argument(metavar=SPEC)],
+    paired: Annotated[bool, Option("--paired", help="On paired data, with a split.")] = False,
+) -> None:
     """Check that a method keeps the protocol, and say how to mend it."""
-    findings = dre_bench.check(name)
+    findings = dre_bench.check(name, paired=paired)
     for title, finding in findings.items():
         print(f"FAIL {title}: {finding}")
     if not findings:

@@ -37,11 +37,11 @@ def fit_each(
     traits = Traits.of(method)
     keywords = [sampling.keywords(traits.keywords) for sampling in samplings]
     models: list[Fitted] = []
-    if traits.stacks and not any(keywords):
+    if traits.stacks and all(given.keys() <= {"split"} and given == keywords[0] for given in keywords):
         width = method.stack_size(device)
         for start in range(0, len(samples), width):
             stack = slice(start, start + width)
-            models += build().fit_many(samples[stack], seeds[stack], device)
+            models += build().fit_many(samples[stack], seeds[stack], device, **keywords[0])
         if len(models) != len(samples):
             raise ValueError(f"fit_many returned {len(models)} models for {len(samples)} pairs of samples.")
     else:

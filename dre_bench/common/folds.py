@@ -6,7 +6,7 @@ from copy import copy
 import numpy as np
 
 from dre_bench.common.holdout import pick_rows
-from dre_bench.common.sampling import SIMPLE, Groups, Sampling
+from dre_bench.common.sampling import SIMPLE, Groups, Sampling, shuffled_apart
 from dre_bench.protocol import InputError, Sides
 
 
@@ -17,10 +17,20 @@ class Folds:
         if not 2 <= count <= min(map(len, samples)):
             raise InputError(f"Cannot make {count} folds: it takes at least 2, and a row from each sample in each.")
         self.samples, self.count, self.sampling = samples, count, sampling
-        if sampling.groups is None:
+        if sampling.is_plainly_paired and len(samples.numerator) >= 2 * count:
+            self._pair_within_folds(rng)
+        elif sampling.groups is None:
             self.numbers = [rng.permutation(len(side)) % count for side in samples]
         else:
             self.numbers = _deal_groups(sampling.groups, count, rng)
+
+    def _pair_within_folds(self, rng: np.random.Generator) -> None:
+        """The denominator is shuffled anew, or halves of the held-out pairs would be among the training rows."""
+        joint = self.samples.numerator
+        numbers, shuffled = rng.permutation(len(joint)) % self.count, np.empty_like(joint)
+        for fold in range(self.count):
+            shuffled[numbers == fold] = shuffled_apart(joint[numbers == fold], self.sampling.split or 0, rng)
+        self.samples, self.numbers = Sides(joint, shuffled), [numbers, numbers]
 
     @classmethod
     def up_to(cls, samples: Sides, count: int, rng: np.random.Generator, sampling: Sampling = SIMPLE) -> "Folds":

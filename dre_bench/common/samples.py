@@ -3,6 +3,7 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -67,7 +68,10 @@ def as_sides(numerator: Any, denominator: Any) -> tuple[Sides, Columns]:
     return sides, columns or column_names(denominator, "the denominator")
 
 
-def as_sampling(samples: Sides, weights: Any = None, groups: Any = None) -> Sampling:
+def as_sampling(samples: Sides, weights: Any = None, groups: Any = None, split: Any = None) -> Sampling:
+    columns = samples.numerator.shape[1]
+    if split is not None and not (isinstance(split, Integral) and 0 < int(split) < columns):
+        raise InputError(f"split must leave some of the {columns} columns on each side of it, and {split!r} does not.")
     for name, given in {"sample_weights": weights, "groups": groups}.items():
         if given is not None and [np.shape(side) for side in given] != [(len(side),) for side in samples]:
             raise InputError(f"{name} must be a pair of flat arrays, with a value for each row of each sample.")
@@ -75,7 +79,9 @@ def as_sampling(samples: Sides, weights: Any = None, groups: Any = None) -> Samp
         weights = Sides(*(as_matrix(side, "sample_weights")[:, 0] for side in weights))
         if min(map(np.min, weights)) <= 0:
             raise InputError("sample_weights must be above 0. Leave out the rows that do not count.")
-    return Sampling(weights, None if groups is None else (np.asarray(groups[0]), np.asarray(groups[1])))
+    return Sampling(
+        weights, None if groups is None else (np.asarray(groups[0]), np.asarray(groups[1])), None if split is None else int(split)
+    )
 
 
 def column_names(data: Any, source: str) -> Columns:

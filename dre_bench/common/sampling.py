@@ -18,6 +18,10 @@ class Sampling(NamedTuple):
     groups: Groups | None = None
     split: int | None = None  # of paired data: the columns before it are one variable, and the rest another
 
+    @property
+    def is_plainly_paired(self) -> bool:
+        return self.split is not None and self.weights is None and self.groups is None
+
     def take(self, rows: Sequence[np.ndarray]) -> "Sampling":
         """Keep these rows of each side."""
         weights, groups = self.weights, self.groups
@@ -63,3 +67,9 @@ def group_totals(values: Sequence[Array], groups: Groups | None) -> Array:
     if groups is None:
         return joined
     return np.asarray(np.bincount(np.unique(np.concatenate(groups), return_inverse=True)[1], joined), np.float64)
+
+
+def shuffled_apart(joint: Array, split: int, rng: np.random.Generator) -> Array:
+    """Each row takes its neighbour's second variable in a random cycle, so that no pair stays together."""
+    first, second = np.hsplit(rng.permutation(joint), [split])
+    return np.hstack([first, np.roll(second, 1, axis=0)])

@@ -1,5 +1,5 @@
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -7,13 +7,34 @@ from dre_bench.common.cross_fitting import CrossFit, cross_fit_all
 from dre_bench.common.fitting import log_ratio_of, mapping_of, objection
 from dre_bench.common.folds import Folds
 from dre_bench.common.holdout import subsample_with
-from dre_bench.common.sampling import SIMPLE, Sampling
+from dre_bench.common.sampling import SIMPLE, Groups, Sampling
 from dre_bench.methods.blend.candidates import CANDIDATES, MOST_ROWS, Candidate, affordable, affordable_rows
-from dre_bench.methods.blend.shares import blend
+from dre_bench.methods.blend.shares import blend, overlaps_well
 from dre_bench.methods.shared.base import LogRatio, WeightedMethod, draw_seed
 from dre_bench.methods.shared.ceiling import Blend, ceiling_of
 from dre_bench.protocol import Count, Fitted, FoldCount, Sides, Traits, later
-from dre_bench.released.candidates import FIRST_CANDIDATES
+from dre_bench.released.candidates import EARLIER_CANDIDATES
+from dre_bench.protocol import Array
+from copy import copy
+from functools import partial
+from dre_bench.common.fitting import fit_each
+
+
+class _Choice(NamedTuple):
+    """By candidate."""
+
+    shares: dict[str, float]
+    ceilings: dict[str, float]
+    models: dict[str, list[Fitted]]  # one for each fold
+
+    def model(self, models: dict[str, list[Fitted]]) -> LogRatio:
+        members: list[tuple[float, Fitted]] = [
+            (share / len(models[name]), LogRatio(Blend([(1.0, model)], self.ceilings[name])))
+            for name, share in self.shares.items()
+            for model in models[name]
+        ]
+        shares = {**self.shares, "constant": 1 - sum(self.shares.values())}
+        return LogRatio(Blend(members), {name: round(share, 3) for name, share in shares.items() if share > 5e-4})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,13 +45,15 @@ class Auto(WeightedMethod):
     most_rows: Count = MOST_ROWS  # a side; larger samples are subsampled
     bounded: bool = later(False, default=True)  # no ratio far above those of the numerator's own rows
     thrifty: bool = later(False, default=True)  # lighten or leave out what the samples' shape makes dear
-    extended: bool = later(False, default=True)  # more candidates, whose shares may add up to over 1
+    extended: bool | Literal["fully"] = later(False, default="fully")  # false and true give shorter lists
 
     requires: ClassVar[tuple[str, ...]] = ("torch", "sklearn.ensemble", "sklearn.linear_model")
 
     @property
     def traits(self) -> Traits:
-        return replace(Traits.read(self), cross_fits=type(self).fit is Auto.fit)
+        traits = Traits.read(self)
+        keywords = traits.keywords if self.extended == "fully" else traits.keywords - {"split"}
+        return replace(traits, keywords=keywords, cross_fits=type(self).fit is Auto.fit)
 
     @property
     def parts(self) -> list[Any]:
@@ -38,7 +61,7 @@ class Auto(WeightedMethod):
 
     @property
     def _offered(self) -> dict[str, Candidate]:
-        return CANDIDATES if self.extended else FIRST_CANDIDATES
+        return CANDIDATES if self.extended == "fully" else EARLIER_CANDIDATES[self.extended]
 
     def candidates(self, samples: Sides, sampling: Sampling = SIMPLE) -> dict[str, Any]:
         methods = (
@@ -46,27 +69,46 @@ class Auto(WeightedMethod):
         )
         return {name: method for name, method in methods.items() if not objection(method, samples, sampling)}
 
+    def fit(
+        self,
+        numerator: Array,
+        denominator: Array,
+        *,
+        seed: int,
+        sample_weights: Sides | None = None,
+        groups: Groups | None = None,
+        split: int | None = None,
+    ) -> LogRatio:
+        return self.fit_sampled(Sides(numerator, denominator), seed, Sampling(sample_weights, groups, split))
+
     def fit_scaled(self, samples: Sides, rng: np.random.Generator, sampling: Sampling = SIMPLE) -> LogRatio:
         if min(map(len, samples)) < 2 * self.folds:
             raise ValueError(f"auto needs at least {2 * self.folds} rows a side.")
         samples, sampling = subsample_with(samples, sampling, self._row_limit(samples), rng)
-        models = self._blends(Folds.up_to(samples, self.folds, rng, sampling), rng)
-        # The folds' own models are averaged: they are the ones that were judged, and averaging steadies them.
-        return LogRatio(Blend.mean(models), mapping_of(models[0], "details"))
+        folds = Folds.up_to(samples, self.folds, rng, sampling)
+        choice = self._choose(folds, rng)
+        # Averaging the folds' own models steadies them, but some candidates gain more from seeing every row.
+        refitted = {
+            name: fit_each(partial(copy, method), [folds.samples], [draw_seed(rng)], samplings=[folds.sampling])
+            for name, method in self.candidates(folds.samples, folds.sampling).items()
+            if name in choice.shares and self._offered[name].refit
+        }
+        return choice.model(choice.models | refitted)
 
     def cross_fit(self, folds: Folds, rng: np.random.Generator) -> CrossFit:
         """The candidates are cross-fitted anyway, and doing so again within each fold would multiply the cost."""
-        models = self._blends(folds.thinned(self._row_limit(folds.samples), rng), rng)
-        held_out = [
-            Sides(*(log_ratio_of(model, side) for side in folds.inside(fold))) for fold, model in enumerate(models)
-        ]
-        return CrossFit(models, held_out)
+        choice = self._choose(folds.thinned(self._row_limit(folds.samples), rng), rng)
+        done = CrossFit([], [])
+        for fold in range(folds.count):
+            model = choice.model({name: [models[fold]] for name, models in choice.models.items()})
+            done.models.append(model)
+            done.held_out.append(Sides(*map(model.log_ratio, folds.inside(fold))))
+        return done
 
     def _row_limit(self, samples: Sides) -> int:
         return affordable_rows(samples.numerator.shape[1], self.most_rows) if self.thrifty else self.most_rows
 
-    def _blends(self, folds: Folds, rng: np.random.Generator) -> list[Fitted]:
-        """For each fold, the blend of the models that never saw it. All folds have the same shares."""
+    def _choose(self, folds: Folds, rng: np.random.Generator) -> _Choice:
         seeds = [draw_seed(rng) for _ in range(folds.count)]
         fits = cross_fit_all(self.candidates(folds.samples, folds.sampling), folds, seeds)
         held_out, ceilings = {}, {}
@@ -76,14 +118,8 @@ class Auto(WeightedMethod):
                 # Each candidate is judged with its ceiling, or one wild row would rule out the best of them.
                 ceilings[name] = ceiling_of(scores.numerator) if self.bounded else np.inf
                 held_out[name] = Sides(*(side.clip(max=ceilings[name]) for side in scores))
-        shares = blend(held_out, folds.sampling, stretch=self.extended)
-        chosen = {**shares, "constant": 1 - sum(shares.values())}
-        details = {name: round(share, 3) for name, share in chosen.items() if share > 5e-4}
-
-        def member(name: str, fold: int) -> LogRatio:
-            return LogRatio(Blend([(1.0, fits[name].models[fold])], ceilings[name]))
-
-        return [
-            LogRatio(Blend([(share, member(name, fold)) for name, share in shares.items()]), details)
-            for fold in range(folds.count)
-        ]
+        shares = blend(held_out, folds.sampling, stretch=bool(self.extended))
+        if self.extended == "fully" and sum(shares.values()) > 1:
+            modest = blend(held_out, folds.sampling)
+            shares = shares if overlaps_well(held_out, modest, folds.sampling) else modest
+        return _Choice(shares, ceilings, {name: fits[name].models for name in shares})

@@ -4,10 +4,10 @@ from typing import Annotated, ClassVar
 import numpy as np
 from annotated_types import Ge
 
+from dre_bench.common.classifiers import fit_classifier, labelled, row_weights
 from dre_bench.common.folds import Folds
 from dre_bench.common.sampling import SIMPLE, Sampling
 from dre_bench.methods.shared.base import LogRatio, WeightedMethod, draw_seed
-from dre_bench.methods.shared.classifier import fit_classifier, labelled, row_weights
 from dre_bench.methods.shared.trees import Trees
 from dre_bench.protocol import Count, Positive, SearchSpace, Sides, later
 

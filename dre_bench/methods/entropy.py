@@ -7,7 +7,7 @@ from annotated_types import Ge
 
 from dre_bench.common.sampling import SIMPLE, Sampling
 from dre_bench.methods.shared.base import LogRatio, WeightedMethod
-from dre_bench.methods.shared.quadratic import expand
+from dre_bench.methods.shared.linear import expand
 from dre_bench.methods.shared.tilting import Tilt, tilt
 from dre_bench.protocol import Array, SearchSpace, Sides
 

@@ -1,39 +1,23 @@
-import threading
-import warnings
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
 
+from dre_bench.common.classifiers import labelled, row_weights
 from dre_bench.common.folds import Folds
 from dre_bench.common.holdout import logistic_losses, mean_and_error
 from dre_bench.common.sampling import SIMPLE, Sampling
 from dre_bench.methods.shared.base import LogRatio, Scaler, WeightedMethod, draw_seed
-from dre_bench.methods.shared.classifier import fit_classifier, sizes
-from dre_bench.methods.shared.quadratic import expand
+from dre_bench.methods.shared.linear import PATHS, RELAXED_FREEDOM, Linear, expand, has_turned
 from dre_bench.protocol import Array, Count, FoldCount, SearchSpace, Sides, later
+from dre_bench.released.logistic import fit_from_scratch
 
-_LIBLINEAR = threading.Lock()  # its random state is global, so fits in two threads would not repeat
-# Inverse strengths, in units that `_fit` scales to the sample sizes.
-_PATHS = {"l1": (0.5, 1, 1.5, 2.2, 3.3, 5, 10, 30, 100, 1000), "l2": (0.003, 0.03, 0.1, 0.3, 1, 3, 10, 100, 1e4)}
-_PATHS["relaxed"] = (0.5, 0.75, 1, 1.25, 1.5, 2.2, 3.3, 5, 10, 30)
-_RELAXED_FREEDOM = 300
+if TYPE_CHECKING:
+    from dre_bench.methods.shared.logistic_path import Problem
 
-
-@dataclass(frozen=True)
-class _Linear:
-    slopes: Array
-    intercept: float
-    freedom: float  # scikit-learn's C
-
-    @classmethod
-    def fit(cls, classifier: Any, samples: Sides, weights: Sides | None) -> Self:
-        log_prior_odds = fit_classifier(classifier, samples, weights)
-        return cls(classifier.coef_[0], float(classifier.intercept_[0]) - log_prior_odds, classifier.C)
-
-    def __call__(self, x: Array) -> Array:
-        return x @ self.slopes + self.intercept
+_LEAST_STEPS, _MOST_WORK = 20, 80_000_000  # steps × cells, at each sparse penalty
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,12 +27,12 @@ class Logistic(WeightedMethod):
     penalty: Literal["l1", "l2", "both"] = "both"
     degree: Literal[1, 2] = 1  # 2 adds squares, and for up to 16 columns all products
     folds: FoldCount = 5
-    # Rows a side that choose the penalty; the final fit uses all.
-    selection_rows: Count | None = later(None)
+    selection_rows: Count | None = later(None)  # rows a side that choose the penalty; the final fit uses all
     relaxed: bool = later(False)  # the sparse penalty only picks the terms, which are then fitted almost unshrunk
-    sparse_steps: Count = later(100)  # of the sparse solver. On collinear columns each is dearer than the last
+    sparse_steps: Count = later(100)  # of the sparse solver, at each penalty. Collinear columns use them all
+    solver: Literal["path", "liblinear"] = later("liblinear", default="path")
 
-    requires: ClassVar[tuple[str, ...]] = ("sklearn.linear_model",)
+    requires: ClassVar[tuple[str, ...]] = ("scipy.optimize",)
     search_space: ClassVar[SearchSpace] = {"penalty": ["both", "l1", "l2"], "degree": [1, 2]}
 
     def fit_scaled(self, samples: Sides, rng: np.random.Generator, sampling: Sampling = SIMPLE) -> LogRatio:
@@ -58,51 +42,57 @@ class Logistic(WeightedMethod):
         folds = Folds.up_to(features, self.folds, rng, sampling)
         if self.selection_rows:
             folds = folds.thinned(self.selection_rows, rng)
-        seed = draw_seed(rng)
-        penalties = ["l1", "l2"] if self.penalty == "both" else [self.penalty]
-        penalties = ["relaxed" if self.relaxed and penalty == "l1" else penalty for penalty in penalties]
-        _, penalty, freedom = min(_search(folds, penalty, seed, self.sparse_steps) for penalty in penalties)
-        logit = _fit(features, sampling.weights, penalty, freedom, seed, self.sparse_steps)
-        function = partial(_predict, logit, scaler, self.degree)
-        return LogRatio(function, {"penalty": penalty, "C": logit.freedom})
+        sparse = "relaxed" if self.relaxed else "l1"
+        penalties = {"l1": [sparse], "l2": ["l2"], "both": [sparse, "l2"]}[self.penalty]
+        if self.solver == "liblinear":
+            penalty, logit = fit_from_scratch(
+                features, sampling.weights, folds, penalties, draw_seed(rng), self.sparse_steps
+            )
+        else:
+            _, penalty, place = min(self._search(folds, penalty) for penalty in penalties)
+            problem = _problem(features, sampling)
+            *_, (coefficients, freedom) = self._path(problem, penalty, PATHS[penalty][: place + 1])
+            logit = Linear(coefficients[:-1, 0], float(coefficients[-1, 0] - problem.start()[-1, 0]), freedom)
+        return LogRatio(partial(_predict, logit, scaler, self.degree), {"penalty": penalty, "C": logit.freedom})
+
+    def _search(self, folds: Folds, penalty: str) -> tuple[float, str, int]:
+        """The least held-out loss, and its place on the path."""
+        held_out = np.concatenate(folds.numbers)[:, None] == np.arange(folds.count)
+        problem = _problem(folds.samples, folds.sampling, ~held_out)
+        losses = []
+        for coefficients, _ in self._path(problem, penalty, PATHS[penalty]):
+            scores = (problem.logits(coefficients) - problem.start()[-1])[held_out]
+            sides = Sides(*np.split(scores, [len(folds.samples.numerator)]))
+            losses.append(mean_and_error(logistic_losses(sides), folds.sampling)[0])
+            if has_turned(losses):
+                break
+        return min(losses), penalty, int(np.argmin(losses))
+
+    def _path(self, problem: "Problem", penalty: str, freedoms: tuple[float, ...]) -> Iterator[tuple[Array, float]]:
+        """The coefficients at each freedom, and the first fit's C."""
+        coefficients, information = problem.start(), problem.information()
+        steps = min(self.sparse_steps, max(_LEAST_STEPS, _MOST_WORK // problem.rows.size))
+        for freedom in freedoms:
+            if penalty == "l2":
+                strength = information / freedom
+                coefficients = problem.dense(strength, coefficients)
+            else:
+                # A useless column's gradient has a variance of `information`. A freedom of 1 admits 4 times its root.
+                strength = 4 * np.sqrt(information) / freedom
+                coefficients = problem.sparse(strength, coefficients, steps)
+            unshrunk = (
+                problem.refitted(information / RELAXED_FREEDOM, coefficients) if penalty == "relaxed" else coefficients
+            )
+            yield unshrunk, float(1 / strength[0])
 
 
-def _search(folds: Folds, penalty: str, seed: int, steps: int) -> tuple[float, str, float]:
-    """Weaken the penalty until the held-out loss has risen twice, which spares the slowest fits."""
-    splits = [(*folds.split(fold), folds.sampling_of(fold)[0].weights) for fold in range(folds.count)]
-    losses: list[float] = []
-    for freedom in _PATHS[penalty]:
-        fit = partial(_fit, penalty=penalty, freedom=freedom, seed=seed, steps=steps)
-        held_out = [Sides(*map(fit(train, weights), test)) for train, test, weights in splits]
-        losses.append(mean_and_error(logistic_losses(folds.join(held_out)), folds.sampling)[0])
-        if len(losses) > 2 and losses[-1] > losses[-2] > min(losses):
-            break
-    return min(losses), penalty, _PATHS[penalty][int(np.argmin(losses))]
+def _problem(samples: Sides, sampling: Sampling, trained: np.ndarray | bool = True) -> "Problem":
+    from dre_bench.methods.shared.logistic_path import Problem
+
+    rows, labels = labelled(samples)
+    weights = np.ones(len(rows)) if (given := row_weights(sampling.weights)) is None else given
+    return Problem(rows, 1.0 - 2 * labels[:, None], weights[:, None] * trained)
 
 
-def _fit(samples: Sides, weights: Sides | None, penalty: str, freedom: float, seed: int, steps: int) -> _Linear:
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.linear_model import LogisticRegression
-
-    information = 1 / sum(1 / size for size in sizes(samples, weights))
-    if penalty == "l2":
-        return _Linear.fit(LogisticRegression(C=freedom / information, max_iter=1000), samples, weights)
-    # A useless column's gradient has this standard deviation; a freedom of 1 admits those four times as large.
-    noise = information**0.5
-    # liblinear penalises the intercept as well; the scaling makes that negligible.
-    solver = {"solver": "liblinear", "intercept_scaling": 100, "tol": 1e-3, "max_iter": steps, "random_state": seed}
-    sparse = LogisticRegression(C=freedom / (4 * noise), l1_ratio=1, **solver)
-    with _LIBLINEAR, warnings.catch_warnings():
-        # Separable samples have no optimum to speak of. The held-out loss judges the fit as it stands.
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        logit = _Linear.fit(sparse, samples, weights)
-    if penalty == "relaxed" and (picked := logit.slopes != 0).any():
-        terms = Sides(*(side[:, picked] for side in samples))
-        dense = _fit(terms, weights, "l2", _RELAXED_FREEDOM, seed, steps)
-        logit.slopes[picked] = dense.slopes
-        return replace(logit, intercept=dense.intercept)
-    return logit
-
-
-def _predict(logit: _Linear, scaler: Scaler, degree: int, x: Array) -> Array:
+def _predict(logit: Linear, scaler: Scaler, degree: int, x: Array) -> Array:
     return logit(scaler(expand(x, degree)))

@@ -77,15 +77,17 @@ class Telescoping(TrainedMethod):
         log_ratio: Array = network(x).sum(1)
         return log_ratio
 
-    def _fit_stack(self, samples: list[Sides], rngs: list[np.random.Generator], device: str) -> list[LogRatio]:
+    def _fit_stack(
+        self, samples: list[Sides], rngs: list[np.random.Generator], device: str, split: int | None
+    ) -> list[LogRatio]:
         if self.power:
-            return super()._fit_stack(samples, rngs, device)
+            return super()._fit_stack(samples, rngs, device, split)
         powers = [power_for(pair, self.bridges) for pair in samples]
         models: dict[int, LogRatio] = {}
         for power in set(powers):  # a stack has one spacing
             trials = [trial for trial, own in enumerate(powers) if own == power]
             spaced = replace(self, power=power)
-            stack = spaced._fit_stack([samples[n] for n in trials], [rngs[n] for n in trials], device)
+            stack = spaced._fit_stack([samples[n] for n in trials], [rngs[n] for n in trials], device, split)
             models.update(zip(trials, stack, strict=True))
         return [models[trial] for trial in range(len(samples))]
 

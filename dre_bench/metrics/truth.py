@@ -6,7 +6,7 @@ import numpy as np
 
 from dre_bench.common.holdout import floored
 from dre_bench.metrics.weighting import relative_weights
-from dre_bench.protocol import Metric, Outcome, Sides
+from dre_bench.protocol import Metric, Outcome, RelativeDraw, Sides
 
 _NUMERATOR, _DENOMINATOR = 0, 1
 
@@ -14,6 +14,8 @@ _NUMERATOR, _DENOMINATOR = 0, 1
 def _truth(outcome: Outcome) -> Sides:
     if outcome.draw.true_log_ratio is None:
         raise ValueError("This metric needs the true ratio, and the dataset gives no true_log_ratio.")
+    if isinstance(outcome.draw, RelativeDraw):
+        raise ValueError("This metric needs the true ratio, and the dataset knows it only up to a factor.")
     return outcome.draw.true_log_ratio
 
 
@@ -51,7 +53,7 @@ def _true_kl(outcome: Outcome) -> float:
         return outcome.draw.true_kl
     if outcome.draw.true_log_ratio is None:
         raise ValueError("This metric needs the truth, and the dataset gives neither true_kl nor true_log_ratio.")
-    return float(outcome.draw.true_log_ratio.numerator.mean())
+    return float(_truth(outcome).numerator.mean())
 
 
 def _information_error(outcome: Outcome) -> float:

@@ -1,4 +1,4 @@
-"""What the ratios on denominator rows are used for: finding outliers, and weighting a regression."""
+"""What the ratios on denominator rows are used for: finding outliers, and weighting a mean or a regression."""
 
 import numpy as np
 
@@ -40,5 +40,27 @@ def _target_mse(outcome: Outcome) -> float:
     return float(np.square(level + (target - center) @ slopes - labels.numerator).mean())
 
 
+def _mean_gaps(outcome: Outcome) -> Array:
+    """For each column of labels, the denominator's weighted mean less the numerator's."""
+    target, source = _labels(outcome)
+    return np.asarray(np.average(source, 0, relative_weights(outcome.log_ratio.denominator)) - target.mean(0))
+
+
+def _value_bias(outcome: Outcome) -> float:
+    return float(_mean_gaps(outcome).mean())
+
+
+def _value_error(outcome: Outcome) -> float:
+    return float(np.abs(_mean_gaps(outcome)).mean())
+
+
+def _mean_error(outcome: Outcome) -> float:
+    spread = _labels(outcome).denominator.std(0)
+    return float(np.mean(np.abs(_mean_gaps(outcome)) / np.where(spread > 0, spread, 1)))
+
+
+VALUE_ERROR = Metric("value_error", "Error of the estimated policy value", _value_error)
+VALUE_BIAS = Metric("value_bias", "Estimated less true policy value", _value_bias, better=None)
+MEAN_ERROR = Metric("mean_error", "Error of weighted means (standard deviations)", _mean_error)
 OUTLIER_AUC = Metric("outlier_auc", "AUC of low ratios for outliers", _outlier_auc, "higher")
 TARGET_MSE = Metric("target_mse", "Target MSE of weighted least squares", _target_mse)

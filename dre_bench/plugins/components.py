@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from dre_bench.plugins import registry
+from dre_bench.plugins.classifier import Classifier, is_classifier
 from dre_bench.plugins.estimator import Estimator, Model
 from dre_bench.plugins.identity import canonical, code_identity, is_built_in, keyed, object_identity, parts_identity
 from dre_bench.plugins.parameters import as_spec, checked, defaults, setting_text
@@ -74,6 +75,11 @@ def resolve(kind: registry.Kind, spec: Spec, fixed: Collection[str] = ()) -> Com
     if kind != "method":
         return component
     method = component.build()
+    if is_classifier(method):
+        component = replace(component, build=partial(Classifier, component.build))
+        method = component.build()
+    elif hasattr(method, "decision_function") and "seed" not in inspect.signature(method.fit).parameters:
+        raise InputError(f"{name} has no predict_proba. CalibratedClassifierCV gives a classifier one.")
     traits = Traits.of(method)
     if component.params.get("network"):  # a given network is what the row is about
         fixed = {*fixed, "network"}

@@ -48,14 +48,22 @@ class Estimator:
     _method: Method
 
     def fit(
-        self, numerator: Any, denominator: Any, *, seed: int = 0, sample_weights: Any = None, groups: Any = None
+        self,
+        numerator: Any,
+        denominator: Any,
+        *,
+        seed: int = 0,
+        sample_weights: Any = None,
+        groups: Any = None,
+        split: int | None = None,
     ) -> Model:
         """Estimate numerator density / denominator density from two arrays or frames.
 
         ``sample_weights`` and ``groups`` are each a pair: a value for every row of each sample.
+        ``split`` is as in a ``Draw``.
         """
         samples, columns = as_sides(numerator, denominator)
-        sampling = as_sampling(samples, sample_weights, groups)
+        sampling = as_sampling(samples, sample_weights, groups, split)
         (fitted,) = fit_each(lambda: self._method, [samples], [seed], samplings=[sampling])
         return Model(fitted, samples.numerator.shape[1], columns)
 

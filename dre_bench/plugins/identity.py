@@ -19,6 +19,7 @@ from dre_bench.plugins.parameters import as_spec, defaults
 from dre_bench.plugins.sources import drop_in_source, fingerprint, is_found_by_name, place_of
 from dre_bench.plugins.user_code import Dependencies, dependencies, is_installed
 from dre_bench.protocol import InputError
+from dre_bench.released.names import LOOSELY_NAMED
 
 
 def digest(value: Any) -> str:
@@ -82,16 +83,19 @@ def _parts(method: Any) -> Iterator[Any]:
     held = [*getattr(method, "__dict__", {}).values()] if not isinstance(method, type) else []
     declared = getattr(method, "parts", ())
     declared = declared if isinstance(declared, list | tuple) else ()
-    texts = {x for x in declared if isinstance(x, str)}
+    named = {x for x in declared if isinstance(x, str)}
+    texts: set[str] = set()
     for found in filter(None, map(_dependencies, _class_of(method).__mro__)):
-        texts |= found.texts | {name.split(".")[2] for name in found.built_ins}
-        texts |= {x for x in held if isinstance(x, str) and found.makes_methods}
+        named |= found.made | {name.split(".")[2] for name in found.built_ins}
+        texts |= found.texts | {x for x in held if isinstance(x, str) and found.makes_methods}
     yield from (x._method for x in (*declared, *held) if isinstance(x, Estimator))
     yield from (x for x in declared if hasattr(x, "fit") and not isinstance(x, Estimator))
-    known = registry.origins("method") if texts else {}
-    for text in sorted(texts):
+    known = registry.origins("method") if named or texts else {}
+    for text in sorted(named | texts):
         with suppress(InputError):  # most strings name no method
-            if (name := as_spec(text).target) in known or name.endswith(".py"):
+            name = as_spec(text).target
+            counts = text in named or known.get(name) != "built-in" or name in LOOSELY_NAMED.split()
+            if counts and (name in known or name.endswith(".py")):
                 yield registry.find("method", name)
 
 

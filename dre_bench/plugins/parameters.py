@@ -7,6 +7,7 @@ import re
 import reprlib
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache, partial
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Annotated, Any, get_type_hints
 
@@ -51,6 +52,11 @@ def setting_text(value: Any) -> str:
     return str(getattr(value, "__name__", value))
 
 
+def with_settings(label: str, settings: Mapping[str, Any]) -> str:
+    words = ",".join(f"{key}={setting_text(value)}" for key, value in settings.items())
+    return f"{label}{',' if ':' in label else ':'}{words}" if words else label
+
+
 def choices_text(choices: Any) -> str:
     """One entry of a search space."""
     if hasattr(choices, "rvs"):
@@ -70,7 +76,8 @@ def checked(name: str, cls: type, given: Mapping[str, Any]) -> dict[str, Any]:
         if key not in accepted and not takes_any:
             raise unknown(f"{name} parameter", key, accepted)
         try:
-            params[key] = _adapter(cls, key).validate_python(value)
+            is_text = isinstance(value, PathLike) and _hint(cls, key) is str
+            params[key] = _adapter(cls, key).validate_python(fspath(value) if is_text else value)
         except ValidationError as error:
             reason = error.errors()[0]["msg"].removeprefix("Value error, ").rstrip(".")
             raise InputError(f"{name}: {key}={reprlib.repr(value)} is refused. {reason}.") from None
@@ -85,16 +92,19 @@ def _load_network(value: Any) -> Any:
     return value
 
 
-class _LoadsNetwork:
-    """A network is loaded with the parameter, so that its code counts in the key and travels to workers."""
+@dataclasses.dataclass(frozen=True)
+class LoadedBy:
+    """A parameter that names code is loaded when it is checked, so that the code counts in the key and travels."""
+
+    load: Callable[[Any], Any]
 
     def __get_pydantic_core_schema__(self, *_: Any) -> Any:
         from pydantic_core.core_schema import no_info_plain_validator_function
 
-        return no_info_plain_validator_function(_load_network)
+        return no_info_plain_validator_function(self.load)
 
 
-NetworkChoice = Annotated[str | Callable[..., Any] | None, _LoadsNetwork()]
+NetworkChoice = Annotated[str | Callable[..., Any] | None, LoadedBy(_load_network)]
 
 
 def defaults(cls: type) -> dict[str, Any]:
@@ -103,13 +113,16 @@ def defaults(cls: type) -> dict[str, Any]:
 
 
 @cache
+def _hint(cls: Any, key: str) -> Any:
+    try:
+        return get_type_hints(cls if dataclasses.is_dataclass(cls) else cls.__init__, include_extras=True).get(key, Any)
+    except NameError:  # annotations that only a type checker can resolve
+        return Any
+
+
+@cache
 def _adapter(cls: Any, key: str) -> Any:
     from pydantic import ConfigDict, TypeAdapter
 
-    try:
-        hints = get_type_hints(cls if dataclasses.is_dataclass(cls) else cls.__init__, include_extras=True)
-    except NameError:  # annotations that only a type checker can resolve
-        hints = {}
-    config = ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False)
-    hint = hints.get(key, Any)
+    config, hint = ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False), _hint(cls, key)
     return TypeAdapter(Any) if dataclasses.is_dataclass(hint) else TypeAdapter(hint, config=config)

@@ -35,13 +35,15 @@ def reserved_names(kind: Kind) -> list[str]:
 
 
 def built_in_module(kind: Kind, name: str) -> ModuleType:
+    if (kind, name) == ("method", "truth"):
+        return import_module("dre_bench.plugins.truth")
     return import_module(f"dre_bench.{kind}s.{name.replace('-', '_')}")
 
 
 def origins(kind: Kind) -> dict[str, str]:
     """Every known name and where it comes from. Nothing is imported."""
     return {
-        **dict.fromkeys(built_in_names(kind), "built-in"),
+        **dict.fromkeys(built_in_names(kind) + ["truth"] * (kind == "method"), "built-in"),
         **{name: str(path) for name, path in _drop_ins(kind).items()},
         **{name: point.value for name, point in _entry_points(kind).items()},
         **dict.fromkeys(reserved_names(kind), "built-in"),

@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from itertools import islice
 from numbers import Real
 from typing import Any, TypeVar
@@ -12,11 +12,12 @@ import numpy as np
 
 from dre_bench.common.cross_fitting import cross_fit
 from dre_bench.common.errors import is_out_of_memory
-from dre_bench.common.fitting import Build, fit_each, log_ratio_of, mapping_of, objection, ratio_of
+from dre_bench.common.fitting import Build, fit_each, log_ratio_of, mapping_of, ratio_of
 from dre_bench.common.folds import Folds
 from dre_bench.common.holdout import improvement, logistic_losses, mean_and_error
-from dre_bench.common.sampling import SIMPLE, Groups, Sampling
+from dre_bench.common.sampling import Sampling
 from dre_bench.plugins.identity import digest
+from dre_bench.plugins.wrapper import Wrapper
 from dre_bench.protocol import Array, Fitted, InputError, SearchSpace, Sides, Traits
 
 MOST_SETTINGS = 1000
@@ -78,40 +79,23 @@ class Chosen:
 
 
 @dataclass(frozen=True)
-class Tuned:
-    """Takes what its method takes. In a stack, the same setting of all trials trains together."""
+class Tuned(Wrapper):
+    """In a stack, the same setting of all trials trains together."""
 
     builds: Sequence[Build]  # one for each setting, the method's own first
     settings: Sequence[Mapping[str, Any]]
 
     revision = 1
 
-    @cached_property
+    @property
     def traits(self) -> Traits:
-        part = Traits.of(self.builds[0]())
-        return replace(part, keywords=part.keywords | {"groups"}, cross_fits=False, search_space={})
+        traits = super().traits
+        return replace(traits, keywords=traits.keywords | {"groups"})  # for its own folds
 
-    def declines(self, numerator: Array, denominator: Array, *, split: int | None) -> str | None:
-        return objection(self.builds[0](), Sides(numerator, denominator), Sampling(split=split))
+    def part(self) -> Any:
+        return self.builds[0]()
 
-    def fit(
-        self,
-        numerator: Array,
-        denominator: Array,
-        *,
-        seed: int,
-        sample_weights: Sides | None = None,
-        groups: Groups | None = None,
-    ) -> Fitted:
-        return self._tune([Sides(numerator, denominator)], [seed], "cpu", Sampling(sample_weights, groups))[0]
-
-    def fit_many(self, samples: Sequence[Sides], seeds: Sequence[int], device: str) -> list[Fitted]:
-        return self._tune(samples, seeds, device, SIMPLE)
-
-    def stack_size(self, device: str) -> int:
-        return int(self.builds[0]().stack_size(device))
-
-    def _tune(self, samples: Sequence[Sides], seeds: Sequence[int], device: str, sampling: Sampling) -> list[Fitted]:
+    def fit_all(self, samples: Sequence[Sides], seeds: Sequence[int], device: str, sampling: Sampling) -> list[Fitted]:
         everyone = list(range(len(samples)))
         rngs = [np.random.default_rng([seed, 1]) for seed in seeds]
         folds = [Folds.up_to(samples[trial], _PARTS, rngs[trial], sampling) for trial in everyone]

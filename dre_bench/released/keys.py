@@ -25,3 +25,9 @@ def route_marks(method: Any) -> list[str]:
     return (
         ["fit"] if isinstance(method, StackedMethod) and hasattr(method, "fit") and not Traits.of(method).stacks else []
     )
+
+
+def split_marks(method: Any, dataset: Any) -> list[str]:
+    """These datasets gave no ``split`` in release 0.2, so a method that takes it now fits them otherwise."""
+    is_paired = dataset.name in ("paired_normal", "paired_student", "paired_uniform")
+    return ["split"] if is_paired and "split" in method.traits.keywords else []

@@ -8,3 +8,8 @@ RESERVED = {
     "hidden_shift mixture peaked",
     "network": "convolutional perceptron quadratic residual",
 }
+
+
+# In a plug-in that makes methods, any string that is one of these counts as a part. A later built-in counts only where
+# it is handed to make_method or tuned, since a word such as "balanced" is common, and no key may change on its account.
+LOOSELY_NAMED = f"{RESERVED['method']} entropy flow_ratio kernel_logistic kmm mdre mine mixture_ratio neighbors rulsif"

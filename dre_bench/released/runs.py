@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dre_bench.plugins.digests import sources_of
+from dre_bench.plugins.registry import built_in_names
 from dre_bench.released.keys import by_bytes
 
 if TYPE_CHECKING:
@@ -56,7 +57,7 @@ def retire_wrong_results(plan: "Plan", store: "Store") -> None:
         found = faults[cell.column]
         first = [x for x in old if not store.provenance[x]["commit"].startswith(_SECOND_COMMIT)]
         trains_network = "torch" in cell.method.traits.requires or any(sources_of(cell.method.identity))
-        if "unrepeatable" in found:
+        if "unrepeatable" in found or ("paired" in found and "split" in cell.method.traits.keywords):
             wrong += old
         elif first and "lopsided" in found and trains_network:
             wrong += store.files_of(cell.key)  # later scores are of those fits
@@ -72,7 +73,7 @@ def retire_wrong_results(plan: "Plan", store: "Store") -> None:
 
 def _faults(cell: "Cell") -> set[str]:
     dataset = cell.dataset.build()
-    if type(dataset).__module__.startswith("dre_bench.datasets."):
+    if type(dataset).__module__.startswith("dre_bench.datasets.") and cell.dataset.name in built_in_names("dataset"):
         return set()
     try:
         draw, again = (dataset.draw(seed=cell.seeds(0)[0], trial=0) for _ in range(2))
@@ -80,6 +81,7 @@ def _faults(cell: "Cell") -> set[str]:
         truth: Iterable[Any] = getattr(draw, "true_log_ratio", None) or ()
         found = {
             "unrepeatable": not all(map(np.allclose, draw.test, again.test)),
+            "paired": isinstance(getattr(draw, "split", None), int),  # by way of a built-in's draw
             "lopsided": more > 2.5 * fewer,
             "truth as a column": any(np.ndim(side) > 1 for side in truth),
         }

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dre_bench.common.samples import as_matrix, as_sides
-from dre_bench.common.sampling import SIMPLE, SampledDraw, Sampling
+from dre_bench.common.samples import as_matrix, as_sampling, as_sides
+from dre_bench.common.sampling import SampledDraw, Sampling
 from dre_bench.protocol import Array, Dataset, Draw, Sides
 
 _SIGNED_ROWS = 64
@@ -61,7 +61,15 @@ def checked_draw(dataset: Dataset, seed: int, trial: int) -> Trial:
     if (true_kl := getattr(draw, "true_kl", None)) is not None and (np.size(true_kl) != 1 or np.isnan(true_kl)):
         raise ValueError(f"A Draw's true_kl must be one number, not {true_kl}.")
     vars(draw).update(mended)
-    return Trial(draw, train, test, draw.sampling if isinstance(draw, SampledDraw) else SIMPLE)
+    if isinstance(draw, SampledDraw):
+        return Trial(draw, train, test, draw.sampling)
+    return Trial(draw, train, test, as_sampling(train, split=split_of(draw)))
+
+
+def split_of(draw: Any) -> Any:
+    """A plug-in's own kind of draw may use the name for something else."""
+    split = draw.split if isinstance(draw, Draw) else None
+    return None if isinstance(split, str) else split
 
 
 def _two(value: Any, name: str) -> Sides:

@@ -4,13 +4,6 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from dre_bench.plugins.parameters import setting_text
-
-
-def with_settings(label: str, settings: Mapping[str, Any]) -> str:
-    words = ",".join(f"{key}={setting_text(value)}" for key, value in settings.items())
-    return f"{label}{',' if ':' in label else ':'}{words}" if words else label
-
 
 def distinctions(datasets: Sequence[Mapping[str, Any]], ignore: str | None = None) -> list[str]:
     """What sets each dataset apart from the others, of its ``name`` and ``params``."""

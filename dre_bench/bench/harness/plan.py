@@ -13,7 +13,7 @@ from dre_bench.plugins.identity import canonical, digest
 from dre_bench.plugins.parameters import as_spec, choices_text
 from dre_bench.plugins.registry import unknown
 from dre_bench.protocol import InputError, Metric, PerDataset, Spec, Suite, Trend
-from dre_bench.released.keys import by_bytes
+from dre_bench.released.keys import by_bytes, split_marks
 from dre_bench.released.runs import aliases_of
 
 MOST_TRIALS = 100_000
@@ -64,7 +64,7 @@ def make_plan(
         data_key = by_bytes(digest([seed, dataset.name, dataset.keyed]))  # since a seed must never change
         for label, components in by_row.items():
             method = components[column]
-            key = digest([method.identity, dataset.identity, data_key])
+            key = digest([method.identity, dataset.identity, data_key, *split_marks(method, dataset)])
             cells.append(Cell(label, method, dataset, column, key, data_key))
     description = {
         "suite": suite.name,

@@ -8,9 +8,9 @@ from itertools import product
 from math import prod
 from typing import Any
 
-from dre_bench.bench.harness.labels import numbered, with_settings
+from dre_bench.bench.harness.labels import numbered
 from dre_bench.plugins.components import arguments_of, name_of, target_of
-from dre_bench.plugins.parameters import as_spec
+from dre_bench.plugins.parameters import as_spec, with_settings
 from dre_bench.plugins.registry import unknown
 from dre_bench.protocol import InputError, Spec
 

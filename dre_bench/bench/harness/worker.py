@@ -18,6 +18,7 @@ from dre_bench.common.errors import describe, is_device_error, is_out_of_memory
 from dre_bench.common.fitting import fit_each
 from dre_bench.plugins.estimator import Model
 from dre_bench.plugins.identity import is_built_in
+from dre_bench.plugins.truth import Truth
 from dre_bench.protocol import Array, Declined, Metric, Outcome, Sides, Status, Traits
 
 Seeds = tuple[int, int, int]
@@ -70,7 +71,7 @@ def probe(device: str) -> None:
 def fit(parcel: Parcel, trials: Mapping[int, Seeds], device: str) -> Done:
     """Fit and predict. A plain method's trials fail one by one; a stack fails as a whole."""
     build_method, build_dataset = map(pickle.loads, parcel)
-    dataset = build_dataset()
+    method, dataset = build_method(), build_dataset()
     device_name = import_module("torch").cuda.get_device_name() if device != "cpu" else device
     done = Done([], {})
 
@@ -80,6 +81,10 @@ def fit(parcel: Parcel, trials: Mapping[int, Seeds], device: str) -> Done:
             checked_draw(dataset, trials[stack[0]][0], stack[0]).require_rows(drawn[0].signature)
         for trial, own in zip(stack, drawn, strict=True):
             done.arrays[f"{trial}/rows"] = own.signature
+        if isinstance(method, Truth) and (truth := getattr(drawn[0].draw, "true_log_ratio", None)):
+            done.arrays.update({f"{stack[0]}/{side}": values for side, values in truth._asdict().items()})
+            done.records.append(Record(stack[0], FIT, "ok", device=device_name))
+            return
         seeds, start = [trials[trial][1] for trial in stack], time.perf_counter()
         models = fit_each(build_method, [own.train for own in drawn], seeds, device, [own.sampling for own in drawn])
         seconds = (time.perf_counter() - start) / len(stack)
@@ -87,7 +92,7 @@ def fit(parcel: Parcel, trials: Mapping[int, Seeds], device: str) -> Done:
             record = Record(trial, FIT, "ok", seconds=seconds, stack=len(stack), device=device_name)
             _predict(Model(fitted, own.test.numerator.shape[1]), own.test, record, done)
 
-    stacks = Traits.of(build_method()).stacks
+    stacks = Traits.of(method).stacks
     for stack in [list(trials)] if stacks else [[trial] for trial in trials]:
         try:
             fit_together(stack)

@@ -9,10 +9,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from dre_bench.bench.harness.labels import facets, with_settings
+from dre_bench.bench.harness.labels import facets
 from dre_bench.bench.harness.results import Results
 from dre_bench.bench.reports.entries import number
 from dre_bench.bench.reports.style import add_legend, label_panels, line_styles, log_scale, outlier_limit, panels
+from dre_bench.plugins.parameters import with_settings
 from dre_bench.protocol import FAILED
 
 _MOST_PANELS = 30

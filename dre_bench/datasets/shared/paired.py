@@ -7,6 +7,7 @@ from typing import Annotated, ClassVar
 import numpy as np
 from annotated_types import Ge
 
+from dre_bench.common.sampling import shuffled_apart
 from dre_bench.datasets.shared.limits import require_room
 from dre_bench.datasets.shared.pair_maps import maps_named
 from dre_bench.protocol import Array, Draw, Sides
@@ -40,19 +41,18 @@ class Paired(ABC):
     def draw(self, *, seed: int, trial: int) -> Draw:
         """The rows depend on ``seed`` alone, so a loop over trials must change it. A run does."""
         rng = np.random.default_rng(seed)
-        train, test = (_with_shuffled(self.sample(rows, rng), rng) for rows in (self.rows, self.test_rows))
+        train, test = (self._with_shuffled(rows, rng) for rows in (self.rows, self.test_rows))
         truth = Sides(*(self.log_ratio(*np.hsplit(side, 2)) for side in test))
-        train, test = Sides(*map(self._mapped, train)), Sides(*map(self._mapped, test))
-        return Draw(train, test, truth, true_kl=self.information())
+        split = self._mapped(test.numerator[:1])[0].shape[1]  # a map may add a column to X
+        train, test = (Sides(*(np.hstack(self._mapped(side)) for side in part)) for part in (train, test))
+        return Draw(train, test, truth, true_kl=self.information(), split=split)
 
-    def _mapped(self, rows: Array) -> Array:
+    def _with_shuffled(self, rows: int, rng: np.random.Generator) -> Sides:
+        joint = self.sample(rows, rng)
+        return Sides(joint, shuffled_apart(joint, joint.shape[1] // 2, rng))
+
+    def _mapped(self, rows: Array) -> tuple[Array, Array]:
         x, y = np.hsplit(rows, 2)
         for apply in maps_named(self.maps, x.shape[1], self.normal):
             x, y = apply(x, y)
-        return np.hstack([x, y])
-
-
-def _with_shuffled(joint: Array, rng: np.random.Generator) -> Sides:
-    """Each X takes its neighbour's Y in a random cycle, so that no pair stays together."""
-    x, y = np.hsplit(rng.permutation(joint), 2)
-    return Sides(joint, np.hstack([x, np.roll(y, 1, axis=0)]))
+        return x, y

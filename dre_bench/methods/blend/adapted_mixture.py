@@ -6,10 +6,10 @@ from functools import partial
 
 import numpy as np
 
+from dre_bench.common.classifiers import sizes
 from dre_bench.common.sampling import SIMPLE, Sampling
 from dre_bench.methods.blend.student_mixture import StudentMixture, products
 from dre_bench.methods.shared.base import LogRatio, Scaler, WeightedMethod
-from dre_bench.methods.shared.classifier import sizes
 from dre_bench.protocol import Array, Count, Sides
 
 _MOST_PRODUCTS = 4_000_000  # of two columns, over all rows

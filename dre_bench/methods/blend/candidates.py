@@ -14,6 +14,9 @@ from dre_bench.methods.gaussian import Gaussian
 from dre_bench.methods.logistic import Logistic
 from dre_bench.methods.shared.base import Scaler
 from dre_bench.protocol import Sides
+from functools import partial
+from dre_bench.methods.ensemble import Ensemble
+from dre_bench.methods.contrastive import Contrastive
 
 MOST_ROWS = 20_000  # a side
 _MOST_CELLS = 12_000_000
@@ -26,9 +29,14 @@ class Candidate:
 
     method: Any
     lighter: Mapping[str, Any] = field(default_factory=dict)  # its settings for large samples
+    least_rows: int = 0
     most_rows: float = inf
     most_columns: float = inf
     most_cells: float = inf
+    refit: bool = False  # on all rows, once it is chosen
+
+    def takes(self, rows: int, columns: int) -> bool:
+        return self.least_rows <= rows <= self.most_rows and columns <= self.most_columns and rows * columns <= self.most_cells
 
 
 def affordable(candidates: Mapping[str, Candidate], samples: Sides) -> dict[str, Any]:
@@ -38,7 +46,7 @@ def affordable(candidates: Mapping[str, Candidate], samples: Sides) -> dict[str,
     return {
         name: replace(candidate.method, **candidate.lighter) if is_large else candidate.method
         for name, candidate in candidates.items()
-        if rows <= candidate.most_rows and columns <= candidate.most_columns and rows * columns <= candidate.most_cells
+        if candidate.takes(rows, columns)
     }
 
 
@@ -52,12 +60,7 @@ class _OnNormalScores(FewDirections):
         return NormalScores.of(samples)
 
 
-# Eight steps reach the optimum unless the columns are collinear, where the rest would take minutes.
-# The fit then falls short, and the Gaussian candidates, which no mixing of columns troubles, take its place.
-_LIGHT_LOGISTIC = {"selection_rows": 4000, "sparse_steps": 8}
-
-# The slow ones come last.
-CANDIDATES = {
+FITTED_LAWS = {
     "few directions": Candidate(FewDirections(), most_columns=400),
     "few directions on normal scores": Candidate(_OnNormalScores(), most_columns=400),
     "mixture of 1": Candidate(AdaptedMixture(components=1)),
@@ -65,15 +68,25 @@ CANDIDATES = {
     "mixture of 8": Candidate(AdaptedMixture(components=8), most_rows=_LARGE_ROWS - 1),
     "mixture of 16": Candidate(AdaptedMixture(components=16)),
     "mixture of 32": Candidate(AdaptedMixture(components=32), most_rows=_LARGE_ROWS - 1),
+}
+BOOSTING = Candidate(Boosting(), {"learning_rate": 0.25, "rounds": 120, "patience": 5}, refit=True)
+# On collinear columns the sparse fits fall short in these steps, and the dense one takes their place.
+_LIGHT_LOGISTIC = {"selection_rows": 4000, "sparse_steps": 15}
+_network = partial(GAN, epochs=100, patience=10, learning_rate=2e-3, averaging=0.95)
+_light_network = partial(GAN, batch_size=256, epochs=40, patience=4, learning_rate=3e-3, averaging=0.9)
+_MANY_ROWS = 3000
+
+# The slow ones come last.
+CANDIDATES = {
+    **FITTED_LAWS,
+    "dense logistic": Candidate(Logistic(penalty="l2", folds=3), _LIGHT_LOGISTIC),
     "logistic": Candidate(Logistic(penalty="l1", folds=3), _LIGHT_LOGISTIC),
     "quadratic logistic": Candidate(
-        Logistic(penalty="l1", degree=2, folds=3, relaxed=True), _LIGHT_LOGISTIC, most_cells=4_000_000
+        Logistic(penalty="l1", degree=2, folds=3, relaxed=True), _LIGHT_LOGISTIC, most_cells=2_000_000
     ),
     "gaussian": Candidate(Gaussian(), most_columns=400),
-    "boosting": Candidate(Boosting(must_split=False), {"learning_rate": 0.25, "rounds": 120, "patience": 5}),
-    "gan": Candidate(
-        GAN(epochs=100, patience=10, learning_rate=2e-3, averaging=0.95),
-        {"batch_size": 512, "epochs": 40, "patience": 5, "learning_rate": 4e-3, "averaging": 0.9},
-        most_cells=_LARGE_CELLS,
-    ),
+    "boosting": BOOSTING,
+    "gan": Candidate(_network(), most_rows=_MANY_ROWS - 1, most_cells=_LARGE_CELLS),
+    "networks": Candidate(Ensemble(of=_network, members=3), {"of": _light_network}, _MANY_ROWS, most_cells=4_000_000, refit=True),
+    "contrastive": Candidate(Contrastive(epochs=150, patience=10), {"epochs": 60, "patience": 5}, refit=True),
 }

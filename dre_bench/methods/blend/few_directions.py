@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dre_bench.common.classifiers import sizes
 from dre_bench.common.folds import Folds
 from dre_bench.common.sampling import SIMPLE, Sampling
 from dre_bench.methods.shared.base import LogRatio, WeightedMethod
-from dre_bench.methods.shared.classifier import sizes
 from dre_bench.protocol import Array, Sides
 
 

@@ -3,10 +3,11 @@
 import numpy as np
 
 from dre_bench.common.holdout import improvement, logistic_losses, mean_and_error
-from dre_bench.common.sampling import SIMPLE, Sampling
+from dre_bench.common.sampling import SIMPLE, Sampling, effective_size
 from dre_bench.protocol import Array, Sides
 
 _MOST_STRETCH = 1.5  # penalties and early stopping leave most candidates too flat
+_LEAST_EFFECTIVE = 0.2  # of the rows
 _SEPARABLE = 0.05  # under this loss any stretch lowers it, right or not
 
 
@@ -26,6 +27,15 @@ def blend(held_out: dict[str, Sides], sampling: Sampling = SIMPLE, *, stretch: b
             break
         shares, losses = wider_shares, wider_losses
     return {name: share for name, share in shares.items() if share > 1e-6}
+
+
+def overlaps_well(held_out: dict[str, Sides], shares: dict[str, float], sampling: Sampling) -> bool:
+    """Where few rows carry the weight, a stretch gives them the rest, and no held-out loss has the rows to see it."""
+    if not shares:
+        return True
+    log_ratio = np.sum([share * held_out[name].denominator for name, share in shares.items()], 0)
+    before = sampling.shares(next(iter(held_out.values()))).denominator
+    return effective_size(before * np.exp(log_ratio - log_ratio.max())) > _LEAST_EFFECTIVE * effective_size(before)
 
 
 def _best_mix(

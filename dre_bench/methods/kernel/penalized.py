@@ -11,6 +11,7 @@ import numpy as np
 from dre_bench.common.holdout import logistic_losses, mean_and_error, subsample
 from dre_bench.methods.kernel.gaussian_basis import BASIS_SPACE, Grid, bandwidths_for, kernel, squared_distances
 from dre_bench.methods.shared.base import LogRatio, ScaledMethod, chunks
+from dre_bench.methods.shared.linear import has_turned
 from dre_bench.protocol import Array, Count, SearchSpace, Sides
 
 _BLOCK = 1024  # rows
@@ -77,7 +78,7 @@ class PenalizedKernelMethod(ScaledMethod):
                 held_out = self.left_out_scores(features, coefficients, hessian)
                 losses.append(mean_and_error(logistic_losses(Sides(*map(self.link, held_out))))[0])
                 yield losses[-1], sigma, ridge, coefficients
-                if len(losses) > 2 and losses[-1] > losses[-2] > min(losses):
+                if has_turned(losses):
                     break
 
     def left_out_scores(self, features: Sides, coefficients: Array, hessian: Array) -> Sides:

@@ -76,9 +76,17 @@ class TrainedMethod(Training, ScaledMethod):
         return int(np.clip(4e6 // activation_bytes, 1, 20))
 
     def fit_scaled(self, samples: Sides, rng: np.random.Generator) -> LogRatio:
-        return self._fit_stack([samples], [rng], "cpu")[0]
+        return self._fit_stack([samples], [rng], "cpu", None)[0]
 
-    def fit_many(self, samples: Sequence[Sides], seeds: Sequence[int], device: str) -> list[LogRatio]:
+    def fit(self, numerator: Array, denominator: Array, *, seed: int, split: int | None = None) -> LogRatio:
+        if split is None:
+            return super().fit(numerator, denominator, seed=seed)
+        return TrainedMethod.fit_many(self, [Sides(numerator, denominator)], [seed], "cpu", split)[0]
+
+    def fit_many(
+        self, samples: Sequence[Sides], seeds: Sequence[int], device: str, split: int | None = None
+    ) -> list[LogRatio]:
+        """With a ``split``, the numerator's rows are paired afresh in every epoch, and stand for the denominator."""
         by_shape = defaultdict(list)
         for trial, pair in enumerate(samples):
             by_shape[pair.numerator.shape, pair.denominator.shape].append(trial)
@@ -86,16 +94,19 @@ class TrainedMethod(Training, ScaledMethod):
         for trials in by_shape.values():
             scalers = [self.scaler(samples[trial]) for trial in trials]
             scaled = [scaler.both(samples[trial]) for trial, scaler in zip(trials, scalers, strict=True)]
-            stack = self._fit_stack(scaled, [np.random.default_rng(seeds[trial]) for trial in trials], device)
+            rngs = [np.random.default_rng(seeds[trial]) for trial in trials]
+            stack = self._fit_stack(scaled, rngs, device, split)
             for trial, scaler, model in zip(trials, scalers, stack, strict=True):
                 fitted[trial] = replace(model, scaler=scaler)
         return [fitted[trial] for trial in range(len(samples))]
 
-    def _fit_stack(self, samples: list[Sides], rngs: list[np.random.Generator], device: str) -> list[LogRatio]:
+    def _fit_stack(
+        self, samples: list[Sides], rngs: list[np.random.Generator], device: str, split: int | None
+    ) -> list[LogRatio]:
         from dre_bench.methods.neural.random_choices import RandomChoices
         from dre_bench.methods.neural.trainer import train
 
-        choices = [RandomChoices(self, pair, rng) for pair, rng in zip(samples, rngs, strict=True)]
+        choices = [RandomChoices(self, pair, rng, split) for pair, rng in zip(samples, rngs, strict=True)]
         models = []
         for pair, chosen, network in zip(samples, choices, train(self, samples, choices, device), strict=True):
             model = self._model(network, pair, chosen)

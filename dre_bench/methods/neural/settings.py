@@ -98,6 +98,13 @@ class Training(ABC):
         """Random numbers for each pair of rows, drawn anew every epoch."""
         return np.empty((rows, 0), np.float32)
 
+    def pairings(self, order: np.ndarray, other: np.ndarray) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        """For paired data: which numerator rows give each part of a batch its first variable, and which its second.
+
+        The arguments are two independent orders of those rows, drawn anew every epoch.
+        """
+        return [order, other], [order, np.roll(other, 1)]
+
     def network_input(self, batch: Tensor, noise: Tensor) -> Tensor:
         """Map a batch to (trials, any number of rows, inputs)."""
         return batch.flatten(1, 2)

@@ -12,8 +12,8 @@ from dre_bench.methods.neural.settings import Step, Training
 class Stack:
     """Trains on ``table``, which holds the rows of all trials, on the table's device."""
 
-    def __init__(self, training: Training, table: Tensor, engine: Engine) -> None:
-        self.training, self.table, self.engine = training, table, engine
+    def __init__(self, training: Training, table: Tensor, engine: Engine, split: int | None = None) -> None:
+        self.training, self.table, self.engine, self.split = training, table, engine, split
         weights = engine.weights
         self.average = Weights(weights.layers) if training.averaging else weights
         self.moments = [weights.zeros(), weights.zeros()]
@@ -47,7 +47,11 @@ class Stack:
         return {"loss": loss.detach(), **training.watched(output.detach())} if training.history else {}
 
     def gather(self, rows: Tensor) -> Tensor:
-        return take_rows(self.table, rows)
+        batch = take_rows(self.table, rows)
+        if not self.split:
+            return batch
+        first, second = batch.chunk(2, 1)
+        return torch.cat([first[..., : self.split], second[..., self.split :]], -1)
 
     def _update(self, gradient: Tensor) -> None:
         weights = self.engine.weights.flat

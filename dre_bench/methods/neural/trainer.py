@@ -52,7 +52,7 @@ class _Loop:
         self.rows_per_trial = sum(map(len, samples[0]))
         self.active = np.arange(len(samples))  # the trial at each position of the stack
         table = np.concatenate([side for pair in samples for side in pair], dtype=np.float32)
-        self.stack = Stack(training, self._send(table), self._engine())
+        self.stack = Stack(training, self._send(table), self._engine(), choices[0].split)
         self.history: list[list[dict[str, np.ndarray]]] = [[] for _ in samples]
 
     def _engine(self) -> Engine:

@@ -106,7 +106,8 @@ class WeightedMethod(ScaledMethod):
         sample_weights: Sides | None = None,
         groups: Groups | None = None,
     ) -> LogRatio:
-        samples = Sides(numerator, denominator)
+        return self.fit_sampled(Sides(numerator, denominator), seed, Sampling(sample_weights, groups))
+
+    def fit_sampled(self, samples: Sides, seed: int, sampling: Sampling) -> LogRatio:
         scaler = self.scaler(samples)
-        fitted = self.fit_scaled(scaler.both(samples), np.random.default_rng(seed), Sampling(sample_weights, groups))
-        return replace(fitted, scaler=scaler)
+        return replace(self.fit_scaled(scaler.both(samples), np.random.default_rng(seed), sampling), scaler=scaler)

@@ -1,0 +1,118 @@
+"""Penalised logistic regression along a path of penalties, each fit starting from the one before.
+
+All folds are solved together, as the columns of one matrix, so that a step is two matrix products.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.optimize import Bounds, minimize
+from scipy.special import expit
+
+from dre_bench.protocol import Array, Sides
+
+_DENSE_STEPS = 200
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Coefficients are (columns + 1, fits), with the intercept last. It is never penalised."""
+
+    rows: Array
+    signs: Array  # (rows, 1): -1 in the numerator, and 1 in the denominator
+    weights: Array  # (rows, fits), with 0 where a fit holds a row out
+
+    def logits(self, coefficients: Array) -> Array:
+        return np.asarray((coefficients[:-1].T @ self.rows.T).T + coefficients[-1])
+
+    def start(self) -> Array:
+        """No slopes, and each fit's log prior odds."""
+        numerator, denominator = self._sizes
+        return np.vstack([np.zeros((self.rows.shape[1], len(numerator))), np.log(numerator / denominator)])
+
+    def information(self) -> Array:
+        """Each fit's, about the slope of a standardised column where the samples are alike."""
+        numerator, denominator = self._sizes
+        return 1 / (1 / numerator + 1 / denominator)
+
+    @cached_property
+    def _sizes(self) -> Sides:
+        return Sides(*(self.weights[self.signs[:, 0] == sign].sum(0) for sign in (-1, 1)))
+
+    def refitted(self, ridges: Array, start: Array) -> Array:
+        """Fit only the terms that each fit has picked."""
+        coefficients = start.copy()
+        for fit, picked in enumerate(start[:-1].T != 0):
+            if picked.any():
+                terms = np.append(picked, True)
+                fewer = Problem(self.rows[:, picked], self.signs, self.weights[:, [fit]])
+                coefficients[terms, fit] = fewer.dense(ridges[[fit]], start[terms, fit, None])[:, 0]
+        return coefficients
+
+    def dense(self, ridges: Array, start: Array) -> Array:
+        """Add ridge |β|² / 2. Steps are scaled along the rows' principal axes, so collinear columns cost no more."""
+        variances, axes = self._principal_axes
+        scales = 1 / np.sqrt(variances[:, None] / 4 + ridges)
+        scales = np.vstack([scales, 2 / np.sqrt(self.weights.sum(0))])
+
+        def coefficients_at(point: Array) -> Array:
+            rotated = scales * point
+            return np.vstack([axes @ rotated[:-1], rotated[-1]])
+
+        def objective(point: Array) -> tuple[float, Array]:
+            coefficients = coefficients_at(point)
+            loss, gradient = self._loss(coefficients)
+            gradient[:-1] += ridges * coefficients[:-1]
+            penalty = np.sum(ridges * coefficients[:-1] ** 2) / 2
+            return loss + penalty, scales * np.vstack([axes.T @ gradient[:-1], gradient[-1]])
+
+        point = np.vstack([axes.T @ start[:-1], start[-1]]) / scales
+        return coefficients_at(_minimum(objective, point, -np.inf, _DENSE_STEPS))
+
+    def sparse(self, lassos: Array, start: Array, steps: int) -> Array:
+        """Add lasso |β|₁, by writing β as the difference of two vectors that are never negative."""
+        scale = 2 / np.sqrt(self.weights.sum(0))  # in standard errors of one standardised column
+
+        def coefficients_at(point: Array) -> Array:
+            rises, falls = np.split(scale * point[:-1], 2)
+            return np.vstack([rises - falls, scale * point[-1]])
+
+        def objective(point: Array) -> tuple[float, Array]:
+            loss, gradient = self._loss(coefficients_at(point))
+            penalty = np.sum(lassos * scale * point[:-1])
+            return loss + penalty, scale * np.vstack([lassos + gradient[:-1], lassos - gradient[:-1], gradient[-1]])
+
+        point = np.vstack([start[:-1].clip(0), (-start[:-1]).clip(0), start[-1]]) / scale
+        lowest = np.zeros_like(point)
+        lowest[-1] = -np.inf
+        return coefficients_at(_minimum(objective, point, lowest.ravel(), steps))
+
+    def _loss(self, coefficients: Array) -> tuple[float, Array]:
+        margins = self.signs * self.logits(coefficients)
+        residuals = self.weights * self.signs * expit(margins)
+        softplus = margins.clip(0) + np.log1p(np.exp(-np.abs(margins)))
+        return float(np.sum(self.weights * softplus)), np.vstack([(residuals.T @ self.rows).T, residuals.sum(0)])
+
+    @cached_property
+    def _principal_axes(self) -> tuple[Array, Array]:
+        """A ridge keeps the slopes within the span of the rows."""
+        if self.rows.shape[1] > len(self.rows):
+            _, roots, axes = np.linalg.svd(self.rows, full_matrices=False)
+            return roots**2 * self.weights.mean(), axes.T
+        variances, axes = np.linalg.eigh(self.rows.T @ self.rows)
+        return variances.clip(0) * self.weights.mean(), axes
+
+
+def _minimum(
+    objective: Callable[[Array], tuple[float, Array]], start: Array, lowest: Array | float, steps: int
+) -> Array:
+    def flat(point: Array) -> tuple[float, Array]:
+        loss, gradient = objective(point.reshape(start.shape))
+        return loss, gradient.ravel()
+
+    options = {"maxiter": steps, "gtol": 3e-3, "ftol": 0, "maxcor": 5}  # the gradient is in standard errors
+    bounds = Bounds(lowest, np.inf) if np.ndim(lowest) else None
+    found = minimize(flat, start.ravel(), jac=True, method="L-BFGS-B", bounds=bounds, options=options)  # type: ignore[call-overload]
+    return np.asarray(found.x.reshape(start.shape))

@@ -1,0 +1,40 @@
+"""A method as the parameter of another."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from dre_bench.plugins import registry
+from dre_bench.plugins.components import resolve
+from dre_bench.plugins.parameters import LoadedBy, as_spec, with_settings
+
+
+@dataclass(frozen=True)
+class Part:
+    """Resolved at once, so that its code counts in the key and travels."""
+
+    name: str
+    identity: Any
+    build: Callable[[], Any]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def __call__(self) -> Any:
+        return self.build()
+
+
+def _load_part(choice: Any) -> str | Part:
+    if isinstance(choice, Part) or (isinstance(choice, str) and choice in registry.reserved_names("method")):
+        return choice
+    spec = as_spec(choice)
+    component = resolve("method", spec)
+    settings = {**spec.params, "tune": spec.budget} if spec.budget else spec.params
+    return Part(with_settings(component.name, settings), component.identity, component.build)
+
+
+MethodChoice = Annotated[Any, LoadedBy(_load_part)]
+
+
+def build_part(choice: str | Callable[[], Any]) -> Any:
+    return registry.find("method", registry.BuiltIn(choice))() if isinstance(choice, str) else choice()

@@ -1,0 +1,12 @@
+"""The row that shows what the exact ratio would gain."""
+
+from typing import NoReturn
+
+from dre_bench.protocol import Array, Declined
+
+
+class Truth:
+    """The true ratio, which a run takes from the dataset and scores like any other row."""
+
+    def fit(self, numerator: Array, denominator: Array, *, seed: int) -> NoReturn:
+        raise Declined("truth is no estimator: only a run, on a dataset that gives true_log_ratio, can supply it.")

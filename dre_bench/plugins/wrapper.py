@@ -1,0 +1,58 @@
+"""What every method that is built around another has in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from dre_bench.common.fitting import objection
+from dre_bench.common.sampling import Groups, Sampling
+from dre_bench.protocol import Array, Fitted, Sides, Traits
+
+
+class Wrapper(ABC):
+    """It takes and declines what its part does, and fits in stacks if that does."""
+
+    @abstractmethod
+    def part(self) -> Any:
+        """A fresh instance."""
+
+    @abstractmethod
+    def fit_all(self, samples: Sequence[Sides], seeds: Sequence[int], device: str, sampling: Sampling) -> list[Fitted]:
+        """Only a single pair of samples comes with weights or groups."""
+
+    @property
+    def traits(self) -> Traits:
+        own, part = Traits.read(self), Traits.of(self.part())
+        return replace(
+            part,
+            keywords=part.keywords & own.keywords,
+            stacks=part.stacks and own.stacks,
+            in_sample=part.in_sample or own.in_sample,
+            cross_fits=False,
+            cites=(*own.cites, *part.cites),
+            search_space=own.search_space,
+        )
+
+    def declines(self, numerator: Array, denominator: Array, *, split: int | None) -> str | None:
+        return objection(self.part(), Sides(numerator, denominator), Sampling(split=split))
+
+    def fit(
+        self,
+        numerator: Array,
+        denominator: Array,
+        *,
+        seed: int,
+        sample_weights: Sides | None = None,
+        groups: Groups | None = None,
+        split: int | None = None,
+    ) -> Fitted:
+        return self.fit_all([Sides(numerator, denominator)], [seed], "cpu", Sampling(sample_weights, groups, split))[0]
+
+    def fit_many(
+        self, samples: Sequence[Sides], seeds: Sequence[int], device: str, split: int | None = None
+    ) -> list[Fitted]:
+        return self.fit_all(samples, seeds, device, Sampling(split=split))
+
+    def stack_size(self, device: str) -> int:
+        return int(self.part().stack_size(device))

@@ -1,0 +1,128 @@
+"""Methods made of methods: ensembles, balancing, and scikit-learn's classifiers."""
+
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import LinearSVC
+
+import dre_bench
+from dre_bench import InputError, Sides, make_method, tuned, use
+from dre_bench.common.holdout import logistic_losses
+from dre_bench.methods.gan import GAN
+from dre_bench.methods.shared.taming import Tamer
+from dre_bench.plugins.components import resolve
+from tests.helpers import METHODS, stored_fits, tiny_suite, write, write_method
+from tests.test_identity import WRAPPER, cell_of
+
+pytestmark = pytest.mark.usefixtures("folder", "no_figures")
+
+
+@pytest.mark.parametrize("wrapper", ["ensemble", "balanced"])
+def test_a_wrapper_takes_what_its_part_takes(wrapper):
+    for name in METHODS:
+        part, whole = (resolve("method", spec).traits for spec in (use(name), use(wrapper, of=name)))
+        assert (whole.keywords, whole.stacks, whole.requires) == (part.keywords, part.stacks, part.requires)
+
+
+def test_an_ensembles_members_train_as_one_stack_and_its_loss_never_exceeds_their_mean(pair):
+    stacks = []
+
+    class Counted(GAN):
+        def fit_many(self, samples, seeds, device, split=None):
+            stacks.append(super().fit_many(samples, seeds, device))
+            return stacks[-1]
+
+    model = make_method("ensemble", of=use(Counted, epochs=3), members=3).fit(*pair)
+    (members,) = ([np.array([x.log_ratio(side) for side in pair]) for x in stack] for stack in stacks)
+    whole = np.array([model.log_ratio(side) for side in pair])
+    np.testing.assert_allclose(whole, np.mean(members, 0))
+    assert np.mean(logistic_losses(whole)) < np.mean([logistic_losses(member) for member in members])
+
+
+@pytest.mark.real_workers
+def test_a_part_travels_to_workers_and_counts_in_the_key():
+    write_method("inner")
+    suite = tiny_suite(["ensemble:of=inner,members=2", use("balanced", of=tuned("entropy", budget=2))], trials=1)
+    assert dre_bench.run(suite, jobs=1, out="a")["value"][0] == pytest.approx(0, abs=1e-20)
+    assert "of=inner" in Path("a/table.md").read_text()
+    before = cell_of("ensemble:of=inner").key
+    assert cell_of("ensemble:of=inner").key == before
+    write_method("inner", ratio="np.ones(len(x))")
+    assert cell_of("ensemble:of=inner").key != before
+    assert cell_of("ensemble:of=gan,members=5").key == cell_of("ensemble").key
+
+
+def test_a_new_built_ins_name_counts_in_a_plug_ins_key_only_where_it_is_made(monkeypatch):
+    write("methods/word.py", WRAPPER.format('"gaussian"') + '\n    WEIGHT = "balanced"')
+    write("methods/maker.py", WRAPPER.format('"balanced"'))
+    before = [cell_of(name).key for name in ("word", "maker")]
+    monkeypatch.setattr("dre_bench.methods.balanced.Balanced.revision", 9, raising=False)
+    assert [cell_of(name).key == key for name, key in zip(("word", "maker"), before, strict=True)] == [True, False]
+
+
+@given(seed=st.integers(0, 1000), far=st.sampled_from([0, -999, 9e9]))
+def test_taming_keeps_the_order_and_lets_no_value_flatten_the_rest(seed, far):
+    rows = np.random.default_rng(seed).lognormal(size=(200, 1))
+    rows[0] = far
+    tamed = Tamer.of(Sides(rows[:100], rows[100:]))(rows)[:, 0]
+    np.testing.assert_array_equal(np.argsort(tamed), np.argsort(rows[:, 0]))
+    assert tamed[1:].std() > 0.15 * tamed.std()
+
+
+def test_balancing_removes_a_shift_that_its_part_misses_and_heeds_sampling_weights(pair):
+    weights = Sides(np.exp(pair.numerator[:, 1] / 3), np.ones(200))
+    ratio = make_method("balanced:of=constant").fit(*pair, sample_weights=weights).ratio(pair.denominator)
+    target = np.average(pair.numerator, 0, weights.numerator)
+    assert (
+        np.abs(np.average(pair.denominator, 0, ratio) - target) < 0.1 * np.abs(pair.denominator.mean(0) - target)
+    ).all()
+    assert ratio.mean() == pytest.approx(1)
+
+
+def test_balancing_stays_near_one_on_short_wide_samples_that_do_not_differ_and_is_bounded_far_away():
+    rng = np.random.default_rng(0)
+    numerator, denominator = rng.normal(size=(20, 300)), rng.normal(size=(100, 300))
+    model = make_method("balanced:of=constant").fit(numerator, denominator)
+    assert np.abs(model.ratio(denominator) - 1).mean() < 0.25
+    assert model.ratio(1e9 * numerator).max() < 10
+
+
+@pytest.mark.parametrize(
+    "classifier",
+    [
+        LogisticRegression(),
+        use(LogisticRegression, class_weight="balanced"),
+        make_pipeline(StandardScaler(), LogisticRegression(class_weight={0: 1, 1: 9})),
+    ],
+)
+def test_a_classifiers_odds_are_corrected_for_the_sizes_once(classifier):
+    rng = np.random.default_rng(0)
+    model = make_method(classifier).fit(rng.normal(1, 1, 2000), rng.normal(0, 1, 8000))
+    np.testing.assert_allclose(model.log_ratio([-1, 0, 2]), [-1.5, -0.5, 1.5], atol=0.1)
+
+
+def test_a_classifier_is_cloned_and_seeded_and_goes_wherever_a_method_does(pair):
+    forest = RandomForestClassifier(5, min_samples_leaf=20)
+    assert dre_bench.check(forest) == {}
+    first, second = (make_method(forest).fit(*pair, seed=seed) for seed in (0, 1))
+    assert not np.array_equal(first.ratio(pair[0]), second.ratio(pair[0]))
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(first)).ratio(pair[0]), first.ratio(pair[0]))
+    for _ in range(2):
+        assert set(dre_bench.run(tiny_suite([forest, use("balanced", of=forest)]), out="a")["status"]) == {"ok"}
+    assert len(stored_fits("a")) == 6
+    assert dre_bench.weights(*pair, method=forest).balance["after"].abs().max() < 0.25
+    assert (hasattr(forest, "estimators_"), forest.random_state) == (False, None)
+
+
+def test_a_chance_of_zero_gives_a_finite_ratio_and_a_classifier_without_chances_one_message(pair):
+    assert make_method(RandomForestClassifier(2)).fit(*pair).ratio(pair[0]).max() == pytest.approx(400)
+    with pytest.raises(InputError, match="predict_proba"):
+        make_method(LinearSVC())
