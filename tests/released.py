@@ -8,7 +8,9 @@ from dre_bench.bench.harness.plan import make_plan
 from dre_bench.plugins.parameters import as_spec
 
 # What gives each release's methods, under their keys of that time.
-OLD_DEFAULTS = {"0.2": {"auto": {"extended": True}, "boosting": {"must_split": False}, "logistic": {"solver": "liblinear"}}}
+OLD_DEFAULTS = {
+    "0.2": {"auto": {"extended": True}, "boosting": {"must_split": False}, "logistic": {"solver": "liblinear"}}
+}
 OLD_DEFAULTS["0.1"] = OLD_DEFAULTS["0.2"] | {
     "auto": {"bounded": False, "thrifty": False, "extended": False},
     "gan": {"link": "softplus"},

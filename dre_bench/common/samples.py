@@ -80,7 +80,9 @@ def as_sampling(samples: Sides, weights: Any = None, groups: Any = None, split: 
         if min(map(np.min, weights)) <= 0:
             raise InputError("sample_weights must be above 0. Leave out the rows that do not count.")
     return Sampling(
-        weights, None if groups is None else (np.asarray(groups[0]), np.asarray(groups[1])), None if split is None else int(split)
+        weights,
+        None if groups is None else (np.asarray(groups[0]), np.asarray(groups[1])),
+        None if split is None else int(split),
     )
 
 

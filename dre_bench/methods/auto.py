@@ -1,10 +1,12 @@
+from copy import copy
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
 from dre_bench.common.cross_fitting import CrossFit, cross_fit_all
-from dre_bench.common.fitting import log_ratio_of, mapping_of, objection
+from dre_bench.common.fitting import fit_each, objection
 from dre_bench.common.folds import Folds
 from dre_bench.common.holdout import subsample_with
 from dre_bench.common.sampling import SIMPLE, Groups, Sampling
@@ -12,12 +14,8 @@ from dre_bench.methods.blend.candidates import CANDIDATES, MOST_ROWS, Candidate,
 from dre_bench.methods.blend.shares import blend, overlaps_well
 from dre_bench.methods.shared.base import LogRatio, WeightedMethod, draw_seed
 from dre_bench.methods.shared.ceiling import Blend, ceiling_of
-from dre_bench.protocol import Count, Fitted, FoldCount, Sides, Traits, later
+from dre_bench.protocol import Array, Count, Fitted, FoldCount, Sides, Traits, later
 from dre_bench.released.candidates import EARLIER_CANDIDATES
-from dre_bench.protocol import Array
-from copy import copy
-from functools import partial
-from dre_bench.common.fitting import fit_each
 
 
 class _Choice(NamedTuple):

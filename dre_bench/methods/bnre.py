@@ -19,10 +19,10 @@ class BNRE(NeuralMethod):
 
     strength: Annotated[float, Ge(0)] = 100.0  # the paper's λ
     hidden: Widths = (64, 64, 64)
-    batch_size: Count = 256
-    learning_rate: Positive = 3e-3
-    epochs: Count = 1000
-    patience: Count = 30
+    batch_size: Count = 512  # the penalty of a small batch is mostly noise
+    learning_rate: Positive = 1e-2
+    epochs: Count = 300
+    patience: Count = 40
     averaging: Share = 0.98
 
     cites = ("delaunoy2022balanced",)

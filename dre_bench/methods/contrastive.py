@@ -21,9 +21,10 @@ class Contrastive(TrainedMethod):
     candidates: Count = 5  # the paper's K
     gamma: Positive = 1.0  # the odds that the true one is among them
     hidden: Widths = (64, 64, 64)
-    learning_rate: Positive = 3e-3
-    epochs: Count = 1000
-    patience: Count = 30
+    batch_size: Count = 256
+    learning_rate: Positive = 8e-3
+    epochs: Count = 120
+    patience: Count = 15
     averaging: Share = 0.98
 
     cites = ("miller2022contrastive",)

@@ -28,6 +28,7 @@ class FlowMatching(TrainedMethod):
     hidden: Widths = (128, 128)
     hidden_activation: Activation | None = "silu"  # the divergence needs a smooth field
     learning_rate: Positive = 3e-3
+    epochs: Count = 200
     patience: Count = 30
     averaging: Share = 0.99
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from math import inf
 from typing import Any
 
@@ -9,14 +10,13 @@ from dre_bench.methods.blend.adapted_mixture import AdaptedMixture
 from dre_bench.methods.blend.few_directions import FewDirections
 from dre_bench.methods.blend.normal_scores import NormalScores
 from dre_bench.methods.boosting import Boosting
+from dre_bench.methods.contrastive import Contrastive
+from dre_bench.methods.ensemble import Ensemble
 from dre_bench.methods.gan import GAN
 from dre_bench.methods.gaussian import Gaussian
 from dre_bench.methods.logistic import Logistic
 from dre_bench.methods.shared.base import Scaler
 from dre_bench.protocol import Sides
-from functools import partial
-from dre_bench.methods.ensemble import Ensemble
-from dre_bench.methods.contrastive import Contrastive
 
 MOST_ROWS = 20_000  # a side
 _MOST_CELLS = 12_000_000
@@ -33,20 +33,26 @@ class Candidate:
     most_rows: float = inf
     most_columns: float = inf
     most_cells: float = inf
+    large_rows: int = _LARGE_ROWS  # above which it is lightened
     refit: bool = False  # on all rows, once it is chosen
 
+    def sized(self, rows: int, columns: int) -> Any:
+        is_large = rows * columns > _LARGE_CELLS or rows > self.large_rows
+        return replace(self.method, **self.lighter) if is_large else self.method
+
     def takes(self, rows: int, columns: int) -> bool:
-        return self.least_rows <= rows <= self.most_rows and columns <= self.most_columns and rows * columns <= self.most_cells
+        return (
+            self.least_rows <= rows <= self.most_rows
+            and columns <= self.most_columns
+            and rows * columns <= self.most_cells
+        )
 
 
 def affordable(candidates: Mapping[str, Candidate], samples: Sides) -> dict[str, Any]:
     """The methods, lightened or left out where the samples' shape makes them dear."""
     rows, columns = sum(map(len, samples)), samples.numerator.shape[1]
-    is_large = rows * columns > _LARGE_CELLS or rows > _LARGE_ROWS
     return {
-        name: replace(candidate.method, **candidate.lighter) if is_large else candidate.method
-        for name, candidate in candidates.items()
-        if candidate.takes(rows, columns)
+        name: candidate.sized(rows, columns) for name, candidate in candidates.items() if candidate.takes(rows, columns)
     }
 
 
@@ -87,6 +93,13 @@ CANDIDATES = {
     "gaussian": Candidate(Gaussian(), most_columns=400),
     "boosting": BOOSTING,
     "gan": Candidate(_network(), most_rows=_MANY_ROWS - 1, most_cells=_LARGE_CELLS),
-    "networks": Candidate(Ensemble(of=_network, members=3), {"of": _light_network}, _MANY_ROWS, most_cells=4_000_000, refit=True),
-    "contrastive": Candidate(Contrastive(epochs=150, patience=10), {"epochs": 60, "patience": 5}, refit=True),
+    "networks": Candidate(
+        Ensemble(of=_network, members=3),
+        {"of": _light_network},
+        _MANY_ROWS,
+        most_cells=4_000_000,
+        large_rows=10_000,
+        refit=True,
+    ),
+    "contrastive": Candidate(Contrastive(patience=8), {"epochs": 50, "patience": 4}, large_rows=10_000, refit=True),
 }
