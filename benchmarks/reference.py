@@ -39,9 +39,12 @@ RUNS: dict[str, dict[str, Any]] = {
     "kl-sweep": {"suite": "kl-sweep", "trials": 5},
     "amazon": {"suite": "amazon"},
 }
-# Methods whose shipped rows are of their earlier code or defaults, so that `--reference` computes them afresh.
-# The test of keys passes over these alone. Refresh a method's rows in every run, and then take it out.
-OUTDATED = {"boosting"}
+# Rows that are not shipped for today's code, so that `--reference` computes them afresh: by run, and "*" for all runs.
+# The test of keys passes over these alone. Refresh a method's rows, and then take it out.
+OUTDATED = {
+    "*": {"auto", "boosting", "logistic", "balanced", "bnre", "ensemble", "flow_matching"},
+    "beyond-normal": {"mine", "gibbs_kl", "gan"},  # which now pair their rows afresh
+}
 
 
 def plan_of(name: str, data_dir: Path | None = None) -> Plan:

@@ -16,8 +16,9 @@ from dre_bench.plugins.registry import built_in_names, find
 
 ROOT = Path(__file__).parents[1]
 METHODS = built_in_names("method")
+UNPAIRED = [name for name in METHODS if name != "contrastive"]  # those that take any two samples
 LOSSES = ["alpha_div", "standard_alpha_div", "gibbs_kl", "nnbd_lsif", "kl", "pearson", "hellinger", "gan"]
-NETWORKS = [*LOSSES, "mine", "telescoping", "time_score"]
+NETWORKS = [*LOSSES, "mine", "telescoping", "time_score", "bnre"]
 
 
 def tiny_suite(methods=("ulsif", "constant"), **changes):
@@ -25,9 +26,18 @@ def tiny_suite(methods=("ulsif", "constant"), **changes):
     return Suite(**{"name": "tiny", "methods": methods, "datasets": datasets, "metrics": [MSE], "trials": 3, **changes})
 
 
-def quick(name):
+def quick(name, epochs=2):
     """A built-in that trains briefly, for tests of anything but its accuracy."""
-    return use(name, epochs=2) if "epochs" in defaults(find("method", name)) else use(name)
+    if name == "flow_matching":
+        return use(name, epochs=epochs, hidden=(32,), steps=4, learning_rate=0.02, averaging=0.8)
+    if "epochs" in defaults(find("method", name)):
+        return use(name, epochs=epochs)
+    settings = {
+        "auto": {"folds": 2},
+        "balanced": {"of": "gaussian"},
+        "ensemble": {"of": use("gan", epochs=epochs), "members": 2},
+    }
+    return use(name, **settings.get(name, {}))
 
 
 def write(path, text):

@@ -6,14 +6,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 from scipy.special import logsumexp
+from sklearn.linear_model import LogisticRegression
 
 from dre_bench import Sides, make_dataset, make_method
 from dre_bench.methods.auto import Auto
 from dre_bench.methods.blend.adapted_mixture import AdaptedMixture
+from dre_bench.methods.blend.candidates import Candidate
 from dre_bench.methods.blend.few_directions import FewDirections
 from dre_bench.methods.blend.normal_scores import NormalScores
 from dre_bench.methods.blend.shares import blend
 from dre_bench.methods.blend.student_mixture import StudentMixture, products
+from dre_bench.methods.logistic import Logistic
+from dre_bench.methods.shared.logistic_path import Problem
 
 seeds = st.integers(0, 10_000)
 
@@ -113,7 +117,41 @@ def test_on_large_collinear_samples_the_sparse_solver_stops_early_and_the_blend_
     mixing = rng.normal(size=(24, 24))
     latent = [rng.normal(size=(11_000, 24)) + shift * np.eye(24)[0] for shift in (1, 0)]
     samples = Sides(*(side @ mixing for side in latent))
-    new, old = (Auto(extended=extended).candidates(samples)["logistic"] for extended in (True, False))
-    assert new.sparse_steps < old.sparse_steps
+    assert Auto().candidates(samples)["logistic"].sparse_steps < Logistic().sparse_steps
     log_ratio = Auto(folds=2).fit(*samples, seed=0).log_ratio(samples.denominator)
     assert np.abs(log_ratio - (latent[1][:, 0] - 0.5)).mean() < 0.1
+
+
+@given(seed=seeds, rows=st.sampled_from([8, 100]), strength=st.sampled_from([0.5, 5.0]))
+def test_the_path_solver_reaches_scikit_learns_penalised_loss_in_each_fold(seed, rows, strength):
+    """Losses are compared, since few rows leave the lasso's optimum nearly flat."""
+    rng = np.random.default_rng(seed)
+    labels = np.arange(rows) % 2
+    features, weights = rng.normal(size=(rows, 10)) + labels[:, None] / 2, rng.uniform(0.5, 2, (rows, 2))
+    weights[:2, 0] = 0
+    problem, strengths = Problem(features, 1.0 - 2 * labels[:, None], weights), np.full(2, strength)
+    fits = {0: problem.dense(strengths, problem.start()), 1: problem.sparse(strengths, problem.start(), 500)}
+    for sparse, found in fits.items():
+        for fold in range(2):
+            peer = LogisticRegression(C=1 / strength, l1_ratio=sparse, solver="saga", tol=1e-5, max_iter=10**5)
+            peer.fit(features, labels, weights[:, fold])
+            both = np.column_stack([found[:, fold], np.append(peer.coef_, peer.intercept_)])
+            losses = weights[:, fold] @ np.logaddexp(0, problem.signs * (features @ both[:-1] + both[-1]))
+            ours, theirs = losses + strength * (np.abs(both[:-1]) if sparse else both[:-1] ** 2 / 2).sum(0)
+            assert ours < theirs + 1e-3
+
+
+@pytest.mark.parametrize(("shift", "total"), [(0.7, 1.5), (3, 1)])
+def test_auto_stretches_a_flat_candidate_only_where_many_rows_carry_the_weight(shift, total, monkeypatch):
+    class Flat:
+        def fit(self, numerator, denominator, *, seed):
+            self.slope = (numerator.mean() - denominator.mean()) / denominator.var()
+            self.middle = (numerator.mean() + denominator.mean()) / 2
+            return self
+
+        def ratio(self, x):
+            return np.exp(0.5 * self.slope * (x[:, 0] - self.middle))
+
+    monkeypatch.setattr("dre_bench.methods.auto.CANDIDATES", {"flat": Candidate(Flat())})
+    rng = np.random.default_rng(0)
+    assert Auto().fit(rng.normal(shift, 1, (2000, 1)), rng.normal(size=(2000, 1)), seed=0).details["flat"] == total

@@ -6,17 +6,22 @@ import pytest
 import dre_bench
 from dre_bench import use
 from dre_bench.bench.check import _CHECKS
-from tests.helpers import METHODS, NETWORKS
+from tests.helpers import METHODS, UNPAIRED, quick
 
 # A check fits a dozen times.
-QUICKER = {name: {"epochs": 8} for name in [*NETWORKS, "flow_ratio"]}
-QUICKER |= {"time_score": {"epochs": 20, "hidden": (32,), "learning_rate": 0.02, "averaging": 0.8}}
-QUICKER |= {"auto": {"folds": 2, "most_rows": 150}, "logistic": {"folds": 2}}
+QUICKER = {
+    "time_score": use("time_score", epochs=20, hidden=(32,), learning_rate=0.02, averaging=0.8),
+    "bnre": use("bnre", epochs=30, strength=1.0),  # the full penalty slows the first hundred steps
+    "flow_matching": use("flow_matching", epochs=25, hidden=(32,), steps=3, learning_rate=0.02, averaging=0.9),
+    "auto": use("auto", folds=2, most_rows=150),
+    "logistic": use("logistic", folds=2),
+}
 
 
 @pytest.mark.parametrize("name", METHODS)
 def test_built_ins_conform(name):
-    assert list(dre_bench.check(use(name, **QUICKER.get(name, {})))) == (["direction"] if name == "constant" else [])
+    failed = dre_bench.check(QUICKER.get(name) or quick(name, epochs=8), paired=name not in UNPAIRED)
+    assert list(failed) == (["direction"] if name == "constant" else [])
 
 
 class Sound:

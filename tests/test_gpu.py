@@ -50,6 +50,16 @@ def test_early_stopping_agrees_with_the_cpu(name, request):
         np.testing.assert_allclose(fitted.ratio(samples[0]), expected.ratio(samples[0]), rtol=1e-2, atol=1e-3)
 
 
+@pytest.mark.parametrize("name", ["gan", "contrastive", "flow_matching"])
+def test_a_stack_on_paired_data_agrees_with_single_fits_on_the_cpu(name, request):
+    method = find("method", name)(hidden=(16, 10), epochs=3, batch_size=32)
+    stack = [samples_for(seed) for seed in range(2)]
+    alone = [method.fit(*samples, seed=seed, split=1) for seed, samples in enumerate(stack)]
+    together = method.fit_many(stack, range(2), request.getfixturevalue("device"), split=1)
+    for samples, expected, fitted in zip(stack, alone, together, strict=True):
+        np.testing.assert_allclose(fitted.ratio(samples[0]), expected.ratio(samples[0]), rtol=1e-2)
+
+
 @pytest.mark.parametrize("network", ["residual", "convolutional", batch_norm])
 def test_a_stack_of_modules_matches_the_plain_loop(network, device):
     assert_matches_plain_loop(find("method", "gibbs_kl")(**STEPWISE, network=network), dim=16, device=device)

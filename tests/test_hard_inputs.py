@@ -13,33 +13,39 @@ from torch.utils._python_dispatch import TorchDispatchMode
 import dre_bench
 from dre_bench import InputError, make_method
 from dre_bench.methods.blend.candidates import CANDIDATES
-from tests.helpers import LOSSES, METHODS, NETWORKS
+from tests.helpers import LOSSES, NETWORKS, UNPAIRED, quick
 
-LEARNERS = [name for name in METHODS if name != "constant"]
-BY_EPOCHS = [*NETWORKS, "flow_ratio"]
-# The candidates of `auto` that are no built-ins. The losses differ in nothing that takes memory.
+LEARNERS = [name for name in UNPAIRED if name != "constant"]
+BY_EPOCHS = [*NETWORKS, "flow_matching", "flow_ratio"]
+# The losses differ in nothing that touches the input or takes memory.
+KINDS = [name for name in UNPAIRED if name not in (*LOSSES[1:], "bnre")]
+# The candidates of `auto` that are no built-ins.
 OWN_CANDIDATES = {name: CANDIDATES[name].method for name in ("few directions on normal scores", "mixture of 1")}
-every_method = pytest.mark.parametrize("name", METHODS)
+SLOW = ["auto", "ensemble", "time_score", "flow_matching", "flow_ratio", "telescoping"]  # `check` varies their sizes
+every_method = pytest.mark.parametrize("name", UNPAIRED)
+every_kind = pytest.mark.parametrize("name", KINDS)
 every_learner = pytest.mark.parametrize("name", LEARNERS)
 
 
 def brief(name):
     """For properties that do not depend on how long a method trains."""
-    return f"{name}:epochs=3" if name in BY_EPOCHS else f"{name}:folds=2" if name == "auto" else name
+    return quick(name, epochs=3)
 
 
 def modest(name):
     """For properties that take a fit, but not the best one."""
     if name == "time_score":
         return "time_score:hidden=[32,32],epochs=60"
-    return f"{name}:epochs=12" if name in BY_EPOCHS else brief(name)
+    if name == "bnre":
+        return "bnre:epochs=40,strength=1"
+    return quick(name, epochs=60 if name == "flow_matching" else 12)
 
 
 @every_learner
 def test_weights_belong_to_the_denominator_and_a_swap_turns_them_round(name, pair):
     numerator, denominator = pair.numerator[:150], pair.denominator
     forward, backward = (
-        make_method(modest(name) if name == "time_score" else name).fit(*samples)
+        make_method(name if name in (*LOSSES, "auto") else modest(name)).fit(*samples)
         for samples in [(numerator, denominator), (denominator, numerator)]
     )
     weights = forward.ratio(denominator)
@@ -48,7 +54,7 @@ def test_weights_belong_to_the_denominator_and_a_swap_turns_them_round(name, pai
     assert np.corrcoef(logs)[0, 1] < 0
 
 
-@every_method
+@every_kind
 def test_units_do_not_matter(name, pair):
     method = make_method(brief(name))
     expected = method.fit(*pair).ratio(pair.denominator)
@@ -59,7 +65,7 @@ def test_units_do_not_matter(name, pair):
         )
 
 
-@every_method
+@every_kind
 def test_frames_are_matched_by_name_and_queries_row_by_row(name, pair):
     method = make_method(brief(name))
     numerator, denominator = (pd.DataFrame(side, columns=["a", "b"]) for side in pair)
@@ -77,7 +83,7 @@ def test_frames_are_matched_by_name_and_queries_row_by_row(name, pair):
         model.ratio([0.1, 0.2])
 
 
-@every_method
+@every_kind
 def test_series_lists_bools_and_constant_columns_work_and_text_is_refused_by_name(name, pair):
     method = make_method(brief(name))
     assert method.fit(pd.Series(pair.numerator[:, 0]), pair.denominator[:, 0].tolist()).ratio([0.1, 0.2]).shape == (2,)
@@ -105,8 +111,9 @@ def test_ratios_are_never_negative(name):
     assert not np.isnan(model.log_ratio(grid)).any()
 
 
-@every_method
-@pytest.mark.parametrize("rows", [200, 2000])
+@pytest.mark.parametrize(
+    ("name", "rows"), [(name, 200) for name in UNPAIRED] + [(name, 2000) for name in KINDS if name not in SLOW]
+)
 def test_the_mean_ratio_is_near_one_at_any_size(name, rows):
     rng = np.random.default_rng(0)
     numerator, denominator = rng.normal([0.5, 0], size=(rows, 2)), rng.normal(size=(rows, 2))
@@ -115,7 +122,7 @@ def test_the_mean_ratio_is_near_one_at_any_size(name, rows):
     assert model.ratio(denominator).mean() == pytest.approx(1, abs=slack)
 
 
-@every_method
+@every_kind
 def test_a_seed_fixes_the_fit_and_global_random_state_is_untouched(name, pair):
     def state():
         return pickle.dumps((np.random.get_state(), random.getstate(), torch.get_rng_state().numpy()))  # noqa: NPY002
@@ -128,7 +135,7 @@ def test_a_seed_fixes_the_fit_and_global_random_state_is_untouched(name, pair):
     assert state() == before
 
 
-@every_method
+@every_kind
 @pytest.mark.parametrize("case", ["shifted", "uniform"])
 def test_poor_overlap_is_announced(name, case, pair):
     rng = np.random.default_rng(0)
@@ -153,12 +160,12 @@ class LargestTensor(TorchDispatchMode):
         return result
 
 
-@pytest.mark.parametrize("name", sorted({*METHODS} - {*LOSSES[1:], "auto"}) + list(OWN_CANDIDATES))
+@pytest.mark.parametrize("name", [*sorted({*KINDS} - {"auto", "ensemble"}), *OWN_CANDIDATES])
 def test_memory_is_linear_in_the_rows(name):
     """A square array for 6,000 rows would take 288 MB, or 144 MB in float32."""
     rng = np.random.default_rng(0)
     numerator, denominator = rng.normal(0.1, 1, (6000, 4)), rng.normal(size=(6000, 4))
-    method = make_method(f"{name}:epochs=1" if name in BY_EPOCHS else OWN_CANDIDATES.get(name, brief(name)))
+    method = make_method(OWN_CANDIDATES.get(name) or quick(name, epochs=1))
     with LargestTensor():
         method.fit(numerator[:50], denominator[:50])  # imports are not counted, the watcher's own among them
     tracemalloc.start()

@@ -12,6 +12,7 @@ import dre_bench
 from dre_bench import InputError, NeuralMethod, Sides, make_dataset, make_method, tuned, use
 from dre_bench.common.folds import Folds
 from dre_bench.common.sampling import Sampling
+from dre_bench.methods.auto import Auto
 from dre_bench.methods.bnre import BNRE
 from dre_bench.methods.contrastive import Contrastive
 from dre_bench.methods.flow_matching import FlowMatching
@@ -130,10 +131,11 @@ def test_the_balancing_penalty_vanishes_at_the_true_ratio_alone():
     assert penalties[1] == pytest.approx(100 * ((truth + 0.5).sigmoid().mean(1).sum() - 1) ** 2)
 
 
-@pytest.mark.parametrize("name", ["bnre", "contrastive"])
+@pytest.mark.parametrize("name", ["bnre:strength=1", "contrastive"])
 def test_a_critic_finds_the_information(name):
+    """At its full strength, `bnre` understates it on purpose."""
     draw = make_dataset("paired_normal:maps=swiss_roll,rows=1000").draw(seed=0, trial=0)
-    model = make_method(name, epochs=60).fit(*draw.train, split=draw.split)
+    model = make_method(name).fit(*draw.train, split=draw.split)
     found, true = (x.mean() for x in (model.log_ratio(draw.test.numerator), draw.true_log_ratio.numerator))
     assert found == pytest.approx(true, rel=0.25)
 
@@ -154,3 +156,7 @@ def test_exact_gaussian_fields_give_the_exact_ratio():
     for steps, error in ((FlowMatching().steps, 0.05), (100, 1e-3)):
         found = replace(FlowMatching(), steps=steps).read_log_ratio(fields, x)
         np.testing.assert_allclose(found, numerator - denominator, atol=error)
+
+
+def test_auto_offers_its_critic_on_paired_data_alone(pair):
+    assert set(Auto().candidates(pair, Sampling(split=1))) - set(Auto().candidates(pair)) == {"contrastive"}

@@ -31,7 +31,8 @@ def other(name):
 
 
 @pytest.mark.parametrize("name", sorted(KEYS.keys() - {"old defaults"}))
-def test_keys_and_seeds_stay(name, tmp_path):
+def test_keys_and_seeds_stay(name, tmp_path, monkeypatch):
+    monkeypatch.setattr("dre_bench.bench.harness.plan.split_marks", lambda *_: [])  # a network now uses the pairing
     write_reviews(tmp_path)
     found = keys_of(name, tmp_path)
     assert {title: found.get(title) for title in KEYS[name]} == KEYS[name]

@@ -116,8 +116,8 @@ def test_auto_is_bounded_far_from_its_rows(pair):
 @pytest.mark.parametrize(
     ("shape", "absent"),
     [
-        ((2000, 80), set()),
-        ((200, 1000), {"gaussian", "few directions", "few directions on normal scores"}),
+        ((2000, 80), {"gan"}),
+        ((200, 1000), {"networks", "gaussian", "few directions", "few directions on normal scores"}),
         ((20_000, 30), {"gan"}),
     ],
 )

@@ -131,7 +131,7 @@ def test_new_models_are_applied_where_scikit_learn_cannot_be_imported(monkeypatc
 
 @pytest.mark.parametrize("name", sorted(set(METHODS) - {"auto"}))
 def test_no_fitted_built_in_holds_another_librarys_objects(name, pair):
-    model = dre_bench.make_method(quick(name)).fit(*pair)
+    model = dre_bench.make_method(quick(name)).fit(*pair, split=1 if name == "contrastive" else None)
     model.ratio(pair.numerator[:1])
     assert not re.search(rb"sklearn\.|zuko\.|torch\.(_|storage)|scipy\.", pickle.dumps(model))
 

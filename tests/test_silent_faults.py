@@ -13,6 +13,7 @@ import dre_bench
 from dre_bench import Draw, InputError, Metric, Sides, make_dataset, make_method
 from dre_bench.cli.main import app
 from dre_bench.metrics.truth import LOG_ERROR, MSE
+from dre_bench.plugins.parameters import as_spec
 from dre_bench.plugins.sources import load_file, pack
 from dre_bench.plugins.user_code import dependencies
 from tests.helpers import stored_fits, tiny_suite, write, write_method
@@ -220,8 +221,9 @@ def test_a_wrapper_travels_to_a_worker_as_itself():
 
 def test_a_built_in_suite_means_built_ins_and_the_users_naming_means_their_own():
     write_method("mine")
-    suite = replace(dre_bench.load_suite("beyond-normal"), trials=1)
-    options = {"where": {"label": "normal 1"}, "reference": True, "out": "a"}
+    suite = dre_bench.load_suite("leaderboard")
+    suite = replace(suite, methods=[row for row in suite.methods if as_spec(row).target == "mine"], trials=1)
+    options = {"where": {"label": "shift"}, "reference": True, "out": "a"}
     assert len(dre_bench.run(suite, **options).query("method == 'mine'")) == len(suite.metrics)
     assert stored_fits("a") == []
     assert {"mine", "mine (built-in)"} <= set(dre_bench.run(suite, add_methods=["mine"], **options)["method"])

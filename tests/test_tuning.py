@@ -211,6 +211,8 @@ def test_a_tuned_method_takes_whatever_the_method_takes(name):
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(2, 60, 2))
     given = {"sample_weights": rng.uniform(1, 2, (2, 60)), "groups": np.arange(120).reshape(2, 60) // 3}
+    if name == "contrastive":
+        given["split"] = 1
     method = tuned(quick(name), budget=2)
     if "sample_weights" not in plain.keywords:
         with pytest.raises(InputError, match="sampling weights"):

@@ -180,3 +180,9 @@ def test_only_a_run_supplies_the_truth_and_a_plug_in_keeps_that_name(pair):
             make_method(method).fit(*pair)
     write_method("truth", ratio="np.ones(len(x))")
     assert dre_bench.run(tiny_suite(["truth"]))["value"].min() > 0
+
+
+def test_a_message_offers_no_option_that_selected_lacks(tmp_path):
+    (tmp_path / "rows.csv").write_text("day,x\n" + "".join(f"01/02/2024,{row}\n" for row in range(200)))
+    with pytest.raises(InputError, match=r"--day-first.* for `selected`, mend the file"):
+        make_dataset("selected", table=str(tmp_path / "rows.csv"))

@@ -52,7 +52,7 @@ def test_a_part_travels_to_workers_and_counts_in_the_key():
     write_method("inner")
     suite = tiny_suite(["ensemble:of=inner,members=2", use("balanced", of=tuned("entropy", budget=2))], trials=1)
     assert dre_bench.run(suite, jobs=1, out="a")["value"][0] == pytest.approx(0, abs=1e-20)
-    assert "of=inner" in Path("a/table.md").read_text()
+    assert "inner" in Path("a/settings.tex").read_text()
     before = cell_of("ensemble:of=inner").key
     assert cell_of("ensemble:of=inner").key == before
     write_method("inner", ratio="np.ones(len(x))")

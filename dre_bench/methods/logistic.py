@@ -90,7 +90,9 @@ def _problem(samples: Sides, sampling: Sampling, trained: np.ndarray | bool = Tr
     from dre_bench.methods.shared.logistic_path import Problem
 
     rows, labels = labelled(samples)
-    weights = np.ones(len(rows)) if (given := row_weights(sampling.weights)) is None else given
+    weights = row_weights(sampling.weights)
+    if weights is None:
+        weights = np.ones(len(rows))
     return Problem(rows, 1.0 - 2 * labels[:, None], weights[:, None] * trained)
 
 

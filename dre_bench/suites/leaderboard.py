@@ -1,4 +1,4 @@
-"""Every built-in method that needs no extra, at its defaults, on tasks with exact truth."""
+"""Every built-in method that needs neither an extra nor paired data, at its defaults, on tasks with exact truth."""
 
 from dre_bench.metrics import truth
 from dre_bench.plugins.registry import built_in_names
@@ -7,7 +7,7 @@ from dre_bench.protocol import Suite, use
 SUITE = Suite(
     name="leaderboard",
     title="Every method on tasks with exact truth",
-    methods=[name for name in built_in_names("method") if name != "flow_ratio"],  # which needs an extra
+    methods=[name for name in built_in_names("method") if name not in ("flow_ratio", "contrastive")],
     datasets=[
         use("gaussian_shift", label="null", shift=0),
         use("gaussian_shift", label="shift"),

@@ -42,7 +42,12 @@ def read_pool(name: str, named: Sequence[str]) -> tuple[Array, Array, Array]:
         return _carried_pool(name, tuple(named))
     if not Path(name).suffix and not Path(name).is_dir():
         raise unknown("table", name, _TABLES)
-    return _pool(Spelling().load(name, "the table"), named, with_functions=not named)
+    try:
+        return _pool(Spelling().load(name, "the table"), named, with_functions=not named)
+    except InputError as error:
+        if " --" not in str(error):
+            raise
+        raise InputError(f"{error} That option is for `weights`: for `selected`, mend the file.") from None
 
 
 @lru_cache(maxsize=len(_TABLES))
