@@ -8,7 +8,7 @@ SUITE = Suite(
     name="policies",
     title="A policy's value, from another policy's logs",
     methods=["auto", "balanced", "gan", "ensemble", "boosting", "kernel_logistic", "truth", "constant"],
-    datasets=[use("bandit", target=target) for target in (4, 8, 16)],
+    datasets=[use("bandit", target=target) for target in (5, 8, 16)],
     metrics=[VALUE_ERROR, VALUE_BIAS, LOG_ERROR],
     trials=5,
     across="target",
