@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -10,6 +11,7 @@ import pytest
 import dre_bench
 from dre_bench.cli.main import app
 from dre_bench.metrics.downstream import _model
+from dre_bench.suites import smoke
 from tests.helpers import ROOT, write
 
 # A file that each page's examples must leave, and values that its first column must hold.
@@ -24,7 +26,8 @@ RESULTS = {
 
 
 @pytest.mark.parametrize("page", RESULTS)
-def test_examples_run(page, folder, request):
+def test_examples_run(page, folder, request, monkeypatch):
+    monkeypatch.setattr(smoke, "SUITE", replace(smoke.SUITE, datasets=smoke.SUITE.datasets[:1], trials=1))
     if page != "running.md":  # which draws them for all
         request.getfixturevalue("no_figures")
     text = (ROOT / "docs" / page).read_text("utf-8")

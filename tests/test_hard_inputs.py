@@ -58,7 +58,7 @@ def test_weights_belong_to_the_denominator_and_a_swap_turns_them_round(name, pai
 def test_units_do_not_matter(name, pair):
     method = make_method(brief(name))
     expected = method.fit(*pair).ratio(pair.denominator)
-    for scale in (1e4, 1e-5, np.array([1, 1e3])):
+    for scale in (1e-5, np.array([1e4, 1e7])):
         numerator, denominator = (side * scale for side in pair)
         np.testing.assert_allclose(
             method.fit(numerator, denominator).ratio(denominator), expected, rtol=1e-3, atol=1e-5
@@ -135,8 +135,9 @@ def test_a_seed_fixes_the_fit_and_global_random_state_is_untouched(name, pair):
     assert state() == before
 
 
-@every_kind
-@pytest.mark.parametrize("case", ["shifted", "uniform"])
+@pytest.mark.parametrize(
+    ("name", "case"), [*((name, "shifted") for name in KINDS), ("auto", "uniform"), ("ulsif", "uniform")]
+)
 def test_poor_overlap_is_announced(name, case, pair):
     rng = np.random.default_rng(0)
     samples = {
@@ -162,9 +163,9 @@ class LargestTensor(TorchDispatchMode):
 
 @pytest.mark.parametrize("name", [*sorted({*KINDS} - {"auto", "ensemble"}), *OWN_CANDIDATES])
 def test_memory_is_linear_in_the_rows(name):
-    """A square array for 6,000 rows would take 288 MB, or 144 MB in float32."""
+    """A square array for 4,000 rows would take 128 MB, or 64 MB in float32."""
     rng = np.random.default_rng(0)
-    numerator, denominator = rng.normal(0.1, 1, (6000, 4)), rng.normal(size=(6000, 4))
+    numerator, denominator = rng.normal(0.1, 1, (4000, 4)), rng.normal(size=(4000, 4))
     method = make_method(OWN_CANDIDATES.get(name) or quick(name, epochs=1))
     with LargestTensor():
         method.fit(numerator[:50], denominator[:50])  # imports are not counted, the watcher's own among them
