@@ -78,6 +78,7 @@ class Traits:
     declines: bool = False  # it has ``declines(numerator, denominator, *, split)``, which gives a reason or None
     in_sample: bool = False  # its ratios are meant for the rows that it was fitted to
     cross_fits: bool = False  # it has ``cross_fit(folds, rng)``, which is cheaper than a fit for each fold
+    built_in: bool = False  # all its code is ours, so it may be given tamed columns
     host_bound: bool = False  # most of its work stays on the CPU, whatever the device
     requires: tuple[str, ...] = ()  # modules
     cites: tuple[str, ...] = ()
@@ -101,6 +102,7 @@ class Traits:
             stacks=stacks,
             declines=callable(getattr(method, "declines", None)),
             in_sample=bool(getattr(method, "in_sample", False)),
+            built_in=type(method).__module__.startswith("dre_bench."),
             requires=tuple(getattr(method, "requires", ())),
             cites=(cites,) if isinstance(cites, str) else tuple(cites),
             search_space=space if isinstance(space, Mapping) else {},

@@ -26,6 +26,9 @@ def _roles(
     exclude: Annotated[Texts, Option(metavar="A,B", help="Leave these columns out.")] = None,
     ids: Ids = None,
     categorical: Annotated[Texts, Option(metavar="A,B", help="Columns whose numbers are codes.")] = None,
+    numerator_count: Annotated[
+        str | None, Option(metavar="COLUMN", help="Each numerator row stands for this many, as in a census table.")
+    ] = None,
     numerator_weight: Annotated[str | None, Option(metavar="COLUMN", help="The numerator's sampling weights.")] = None,
     denominator_weight: DenominatorWeight = None,
     group: Annotated[
@@ -47,6 +50,7 @@ def _spelling(
     day_first: Annotated[
         bool | None, Option("--day-first/--month-first", help="Where dates such as 01/02/2024 leave it open.")
     ] = None,
+    missing: Annotated[Texts, Option(metavar="VALUE", help="A cell that is a gap, such as -999. Repeatable.")] = None,
 ) -> None:
     """The options that say how a file is written."""
 
@@ -79,8 +83,13 @@ def weights(
     numerator: Numerator,
     denominator: Denominator,
     out: Annotated[Path, Option(help="The weights: .csv, .tsv or .parquet. A plot and a page are written beside it.")],
-    method: Annotated[str, Option(metavar=SPEC, help="The estimator.")] = "auto",
-    folds: Folds = 5,
+    method: Annotated[str | None, Option(metavar=SPEC, help="The estimator.  [default: balanced]")] = None,
+    outcomes: Annotated[
+        Texts, Option("--outcome", metavar="COLUMN", help="Give its weighted mean, with a 95% interval. Repeatable.")
+    ] = None,
+    folds: Annotated[
+        int | None, Option(min=2, max=100, help="Parts for a method that is cross-fitted.  [default: 5]")
+    ] = None,
     clip: Annotated[float | None, Option(help="Lower any larger ratio to this.")] = None,
     calibrate: Annotated[bool, Option("--calibrate", help="Match the numerator's means exactly.")] = False,
     save: Annotated[Path | None, Option(metavar="MODEL", help="Keep the model in this file, for `apply`.")] = None,
@@ -121,7 +130,8 @@ def drift(
 
 
 def _keywords(context: Context) -> dict[str, Any]:
-    return {name: _names(value) if name in _COLUMN_LISTS else value for name, value in context.params.items()}
+    given = {name: value for name, value in context.params.items() if value is not None}
+    return {name: _names(value) if name in _COLUMN_LISTS else value for name, value in given.items()}
 
 
 def _names(values: Texts) -> list[str]:

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from dre_bench.common.cross_fitting import CrossFit, cross_fit_all
+from dre_bench.common.cross_fitting import CrossFit, cross_fit, cross_fit_all, every_fold
 from dre_bench.common.fitting import fit_each, objection
 from dre_bench.common.folds import Folds
 from dre_bench.common.holdout import subsample_with
@@ -95,6 +95,8 @@ class Auto(WeightedMethod):
 
     def cross_fit(self, folds: Folds, rng: np.random.Generator) -> CrossFit:
         """The candidates are cross-fitted anyway, and doing so again within each fold would multiply the cost."""
+        if self.folds not in (Auto.folds, folds.count):  # unless those inner folds were asked for
+            return cross_fit(partial(copy, self), every_fold(folds), [draw_seed(rng) for _ in range(folds.count)])
         choice = self._choose(folds.thinned(self._row_limit(folds.samples), rng), rng)
         done = CrossFit([], [])
         for fold in range(folds.count):

@@ -30,6 +30,7 @@ class Wrapper(ABC):
             stacks=part.stacks and own.stacks,
             in_sample=part.in_sample or own.in_sample,
             cross_fits=False,
+            built_in=part.built_in and own.built_in,
             cites=(*own.cites, *part.cites),
             search_space=own.search_space,
         )

@@ -17,7 +17,11 @@ _UNMISTAKABLE = re.compile(
     rf"|{_MONTH}[- ]*(\d\d?, ?|\d\d? )?\d{{4}}){_TIME}",
     re.IGNORECASE,
 )
+_VERSION = re.compile(r"(?!\d\d\.\d\d\.\d\d$)\d{1,3}\.\d+\.\d{1,3}")
+_FULL_YEAR = re.compile(r"[^:]*\d{4}")
 _DAY = pd.Timedelta(days=1)
+_YEARS_AHEAD = 10  # up to which a year of two digits is of this century
+WHICH_CENTURY = "may be of this century or the last. Write the column's years with four digits."
 
 
 def read_dates(column: "pd.Series[Any]", day_first: bool | None) -> Numbers:
@@ -28,7 +32,10 @@ def read_dates(column: "pd.Series[Any]", day_first: bool | None) -> Numbers:
     matches = {code: match for code, text in enumerate(texts) if (match := _YEAR_LAST.fullmatch(text))}
     orders = {code: order for code, match in matches.items() if (order := _is_day_first(match)) is not None}
     shown = list(orders.values())
-    day_first = 2 * sum(shown) >= len(shown) if shown else day_first
+    if shown:
+        day_first = 2 * sum(shown) >= len(shown)
+    elif day_first is None and any(match[2] == "." for match in matches.values()):
+        day_first = True  # as in every country that writes dates with points
     faults = {
         cells[code]: "has day and month the other way round. Mend it." for code, x in orders.items() if x != day_first
     }
@@ -40,8 +47,17 @@ def read_dates(column: "pd.Series[Any]", day_first: bool | None) -> Numbers:
     for chosen, first in ((list(matches), bool(day_first)), (plain, False)):
         written = pd.Series([texts[code] for code in chosen], dtype=object)
         values[chosen] = _days(pd.to_datetime(written, format="mixed", dayfirst=first, utc=True, errors="coerce"))
+    horizon = 365.25 * (datetime.date.today().year + _YEARS_AHEAD - 1970)
+    ahead = (code for code in np.flatnonzero(values > horizon) if not _FULL_YEAR.match(texts[code]))
+    faults = {cells[code]: WHICH_CENTURY for code in ahead} | faults
     words = np.isnan(values) & np.array([*(is_word(text) or text[-1:].isdigit() for text in texts), False])
     return Numbers(values[codes], words[codes], faults)
+
+
+def are_versions(column: "pd.Series[Any]") -> bool:
+    """Such as 2.1.10. A date with points has its year in full, or two digits in each part."""
+    cells = distinct_cells(column)[1] if column.dtype.kind == "O" else []
+    return 10 * sum(bool(_VERSION.fullmatch(str(cell).strip())) for cell in cells) > len(cells)
 
 
 def as_date(days: float) -> str:
@@ -51,7 +67,7 @@ def as_date(days: float) -> str:
 def _is_day_first(match: re.Match[str]) -> bool | None:
     if int(match[3]) > 12:
         return False
-    return True if int(match[1]) > 12 or match[2] == "." else None
+    return True if int(match[1]) > 12 else None
 
 
 def _days(times: "pd.Series[Any]") -> Any:

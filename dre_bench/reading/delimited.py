@@ -4,20 +4,24 @@ import csv
 import io
 import logging
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import islice, zip_longest
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import charset_normalizer
+import clevercsv
 import pandas as pd
 
 from dre_bench.protocol import InputError
-from dre_bench.reading.header import SAMPLE_ROWS, find_header, sample_of, usual_width
-from dre_bench.reading.numerals import Marks, is_word, marks_shown, numeral
+from dre_bench.reading import limits
+from dre_bench.reading.header import SAMPLE_ROWS, find_header, kept_rows, sample_of, usual_width
+from dre_bench.reading.numerals import GAPS, Marks, is_word, marks_shown, numeral
 
-_LONGEST_LINE = 1_000_000
-_SEPARATORS = ",;\t|"
+_LONGEST_LINE, _SAMPLE_CHARACTERS = 1_000_000, 50_000
+# Left to choose among all encodings, the library takes a table with few letters for Chinese.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _NO_MARK = "\x1f"  # as pandas' decimal mark, it leaves as text every number that has a point or a comma
+_GAP_SPELLINGS = ["NaN", *GAPS, *map(str.upper, GAPS)]
 _log = logging.getLogger(__name__)
 
 
@@ -36,78 +40,90 @@ class Layout(NamedTuple):
     names: list[str]
     first_row: int  # records before the data
     marks: Marks
+    texts: set[int]  # the columns that are read as they are written
+    gaps: list[str]  # in the others
 
 
 def as_text(content: bytes, encoding: str | None, source: str) -> Text:
     if encoding is None:
-        # Left to choose among all encodings, the library takes a table with few letters for Chinese.
-        match = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
-        encoding = match.encoding if match else "utf_8"
+        match = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=10).best()
+        if match is None:
+            raise UnicodeError
+        encoding = match.encoding
         if encoding == "cp1252" and not content.isascii():
             _log.warning("%s is read as Windows-1252 text. If it is in another encoding, give --encoding.", source)
     return Text(content, encoding, source)
 
 
-def find_layout(text: Text, separator: str | None, decimal: str | None) -> Layout:
+def find_layout(
+    text: Text, separator: str | None, decimal: str | None, missing: Sequence[str], is_text: Callable[[str], bool]
+) -> Layout:
     stream = text.open()
     lines = [line.lstrip("\ufeff") for line in islice(iter(lambda: stream.readline(_LONGEST_LINE), ""), SAMPLE_ROWS)]
-    if any("\0" in line for line in lines):
-        raise UnicodeError("it holds NUL bytes")
-    separator = separator or _separator([line for line in lines if line.strip()], text.source)
-    rows = [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=separator, skipinitialspace=True)]
-    rows = sample_of(rows)
+    if any("\0" in line for line in lines):  # pandas would cut each cell short there
+        raise UnicodeError
+    separator = separator or _separator([line for line in lines if line.strip()][:40])
+    rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+    limits.require_cells(text.source, 0, max(map(len, rows[:3]), default=0))
+    rows = [[cell.strip() for cell in row] for row in sample_of(rows)]
     if _lacks_name_for_row_names(rows, lines, separator):
         rows[0].insert(0, "")
     header = find_header(rows, text.source)
-    columns = zip_longest(*rows[header + 1 :], fillvalue="")
-    shown = set().union(*(marks_shown(cells) for cells in columns if 2 * sum(map(is_word, cells)) < len(cells)))
+    columns = list(zip_longest(*rows[header + 1 :], fillvalue=""))
+    words = [sum(is_word(cell) and cell not in missing for cell in cells) for cells in columns]
+    shown = set().union(*(marks_shown(x) for x, count in zip(columns, words, strict=True) if 2 * count < len(x)))
     marks = Marks(decimal, shown.pop() if len(shown) == 1 else None, doubts_points=separator == ";")
-    return Layout(separator, rows[header], header + 1, marks)
+    texts = {index for index, name in enumerate(rows[header]) if is_text(name) or any(words[index : index + 1])}
+    return Layout(separator, rows[header], header + 1, marks, texts, [*_GAP_SPELLINGS, *filter(is_word, missing)])
 
 
-def read_rows(text: Text, layout: Layout, most_rows: int, is_text: Callable[[str], bool]) -> pd.DataFrame:
-    """Columns that are not plainly numbers come back as text."""
-    usual_mark = "." if layout.separator == "," else _NO_MARK
-    mark = layout.marks.given or layout.marks.seen or usual_mark
-    stream = text.open()
-    with warnings.catch_warnings():
-        warnings.simplefilter("error", pd.errors.ParserWarning)  # a long row must not be cut short
-        warnings.simplefilter("ignore", pd.errors.DtypeWarning)
-        frame = pd.read_csv(
-            stream,
-            sep=layout.separator,
-            skiprows=layout.first_row,
-            names=range(len(layout.names)),
-            index_col=False,
-            nrows=most_rows,
-            decimal=mark,
-            dtype={index: str for index, name in enumerate(layout.names) if is_text(name)},
-            keep_default_na=False,  # so that a row of "NaN" is not taken for a blank row
-            na_values=[""],
-            skipinitialspace=True,
-            skip_blank_lines=len(layout.names) > 1,
-        )
+def read_rows(text: Text, layout: Layout) -> pd.DataFrame:
+    """Columns that are not plainly numbers come back as text. Blank rows are left out."""
+    width = len(layout.names)
+    limits.require_cells(text.source, max(map(text.content.count, b"\r\n")) - layout.first_row, width)
+    frame = _parse(text, layout, layout.first_row)
+    if frame.isna().all(axis=1).any():  # such a row is blank, or else it is data that says NA throughout
+        frame = _parse(text, layout, {*range(layout.first_row), *_blank_records(text, layout)})
     _require_closed_quotes(frame, text, layout.separator)
     return frame.set_axis(layout.names, axis=1)
 
 
-def _separator(lines: list[str], source: str) -> str:
-    body = lines[len(lines) // 2 :]
-    common = [mark for mark in _SEPARATORS if 2 * sum(mark in line for line in body) > len(body)]
-    above = [line for line in lines if not numeral(line)]
-    if common == [","] and above and not any("," in line for line in above):
-        return ";"  # one column, whose commas are inside its numbers
-    if len(common) < 2:
-        is_spaced = bool(lines) and all(" " in line.strip() for line in lines) and not any(map(numeral, body))
-        return common[0] if common else " " if is_spaced else ","
+def _parse(text: Text, layout: Layout, skipped: int | set[int]) -> pd.DataFrame:
+    usual_mark = "." if layout.separator == "," else _NO_MARK
+    positions = range(len(layout.names))
+    gaps: Any = {index: [""] if index in layout.texts else layout.gaps for index in positions}
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", pd.errors.ParserWarning)  # a long row must not be cut short
+        warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+        return pd.read_csv(
+            text.open(),
+            sep=layout.separator,
+            skiprows=skipped if isinstance(skipped, int) else sorted(skipped),
+            names=positions,
+            index_col=False,
+            decimal=layout.marks.given or layout.marks.seen or usual_mark,
+            dtype=dict.fromkeys(layout.texts, str),
+            keep_default_na=False,
+            na_values=gaps,
+            skipinitialspace=True,
+            skip_blank_lines=len(positions) > 1,
+        )
 
-    from clevercsv import Detector
 
-    # The header has a say, so the sample is from the top.
-    dialect = Detector().detect("".join(lines[:40]), delimiters=common, method="consistency")
-    if dialect is None or dialect.delimiter not in common:
-        raise InputError(f"The cells of {source} may be parted by any of {common}. Name one with --separator.")
-    return str(dialect.delimiter)
+def _blank_records(text: Text, layout: Layout) -> list[int]:
+    filled = pd.Series(map(any, csv.reader(text.open(), delimiter=layout.separator, skipinitialspace=True)))
+    filled[: layout.first_row] = False
+    return filled.index[~kept_rows(filled, len(layout.names))].tolist()
+
+
+def _separator(lines: list[str]) -> str:
+    """The library chooses among the marks that stand outside numbers. A file with none has one column."""
+    worded = [line.strip() for line in lines if not numeral(line)]
+    offered = [mark for mark in ",;\t|" if any(mark in line for line in worded)]
+    offered += [" "] * (len(worded) == len(lines) and all(" " in line for line in worded))
+    sample = "".join(lines)[:_SAMPLE_CHARACTERS]
+    dialect = clevercsv.Detector().detect(sample, delimiters=["", *offered], method="consistency")
+    return str(dialect.delimiter) if dialect and dialect.delimiter else ";" if "," in sample else ","
 
 
 def _lacks_name_for_row_names(rows: list[list[str]], lines: list[str], separator: str) -> bool:

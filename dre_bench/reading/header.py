@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+import pandas as pd
+
 from dre_bench.protocol import InputError
 from dre_bench.reading.numerals import is_word, numeral
 
@@ -14,6 +16,11 @@ def sample_of(rows: list[list[str]]) -> list[list[str]]:
     """The first rows, and fewer of a wide table."""
     width = max(map(len, rows), default=1)
     return rows[: max(_LEAST_SAMPLE_ROWS, _SAMPLE_CELLS // max(width, 1))]
+
+
+def kept_rows(filled: "pd.Series[bool]", width: int) -> "pd.Series[bool]":
+    """Blank rows are no data. But in a table of one column, one amid the data may be an empty cell."""
+    return filled if width > 1 else filled.cummax() & filled[::-1].cummax()
 
 
 def usual_width(rows: list[list[str]]) -> int:

@@ -7,12 +7,13 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from dre_bench.protocol import InputError
+from dre_bench.protocol import Array, InputError
+from dre_bench.reading.dates import are_versions
+from dre_bench.reading.labels import join_labels
 from dre_bench.reading.numerals import distinct_cells
 from dre_bench.reading.table import Scale, Table
 
 Kind = Literal["number", "date", "category", "free text", "empty"]
-_SCALES: tuple[Scale, ...] = ("number", "date")
 _FEW = 12  # distinct values
 
 
@@ -28,19 +29,37 @@ def kind_of(name: str, tables: Sequence[Table]) -> Kind:
         return "number"
     if any(dtype.kind == "M" for dtype in dtypes):
         return "date"
-    for scale in _SCALES:
+    scales: list[Scale] = ["number"] if any(are_versions(table[name]) for table in tables) else ["number", "date"]
+    for scale in scales:
         if _is_mostly(name, tables, scale):
             return scale
     # Dates in one table and numbers or words in the other are a fault to name, and no free text.
-    for scale, table in product(_SCALES, tables):
+    for scale, table in product(scales, tables):
         if _is_mostly(name, [table], scale) and table[name].nunique() > _FEW:
             return scale
-    labels = np.concatenate([table.labels(name) for table in tables])
-    filled = labels[labels != ""]
-    counts = pd.Series(filled).value_counts()
-    # Names and remarks hardly repeat, unless both samples hold the same people.
-    is_free = len(counts) > _FEW and counts[counts <= 2].sum() > len(filled) / 2
-    return "free text" if is_free else "category"
+    sides = [labels[labels != ""] for labels in (table.labels(name) for table in tables)]
+    # What is a plain category in one table has changed, if it is free text in the other.
+    is_plain = any(len(set(side)) <= max(_FEW, len(side) / 20) and _repeats(side) for side in sides)
+    labels = np.concatenate(sides)
+    return "category" if is_plain or len(set(labels)) <= _FEW or _repeats(labels) else "free text"
+
+
+def read_outcome(table: Table, name: str) -> tuple[Array, str | None]:
+    """With NaN at gaps. Of two labels, the later in the alphabet counts as 1, and is returned too."""
+    if kind_of(name, [table]) == "category":
+        labels = [label for label in join_labels([table.counts(name)]) if label]
+        if len(labels) == 2 and table.parse(name).words.any():
+            codes = table.codes(name, labels)
+            return np.where(codes < 0, np.nan, codes), labels[1]
+    reason = "is not a number. An outcome holds numbers, or two labels."
+    table.refuse(name, table.parse(name).words, reason)
+    return table.numbers(name).astype(np.float64), None
+
+
+def _repeats(labels: np.ndarray) -> bool:
+    """Names and remarks hardly do, unless both samples hold the same people."""
+    counts = pd.Series(labels).value_counts()
+    return bool(2 * counts[counts > 2].sum() >= len(labels) > 0)
 
 
 def _is_mostly(name: str, tables: Sequence[Table], scale: Scale) -> bool:

@@ -3,7 +3,7 @@
 import csv
 import gzip
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypedDict, cast
@@ -11,13 +11,17 @@ from typing import Any, TypedDict, cast
 import numpy as np
 import pandas as pd
 
+from dre_bench.common.samples import column_key
 from dre_bench.protocol import InputError
 from dre_bench.reading import limits
 from dre_bench.reading.delimited import as_text, find_layout, read_rows
+from dre_bench.reading.kinds import kind_of
+from dre_bench.reading.labels import spelling_of
 from dre_bench.reading.numerals import Marks
 from dre_bench.reading.table import Table
 
 _TEXT = (".csv", ".tsv", ".tab", ".txt")
+IsText = Callable[[str], bool]  # whether a file's column keeps its spelling, leading zeros included
 _SPELLED = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
@@ -28,6 +32,7 @@ class SpellingOptions(TypedDict, total=False):
     decimal: str | None
     separator: str | None
     day_first: bool | None
+    missing: Any
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,8 +43,12 @@ class Spelling:
     decimal: str | None = None
     separator: str | None = None
     day_first: bool | None = None
+    missing: Any = ()  # a value, or several, that stands for a gap
 
     def __post_init__(self) -> None:
+        is_one = isinstance(self.missing, str) or not isinstance(self.missing, Iterable)
+        values = [self.missing] if is_one else self.missing
+        object.__setattr__(self, "missing", tuple(spelling_of(value) for value in values if value is not None))
         if self.decimal not in (None, ".", ","):
             raise InputError(f"The decimal mark must be . or , and not {self.decimal!r}.")
         if self.separator is not None and len(_SPELLED.get(self.separator, self.separator)) != 1:
@@ -47,14 +56,26 @@ class Spelling:
 
     def given(self) -> SpellingOptions:
         values = {name: getattr(self, name) for name in SpellingOptions.__annotations__}
-        return cast(SpellingOptions, {name: value for name, value in values.items() if value is not None})
+        return cast(SpellingOptions, {name: value for name, value in values.items() if value not in (None, ())})
 
-    def load(self, data: Any, role: str, is_text: Callable[[str], bool] = lambda name: False) -> Table:
-        """In a file, columns for which ``is_text`` holds keep their spelling, leading zeros included."""
+    def load_all(self, sources: Mapping[str, Any], is_text: IsText = lambda name: False) -> list[Table]:
+        """Tables by role. A file is read again if a category's text was taken for numbers or gaps."""
+        tables = [self.load(data, role, is_text) for role, data in sources.items()]
+        names = {column_key(name) for table in tables for name in table.converted}
+        coded = {name for name in names if kind_of(name, [x for x in tables if name in x]) == "category"}
+        return [
+            self.load(data, role, lambda name: is_text(name) or column_key(name) in coded)
+            if not coded.isdisjoint(map(column_key, table.converted))
+            else table
+            for table, (role, data) in zip(tables, sources.items(), strict=True)
+        ]
+
+    def load(self, data: Any, role: str, is_text: IsText = lambda name: False) -> Table:
         if not isinstance(data, str | Path):
-            return Table(as_frame(data, role), role, Marks(self.decimal), self.day_first)
+            return self._table(as_frame(data, role), role)
         try:
-            frame, marks = self._read_file(Path(data), is_text)
+            with limits.within_memory():
+                return self._read_file(Path(data), is_text)
         except InputError:
             raise
         except UnicodeError:
@@ -65,29 +86,35 @@ class Spelling:
             raise InputError(f"The first row of {data} has more cells than its header has names.") from None
         except (OSError, ValueError, LookupError, EOFError, TypeError, csv.Error, zlib.error) as error:
             raise InputError(f"Cannot read {data}: {str(getattr(error, 'strerror', None) or error).strip()}") from None
-        return Table(frame, str(data), marks, self.day_first)
 
-    def _read_file(self, path: Path, is_text: Callable[[str], bool]) -> tuple[pd.DataFrame, Marks]:
+    def _table(self, frame: pd.DataFrame, source: object, marks: Marks | None = None) -> Table:
+        return Table(frame, str(source), marks or Marks(self.decimal), self.day_first, self.missing)
+
+    def _read_file(self, path: Path, is_text: IsText) -> Table:
         limits.require_bytes(path, path.stat().st_size)
-        name, marks = path.name.lower(), Marks(self.decimal)
+        name = path.name.lower()
         if path.is_dir() or name.endswith((".parquet", ".pq")):
-            return _read_parquet(path), marks
+            from dre_bench.reading.parquet import read_parquet
+
+            return self._table(read_parquet(path), path)
         if name.endswith(".npy"):
             array = np.load(path, mmap_mode="r", allow_pickle=False)
             limits.require_cells(path, len(array), int(np.prod(array.shape[1:])))
-            return as_frame(array, str(path)), marks
+            return self._table(as_frame(array, str(path)), path)
         if name.endswith((".xlsx", ".xlsm")):
             from dre_bench.reading.workbook import read_workbook
 
-            return _without_blank_rows(read_workbook(path, is_text)), marks
-        if not name.removesuffix(".gz").endswith(_TEXT):
+            table = self._table(read_workbook(path, is_text), path)
+        elif name.removesuffix(".gz").endswith(_TEXT):
+            text = as_text(_unpack(path) if name.endswith(".gz") else path.read_bytes(), self.encoding, str(path))
+            separator = self.separator and _SPELLED.get(self.separator, self.separator)
+            layout = find_layout(text, separator, self.decimal, self.missing, is_text)
+            table = self._table(read_rows(text, layout), path, layout.marks)
+            table.converted = [x for index, x in enumerate(layout.names) if x and index not in layout.texts]
+        else:
             raise InputError(f"Cannot read {path}: save it as .csv, .tsv, .csv.gz, .xlsx, .parquet or .npy.")
-        text = as_text(_unpack(path) if name.endswith(".gz") else path.read_bytes(), self.encoding, str(path))
-        layout = find_layout(text, self.separator and _SPELLED.get(self.separator, self.separator), self.decimal)
-        limits.require_cells(path, 0, len(layout.names))
-        frame = read_rows(text, layout, limits.MOST_CELLS // len(layout.names) + 1, is_text)
-        limits.require_cells(path, *frame.shape)
-        return _without_blank_rows(frame), layout.marks
+        table.is_typed = True
+        return table
 
 
 def as_frame(data: Any, source: str) -> pd.DataFrame:
@@ -98,6 +125,7 @@ def as_frame(data: Any, source: str) -> pd.DataFrame:
         frame = data if isinstance(data, pd.DataFrame) else pd.DataFrame(np.asarray(data), copy=False)
     except ValueError as error:
         raise InputError(f"{source} is not a table of rows and columns: {error}") from None
+    limits.require_cells(source, 0, frame.shape[1], limits.MOST_FEATURES)
     return frame.rename(columns=str)
 
 
@@ -107,27 +135,3 @@ def _unpack(path: Path) -> bytes:
         limits.require_bytes(f"{path}, unpacked,", stream.seek(limits.MOST_BYTES + 1))
         stream.seek(0)
         return stream.read()
-
-
-def _read_parquet(path: Path) -> pd.DataFrame:
-    from pyarrow import default_memory_pool
-    from pyarrow.dataset import dataset
-
-    files = dataset(path, format="parquet", partitioning="hive")
-    if not files.files:
-        raise InputError(f"{path} is a folder with no Parquet files in it.")
-    limits.require_cells(path, files.count_rows(), len(files.schema))
-    frame = files.to_table().to_pandas(split_blocks=True, self_destruct=True)
-    default_memory_pool().release_unused()  # its buffers are as large as the table again
-    # Unnamed whole numbers are only what is left of the positions of rows.
-    if any(frame.index.names) or frame.index.dtype.kind not in "iu":
-        levels = [name or "" for name in frame.index.names]
-        frame = frame if set(levels) <= set(frame.columns) else frame.reset_index(names=levels)
-    return as_frame(frame.reset_index(drop=True), str(path))
-
-
-def _without_blank_rows(frame: pd.DataFrame) -> pd.DataFrame:
-    filled = frame.notna().any(axis=1)
-    if frame.shape[1] == 1:  # here a blank line amid the data may be an empty cell, so it stays
-        filled = filled.cummax() & filled[::-1].cummax()
-    return frame if filled.all() else frame[filled].reset_index(drop=True)

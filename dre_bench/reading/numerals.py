@@ -70,6 +70,11 @@ def numeral(text: str) -> Numeral | None:
     return Numeral(values, unit, digits) if values else None
 
 
+def decimals(value: float) -> int:
+    """How many digits it is written with after the mark."""
+    return len(np.format_float_positional(value, 12).partition(".")[2].rstrip("0"))
+
+
 def is_word(text: str) -> bool:
     key = text.strip().lower()
     return key not in GAPS and key not in _WORDS and numeral(text) is None

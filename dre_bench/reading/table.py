@@ -1,9 +1,8 @@
 """One user's table, whose columns can be read as numbers, dates or labels."""
 
-import unicodedata
+from collections import Counter
+from collections.abc import Collection, Sequence
 from copy import copy
-from functools import cached_property
-from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
@@ -12,6 +11,7 @@ import pandas as pd
 from dre_bench.common.samples import column_key, require_distinct
 from dre_bench.protocol import Array, InputError
 from dre_bench.reading.dates import read_dates
+from dre_bench.reading.labels import key_of, positions, spelling_of
 from dre_bench.reading.numerals import GAPS, Marks, Numbers, distinct_cells, numeral, read_numbers
 
 Scale = Literal["number", "date"]
@@ -20,7 +20,12 @@ Scale = Literal["number", "date"]
 class Table:
     """Columns are found whatever their letter case and spacing. The frame's index holds each row's position."""
 
-    def __init__(self, frame: pd.DataFrame, source: str, marks: Marks, day_first: bool | None) -> None:
+    is_typed = False  # whether it is of a text file or a workbook, in which people also keep totals and notes
+    converted: Collection[str] = ()  # the columns of a text file that were not read as they are written
+
+    def __init__(
+        self, frame: pd.DataFrame, source: str, marks: Marks, day_first: bool | None, missing: Sequence[str] = ()
+    ) -> None:
         # Spreadsheets often save trailing columns with neither a name nor a value.
         is_used = np.array([bool(name) or column.notna().any() for name, column in frame.items()], bool)
         frame = frame if is_used.all() else frame.loc[:, is_used]
@@ -28,9 +33,10 @@ class Table:
         require_distinct(names, source)
         self.frame = frame.set_axis(names, axis=1).reset_index(drop=True)
         self.index = frame.index  # the user's own, so that results line up with their frame
-        self.source, self.marks, self.day_first = source, marks, day_first
+        self.source, self.marks, self.day_first, self.missing = source, marks, day_first, missing
         self.names = {column_key(name): name for name in names}
         self.is_cut = False  # whether rows were left out
+        self._columns: dict[str, pd.Series[Any]] = {}
         self._parsed: dict[tuple[str, Scale], Numbers] = {}
 
     def __len__(self) -> int:
@@ -40,24 +46,41 @@ class Table:
         return column_key(name) in self.names
 
     def __getitem__(self, name: str) -> "pd.Series[Any]":
+        """With gaps where the user said that a value is missing."""
         self.require(name)
-        return self._columns[column_key(name)]
+        if (key := column_key(name)) not in self._columns:
+            self._columns[key] = self._with_gaps(self.frame[self.names[key]])
+        return self._columns[key]
 
-    @cached_property
-    def _columns(self) -> "dict[str, pd.Series[Any]]":
-        return {key: self.frame[name] for key, name in self.names.items()}
+    def _with_gaps(self, column: "pd.Series[Any]") -> "pd.Series[Any]":
+        if not self.missing:
+            return column
+        numbers = [value for text in self.missing if (value := self._number(text)) is not None]
+        if column.dtype.kind in "iuf":
+            gaps = np.any([(column == number).to_numpy(bool, na_value=False) for number in numbers], 0)
+        else:
+            keys = {key_of(spelling_of(text)) for text in self.missing}
+            codes, cells = distinct_cells(column)
+            named = [key_of(text) in keys or self._number(text) in numbers for text in map(spelling_of, cells)]
+            gaps = np.array([*named, False])[codes]
+        return column.mask(gaps) if gaps.any() else column
+
+    def _number(self, text: str) -> float | None:
+        if (found := numeral(text)) is None:
+            return float(text) if text.lower() in ("inf", "-inf") else None
+        return found.values[found.mark or self.marks.given or self.marks.seen or "."]
 
     def require(self, name: str) -> None:
         if name not in self:
             raise InputError(f"{self.source} has no column {name!r}. It has: {', '.join(self.names.values())}.")
 
     def keep(self, rows: np.ndarray) -> "Table":
-        if rows.all():
-            return self
-        fewer = copy(self)
-        fewer.frame, fewer._parsed, fewer.is_cut = self.frame[rows].copy(), {}, True
-        vars(fewer).pop("_columns", None)
-        return fewer
+        return self if rows.all() else self.take(np.flatnonzero(rows))
+
+    def take(self, rows: np.ndarray) -> "Table":
+        other = copy(self)
+        other.frame, other._columns, other._parsed, other.is_cut = self.frame.take(rows), {}, {}, True
+        return other
 
     def parse(self, name: str, scale: Scale = "number") -> Numbers:
         """Leniently: what is no number or date is marked as a word."""
@@ -72,7 +95,7 @@ class Table:
     def numbers(self, name: str, scale: Scale = "number") -> Array:
         """Strictly, with NaN at gaps."""
         values, words, faults = self.parse(name, scale)
-        advice = "Mend it, or name the column in --categorical, --exclude or --id."
+        advice = "Mend it, name it in --missing, or name the column in --categorical, --exclude or --id."
         self.refuse(name, words, f"is not a {scale}. {advice}")
         if faults:
             doubted = self[name].isin(list(faults)).to_numpy()
@@ -80,17 +103,34 @@ class Table:
         self.refuse(name, np.isinf(values), "is infinite. Empty the cell, or leave such rows out with --drop-missing.")
         return values
 
-    def labels(self, name: str) -> np.ndarray:
-        """Text in one spelling, so that ``F`` and ``f``, or ``1`` and ``1.0``, are one label. A gap is ``""``."""
+    def spellings(self, name: str) -> tuple[np.ndarray, list[str]]:
+        """Each row's position among the texts of the distinct cells. The last of those, "", is for gaps."""
         codes, cells = distinct_cells(self[name])
-        mark = self.marks.given or self.marks.seen or "."
-        return np.take(np.array([*(_label(cell, mark) for cell in cells), ""], dtype=object), codes)
+        return codes % (len(cells) + 1), [*map(spelling_of, cells), ""]
 
-    def is_blank(self, name: str) -> bool:
+    def counts(self, name: str) -> Counter[str]:
+        """Of the rows with each spelling."""
+        codes, spellings = self.spellings(name)
+        counts: Counter[str] = Counter()
+        for spelling, count in zip(spellings, np.bincount(codes).tolist(), strict=False):
+            counts[spelling] += count
+        return counts
+
+    def codes(self, name: str, labels: Sequence[str]) -> np.ndarray:
+        """Each row's position among the labels, or -1."""
+        codes, spellings = self.spellings(name)
+        return np.asarray(positions(labels, spellings)[codes])
+
+    def labels(self, name: str) -> np.ndarray:
+        """In one letter case. A gap is ``""``."""
+        codes, spellings = self.spellings(name)
+        return np.take(np.array(list(map(key_of, spellings)), object), codes)
+
+    def is_blank(self, name: str, gaps: Collection[str] = GAPS) -> bool:
         column = self[name]
         if column.dtype.kind != "O":
             return bool(column.isna().all())
-        return not any(_label(cell, ".") for cell in distinct_cells(column)[1])
+        return all(spelling_of(cell).lower() in gaps for cell in distinct_cells(column)[1])
 
     def refuse(self, name: str, rows: np.ndarray, reason: str) -> None:
         """Name the first of these rows, if there is any."""
@@ -102,13 +142,3 @@ class Table:
                 f"In {self.source}, column {column.name!r}, row {column.index[first] + 1} of the data "
                 f"holds {cell!r}, which {reason}"
             )
-
-
-def _label(cell: Any, mark: str) -> str:
-    if isinstance(cell, str) and len(cell) < 16 and (found := numeral(cell)) and not found.unit:
-        cell = found.values.get(mark, cell)
-    if isinstance(cell, Real) and not isinstance(cell, bool):
-        number = float(cell)
-        return str(int(cell)) if number.is_integer() else f"{number:.7g}"  # type: ignore[call-overload]
-    text = " ".join(unicodedata.normalize("NFKC", str(cell)).casefold().split())
-    return "" if text in GAPS else text

@@ -3,7 +3,7 @@
 import logging
 import re
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +12,10 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from dre_bench.protocol import InputError
 from dre_bench.reading import limits
-from dre_bench.reading.header import SAMPLE_ROWS, find_header, sample_of
+from dre_bench.reading.header import SAMPLE_ROWS, find_header, kept_rows, sample_of
 
 _LAST_CELL = re.compile(rb'<(?:\w+:)?dimension ref="(?:\w+:)?([A-Z]+)(\d+)"')
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?r="([A-Z]+)(\d+)"[^>/]*>\s*<(?!/)')
 _log = logging.getLogger(__name__)
 
 
@@ -41,7 +42,8 @@ def read_workbook(path: Path, is_text: Callable[[str], bool]) -> pd.DataFrame:
     frame = pd.DataFrame(rows[header + 1 :], columns=range(len(sample[header])), dtype=object)
     for index, name in enumerate(sample[header]):
         frame[index] = frame[index].map(str, na_action="ignore") if is_text(name) else frame[index].infer_objects()
-    return frame.set_axis(sample[header], axis=1)
+    frame = frame[kept_rows(frame.notna().any(axis=1), frame.shape[1])]
+    return frame.set_axis(sample[header], axis=1).reset_index(drop=True)
 
 
 def _cell(value: Any) -> Any:
@@ -57,6 +59,15 @@ def _require_small(path: Path) -> None:
         for name in (name for name in archive.namelist() if name.startswith("xl/worksheets/")):
             with archive.open(name) as member:
                 corner = _LAST_CELL.search(member.read(4096))
-            if corner:
-                columns = sum((letter - ord("@")) * 26**place for place, letter in enumerate(corner[1][::-1]))
-                limits.require_cells(path, int(corner[2]), columns)
+            try:
+                _require_within(path, corner.groups() if corner else (b"A", b"1"))
+            except InputError:  # the stated size also counts cells that have a format and no value
+                last = b"A", b"1"
+                for cell in _FILLED_CELL.finditer(archive.read(name)):
+                    last = max(last[0], cell[1], key=lambda letters: (len(letters), letters)), cell[2]
+                _require_within(path, last)
+
+
+def _require_within(path: Path, corner: Sequence[bytes]) -> None:
+    columns = sum((letter - ord("@")) * 26**place for place, letter in enumerate(corner[0][::-1]))
+    limits.require_cells(path, int(corner[1]), columns)

@@ -10,7 +10,7 @@ from typing import Any
 # An old module -> where its names are now: one by one, and under "*" all the rest.
 HOMES = {
     "inputs": {},
-    "inputs.columns": {"Category": "released.tables", "*": "weighting.encoding.columns"},
+    "inputs.columns": {"*": "released.tables"},
     "inputs.encoding": {"*": "weighting.encoding.features"},
     "methods.auto": {"_weighted_sum": "released.fitted"},
     "methods.mixture_ratio": {"_log_ratio": "released.fitted"},

@@ -1,13 +1,65 @@
-"""Columns and results of `weights`, as earlier releases pickled them."""
+"""Columns and results of `weights`, as earlier releases pickled them. Their models keep the reading that they had."""
 
+import unicodedata
+from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
+from dre_bench.protocol import Array
+from dre_bench.reading.dates import WHICH_CENTURY
+from dre_bench.reading.numerals import GAPS, distinct_cells, numeral
+from dre_bench.reading.table import Scale, Table
 from dre_bench.weighting import weights
-from dre_bench.weighting.encoding.columns import Categorical
+from dre_bench.weighting.encoding.columns import GAP, Categorical, Cells
+
+_KNOWN, _BELOW, _ABOVE = 1, 2, 3
+_STATES = ("known", "missing", "far below", "far above")
+
+
+@dataclass(frozen=True)
+class Number:
+    """A value over ``reach`` beyond the range was a gap of its own kind."""
+
+    name: str
+    scale: Scale
+    low: float
+    high: float
+    reach: float
+    median: float
+    single: bool
+    marked: tuple[int, ...]  # the `_STATES` that have an indicator
+
+    @property
+    def features(self) -> list[str]:
+        return [self.name, *(f"{self.name} {_STATES[state]}" for state in self.marked)]
+
+    def read(self, table: Table) -> Cells:
+        faults = table.parse(self.name, self.scale).faults
+        for cell in [cell for cell, why in faults.items() if why == WHICH_CENTURY]:
+            del faults[cell]
+        values = table.numbers(self.name, self.scale)
+        slack = self.reach or 1e-6 * abs(self.low)
+        states = [np.isnan(values), values < self.low - slack, values > self.high + slack]
+        codes = np.select(states, [GAP, _BELOW, _ABOVE], _KNOWN)
+        values = np.where(codes == _KNOWN, values, np.nan)
+        return Cells(codes, values.astype(np.float32) if self.single else values)
+
+    def encode(self, cells: Cells) -> Array:
+        assert cells.values is not None
+        filled = np.where(cells.codes == _KNOWN, cells.values.astype(np.float64), self.median)
+        return np.column_stack([filled, *(cells.codes == (GAP if state == 1 else state) for state in self.marked)])
+
+    def unfamiliar(self, cells: Cells) -> np.ndarray:
+        assert cells.values is not None
+        is_far = np.abs(cells.values - (self.low + self.high) / 2) > self.high - self.low + 1e-6 * abs(self.low)
+        return np.asarray(is_far | ~np.isin(cells.codes, (GAP, _KNOWN, *self.marked)))
 
 
 class Category(Categorical):
-    """It held scikit-learn's OneHotEncoder, on the codes."""
+    """It held scikit-learn's OneHotEncoder. Labels that were equal as numbers were one, and ``NA`` was a gap."""
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if (encoder := state.pop("encoder", None)) is not None:
@@ -16,6 +68,22 @@ class Category(Categorical):
             state["common"] = tuple(code for code in encoder.categories_[0].tolist() if code not in rare)
             state["rare"] = len(rare)
         vars(self).update(state)
+
+    def read(self, table: Table) -> Cells:
+        codes, cells = distinct_cells(table[self.name])
+        mark = table.marks.given or table.marks.seen or "."
+        labels = pd.Index([*(_label(cell, mark) for cell in cells), ""], dtype=object)
+        return Cells(pd.Index(self.labels).get_indexer(labels)[codes])
+
+
+def _label(cell: Any, mark: str) -> str:
+    if isinstance(cell, str) and len(cell) < 16 and (found := numeral(cell)) and not found.unit:
+        cell = found.values.get(mark, cell)
+    if isinstance(cell, Real) and not isinstance(cell, bool):
+        number = float(cell)
+        return str(int(cell)) if number.is_integer() else f"{number:.7g}"  # type: ignore[call-overload]
+    text = " ".join(unicodedata.normalize("NFKC", str(cell)).casefold().split())
+    return "" if text in GAPS else text
 
 
 class Weights(weights.Weights):

@@ -7,10 +7,16 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
+from dre_bench.common.sampling import effective_size
 from dre_bench.common.signatures import with_options_of
+from dre_bench.protocol import Array
+from dre_bench.reading.limits import within_memory
 from dre_bench.reading.loading import Spelling, SpellingOptions
+from dre_bench.weighting.balance import balance_text
 from dre_bench.weighting.encoding import roles
+from dre_bench.weighting.encoding.columns import Cells
 from dre_bench.weighting.encoding.description import Remarks
+from dre_bench.weighting.encoding.moments import differences, moments_by_feature
 from dre_bench.weighting.encoding.pair import Reader
 from dre_bench.weighting.encoding.roles import Names
 from dre_bench.weighting.encoding.rows import without_summaries
@@ -25,14 +31,23 @@ class Applied:
     table: pd.DataFrame  # as that of `weights`
     warnings: list[str]
     model: TableModel
+    balance: pd.DataFrame | None = None  # as that of `weights`; a model of release 0.2 cannot give it
+
+    @property
+    def effective_sample_size(self) -> float:
+        weights = self.table["weight"].dropna().to_numpy()
+        return effective_size(weights) if weights.any() else 0.0
 
     def __str__(self) -> str:
         weights = self.table["weight"].dropna()
         summary = f"Weighted {len(weights):,} rows. Mean weight {weights.mean():.3g}, largest {weights.max():.3g}."
-        return "\n".join([summary, *(f"\nWarning: {warning}" for warning in self.warnings)])
+        summary += f"\nEffective sample size: {self.effective_sample_size:,.0f}"
+        tables = [] if self.balance is None else [balance_text.as_text(self.balance, None, None)]
+        return "\n\n".join([summary, *tables, *(f"Warning: {warning}" for warning in self.warnings)])
 
 
 @with_options_of(Spelling)
+@within_memory()
 def apply(
     model: TableModel | str | Path,
     denominator: Any,
@@ -51,9 +66,11 @@ def apply(
     require_writable(out, [], [model, denominator])
     model = model if isinstance(model, TableModel) else load_model(Path(model))
     spelled = model._spelling.given() | Spelling(**spelling).given()
-    reader = Reader(columns=model._order, ids=[*model._ids, *roles.as_names(ids)], **spelled)
+    spelled["missing"] = (*model._spelling.missing, *spelled.get("missing", ()))
+    all_ids = [*model._ids, *roles.as_names(ids)]
+    reader = Reader(columns=model._order, ids=all_ids, categorical=model._categories, **spelled)
     remarks = Remarks()
-    given = reader.table(denominator, "the denominator")
+    given = reader.load(denominator, "the denominator", reader.is_text)
     table = without_summaries(given, remarks)
     for name in roles.as_names(ids):
         table.require(name)
@@ -63,15 +80,28 @@ def apply(
         weight = None
     model._encoding.read(table)  # a fault of the table is not the method's
     with blamed_on("The model"):
-        log_ratio, warnings = model.score(table)
+        log_ratio, cells, warnings = model.score(table)
         if np.isnan(log_ratio).any():
             raise ValueError("Its ratio is NaN on some rows.")
 
     def in_place(values: Any) -> Any:
         return pd.Series(values, table.frame.index).reindex(given.frame.index).to_numpy()
 
-    carried = given.frame[[name for name in given.names.values() if reader.is_id(name)]].set_axis(given.index)
-    base = None if weight is None else in_place(roles.sampling_weights(table, weight))
-    result = Applied(weights_table(carried, in_place(np.exp(log_ratio)), base), warnings, model)
+    carried = given.frame[[name for name in given.names.values() if reader.may_be_id(name)]].set_axis(given.index)
+    ratio, base = np.exp(log_ratio), np.ones(len(table)) if weight is None else roles.sampling_weights(table, weight)
+    weights = weights_table(carried, in_place(ratio), None if weight is None else in_place(base))
+    result = Applied(weights, [*remarks.warnings, *warnings], model, _balance(model, cells, base, ratio))
     write_all(result.table, out, {})
     return result
+
+
+def _balance(model: TableModel, cells: list[Cells], base: Array, ratio: Array) -> pd.DataFrame | None:
+    if model._target is None or not len(base):
+        return None
+    columns = model._encoding.columns
+
+    def moments(weights: Array) -> Array:
+        blocks = (column.encode(found) for column, found in zip(columns, cells, strict=True))
+        return moments_by_feature(columns, blocks, (found.codes for found in cells), weights)
+
+    return differences(model._encoding.features, model._target, moments(base), moments(base * ratio))

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -24,13 +24,15 @@ from dre_bench.common.signatures import with_options_of
 from dre_bench.metrics.held_out import KL_LOSS, LEAST_SQUARES_LOSS, LOGISTIC_LOSS
 from dre_bench.plugins.registry import BuiltIn
 from dre_bench.protocol import Draw, Sides, Spec, Suite, later
+from dre_bench.reading.limits import within_memory
 from dre_bench.weighting.balance import balance_text, diagnostics
 from dre_bench.weighting.encoding.pair import Pair, Reader, ReaderOptions
-from dre_bench.weighting.fitting import method_for
+from dre_bench.weighting.fitting import checked_seed, method_for
 from dre_bench.weighting.outputs import require_writable
+from dre_bench.weighting.tamed import tamed
 
-_USUAL = ("auto", "logistic", "gaussian", "boosting", "alpha_div", "kliep", "ulsif")
-_WEIGHTED = ("auto", "logistic", "gaussian", "boosting", "entropy")  # the usual ones under sampling weights
+_USUAL = ("balanced", "auto", "logistic", "gaussian", "boosting", "alpha_div", "kliep", "ulsif")
+_WEIGHTED = ("balanced", "auto", "logistic", "gaussian", "boosting", "entropy")  # the usual ones under sampling weights
 _METRICS = (LOGISTIC_LOSS, KL_LOSS, LEAST_SQUARES_LOSS)
 _COLUMNS = ["method", "status", "logistic_loss", "standard_error", "gain", "gain_standard_error", "beats_constant"]
 _COLUMNS += ["kl_loss", "least_squares_loss", "cause", "effective_size", "largest_difference"]
@@ -78,6 +80,8 @@ class _Folded:
     seed: int
     sampling: Sampling = later(SIMPLE)
 
+    revision = 1  # built-in methods get its columns tamed
+
     @property
     def folds(self) -> Folds:
         return Folds(self.samples, self.count, np.random.default_rng(self.seed), self.sampling)
@@ -88,6 +92,7 @@ class _Folded:
 
 
 @with_options_of(Reader)
+@within_memory()
 def compare(
     numerator: Any,
     denominator: Any,
@@ -105,7 +110,7 @@ def compare(
     **reading: Unpack[ReaderOptions],
 ) -> Comparison:
     """Rank methods by cross-validated loss. The arguments are the flags of the ``compare`` command."""
-    reader = Reader(**reading)
+    reader, seed = Reader(**reading), checked_seed(seed)
     usual = list(map(BuiltIn, _WEIGHTED if reader.is_weighted else _USUAL))
     only, added = ([names] if isinstance(names, str | Spec) else names for names in (methods, add_methods))
     rows = choose(usual, only, added)
@@ -118,6 +123,7 @@ def compare(
     rows.append(Spec("constant"))
     suite = Suite(name="compare", title="Held-out losses by fold", methods=usual, datasets=[dataset], metrics=_METRICS)
     plan = make_plan(suite, rows, [Spec(dataset, label="your samples")], folds, seed, None)
+    plan = replace(plan, cells=[replace(cell, method=tamed(cell.method)) for cell in plan.cells])
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(out or scratch)
         results = execute(plan, folder, "python -m dre_bench compare ...", jobs, devices, timeout, None, verbose)

@@ -12,9 +12,11 @@ from sklearn.utils.validation import check_array, check_consistent_length, check
 
 from dre_bench.common.holdout import logistic_losses, mean_and_error
 from dre_bench.common.sampling import Sampling
-from dre_bench.protocol import Array, InputError, Sides
+from dre_bench.plugins.components import arguments_of
+from dre_bench.plugins.parameters import as_spec
+from dre_bench.protocol import Array, InputError, Sides, use
 from dre_bench.reading.kinds import Kind, kind_of
-from dre_bench.reading.limits import LEAST_ROWS
+from dre_bench.reading.limits import LEAST_ROWS, MOST_FEATURES, require_cells
 from dre_bench.reading.loading import Spelling, as_frame
 from dre_bench.weighting import fitting
 from dre_bench.weighting.encoding.description import Remarks
@@ -28,23 +30,49 @@ class DensityRatio(BaseEstimator):  # type: ignore[misc]
 
     ``method`` is a name, a ``use(...)`` value or an object. Every column of ``X`` is a feature; in a frame they may
     hold text, dates and gaps, and ``categorical`` names those whose numbers are codes. Of two labels other than
-    false and true, the greater marks the numerator.
+    false and true, ``numerator_label`` names the numerator's. ``method__NAME`` sets a parameter of the method.
     """
 
-    def __init__(self, method: Any = "auto", *, categorical: Names = (), random_state: int | None = 0) -> None:
+    numerator_label: Any = None  # which earlier pickles lack, as they do the next
+    _sizes: tuple[float, float] | None = None
+
+    def __init__(
+        self,
+        method: Any = "auto",
+        *,
+        categorical: Names = (),
+        numerator_label: Any = None,
+        random_state: int | None = 0,
+    ) -> None:
         self.method = method
         self.categorical = categorical
+        self.numerator_label = numerator_label
         self.random_state = random_state
+
+    def set_params(self, **params: Any) -> Self:
+        method = params.get("method", self.method)
+        inner = {key: value for key, value in params.items() if key.startswith("method__")}
+        if inner and not hasattr(method, "set_params"):
+            spec = as_spec(method)
+            if not isinstance(spec.target, str | type):
+                spec = use(type(method), **arguments_of(method))
+            params = {key: value for key, value in params.items() if key not in inner}
+            params["method"] = use(spec, **{key.removeprefix("method__"): value for key, value in inner.items()})
+        super().set_params(**params)
+        return self
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         frame = self._frame(X, y, reset=True)
-        is_numerator = _numerator_rows(frame, y)
+        labels = _labels(frame, y)
+        chosen = self._numerator_among(np.unique(labels).tolist())
+        is_numerator = labels == chosen
         weights = _row_weights(frame, sample_weight)
         sides = [is_numerator & (weights > 0), ~is_numerator & (weights > 0)]
         if not all(side.any() for side in sides):
             raise InputError("y has only one class among the rows whose weight is not zero, and a ratio takes two.")
         method = fitting.method_for(self.method, weighted=sample_weight is not None)
         seed = int(np.random.default_rng().integers(2**31)) if self.random_state is None else self.random_state
+        seed = fitting.checked_seed(seed)
 
         table, remarks = Spelling().load(frame, "X"), Remarks()
         tables = [table.keep(side) for side in sides]
@@ -69,7 +97,23 @@ class DensityRatio(BaseEstimator):  # type: ignore[misc]
             method, sampling = fitting.method_for("constant", weighted=False), Sampling()
         fit = fitting.fit_samples(method, samples, sampling, seed)
         self.model_ = TableModel(encoding, fit.model, fit.ceiling, tuple(kinds))
+        self.numerator_label_, self._sizes = chosen, (weights[sides[0]].sum(), weights[sides[1]].sum())
         return self
+
+    def _numerator_among(self, classes: list[Any]) -> Any:
+        if len(classes) != 2:
+            raise InputError(
+                f"y must be true on numerator rows and false on the others, and it has {len(classes)} class(es). "
+                "To cross-validate, take cv=StratifiedKFold()."
+            )
+        if self.numerator_label is not None:
+            if self.numerator_label not in classes:
+                raise InputError(f"numerator_label is {self.numerator_label!r}, and y holds only {classes}.")
+            return self.numerator_label
+        if classes not in ([0, 1], [-1, 1]):
+            message = f"The rows labelled {classes[1]!r} are taken as the numerator. Say which is with numerator_label."
+            warnings.warn(message, stacklevel=3)
+        return classes[1]
 
     def predict(self, X: Any) -> Array:
         """The ratio at each row."""
@@ -80,12 +124,20 @@ class DensityRatio(BaseEstimator):  # type: ignore[misc]
         """Minus the logistic loss, with equal weight on each side. A ratio of 1 scores -log 2."""
         check_is_fitted(self)
         frame = self._frame(X, "no_validation", reset=False)
-        is_numerator, log_ratio = _numerator_rows(frame, y), self.model_.log_ratio(frame)
-        weights = _row_weights(frame, sample_weight)
+        labels, log_ratio, weights = _labels(frame, y), self.model_.log_ratio(frame), _row_weights(frame, sample_weight)
+        is_numerator = labels == getattr(self, "numerator_label_", np.unique(labels)[-1])
         losses = logistic_losses(Sides(log_ratio[is_numerator], log_ratio[~is_numerator]))
+        if is_numerator.all() or not is_numerator.any():
+            # A fold of stacked rows may hold one side alone. Its gain counts so that over the folds both count alike.
+            side, sizes = int(not is_numerator.any()), self._sizes or (1, 1)
+            share = (sizes[side] + weights.sum()) / (sum(sizes) + weights.sum())
+            return float((np.log(2) - np.average(losses[side], weights=weights)) / (2 * share) - np.log(2))
         return -mean_and_error(losses, Sampling(Sides(weights[is_numerator], weights[~is_numerator])))[0]
 
     def _frame(self, X: Any, y: Any, reset: bool) -> pd.DataFrame:
+        if hasattr(X, "toarray"):  # sparse
+            require_cells("As a dense table, X", X.shape[0], X.shape[-1], MOST_FEATURES)
+            X = X.toarray()
         if not isinstance(X, pd.DataFrame):
             X = check_array(X, dtype=None, ensure_all_finite="allow-nan", estimator=self)
         validate_data(self, X, y, reset=reset, skip_check_array=True)
@@ -95,21 +147,16 @@ class DensityRatio(BaseEstimator):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
-        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
         tags.classifier_tags = ClassifierTags(multi_class=False)
         return tags
 
 
-def _numerator_rows(frame: pd.DataFrame, y: Any) -> np.ndarray:
+def _labels(frame: pd.DataFrame, y: Any) -> np.ndarray:
     labels = column_or_1d(y, warn=True)
     check_consistent_length(frame, labels)
     check_classification_targets(labels)
-    classes = np.unique(labels)
-    if len(classes) != 2:
-        raise InputError(
-            f"y must be true on numerator rows and false on the others, and it has {len(classes)} class(es)."
-        )
-    return np.asarray(labels == classes[1])
+    return np.asarray(labels)
 
 
 def _row_weights(frame: pd.DataFrame, sample_weight: Any) -> Array:

@@ -1,6 +1,8 @@
 """Do two samples differ, and in which columns?"""
 
+from copy import copy
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -17,9 +19,11 @@ from dre_bench.common.sampling import Sampling, effective_size, group_totals
 from dre_bench.common.signatures import with_options_of
 from dre_bench.methods.blend.candidates import CANDIDATES, affordable, affordable_rows
 from dre_bench.protocol import Array, Fitted, InputError, Sides
+from dre_bench.reading.limits import within_memory
 from dre_bench.weighting import fitting
 from dre_bench.weighting.balance import balance_text, diagnostics
 from dre_bench.weighting.encoding.pair import Pair, Reader, ReaderOptions
+from dre_bench.weighting.tamed import Tamed
 
 # Few, since each would widen the correction.
 _SCORERS = {name: CANDIDATES[name] for name in ("logistic", "quadratic logistic", "gaussian", "boosting")}
@@ -27,7 +31,7 @@ _HALVES = 2
 _LEAST_GROUPS = 6
 _SHUFFLED_ROWS = 2000
 _MOST_SINGLES, _BLOCK = 60, 20
-_SHOWN = 10
+_SHOWN, _LEAST_SHOWN = 10, 1e-16
 
 
 @dataclass(frozen=True)
@@ -45,14 +49,20 @@ class Drift:
             parts.append(f"No evidence that the samples differ: p = {self.p_value:.2g}.")
         else:
             rows = [
-                (name, f"{x:.3f}", f"{y:.3f}", f"{p:.2g}") for name, x, y, p in self.columns.head(_SHOWN).itertuples()
+                (name, f"{x:.3f}", f"{y:.3f}", _shown(p)) for name, x, y, p in self.columns.head(_SHOWN).itertuples()
             ]
-            parts.append(f"The samples differ: p = {self.p_value:.2g}. Held-out AUC {self.auc:.3f}.")
+            sign = "= " * (self.p_value >= _LEAST_SHOWN)
+            parts.append(f"The samples differ: p {sign}{_shown(self.p_value)}. Held-out AUC {self.auc:.3f}.")
             parts.append(tabulate(rows, ["column", "importance", "distance", "p, on its own"], disable_numparse=True))
         return "\n\n".join([*parts, *(f"Warning: {warning}" for warning in self.warnings)])
 
 
+def _shown(p_value: float) -> str:
+    return f"{p_value:.2g}" if p_value >= _LEAST_SHOWN else f"< {_LEAST_SHOWN:g}"
+
+
 @with_options_of(Reader)
+@within_memory()
 def drift(
     numerator: Any,
     denominator: Any,
@@ -71,7 +81,7 @@ def drift(
     reader = Reader(**reading)
     component = None if method is None else fitting.method_for(method, reader.is_weighted)
     threads = fitting.threads_for(jobs)
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(fitting.checked_seed(seed))
     pair = reader.read(numerator, denominator)
     pair = pair.sampled(affordable_rows(pair.samples.numerator.shape[1]), rng)
     if pair.sampling.units(pair.samples) < _LEAST_GROUPS:
@@ -82,7 +92,8 @@ def drift(
     with fitting.blamed_on(component.name if component else "The fit"):
         with fitting_with(threads, verbose):
             if component is None:
-                fits = list(cross_fit_all(affordable(_SCORERS, pair.samples), folds, seeds).values())
+                scorers = {name: Tamed(partial(copy, x)) for name, x in affordable(_SCORERS, pair.samples).items()}
+                fits = list(cross_fit_all(scorers, folds, seeds).values())
             else:
                 fits = [cross_fit(component.build, every_fold(folds), seeds)]
         p_values, areas, importances = [], [], []
@@ -105,9 +116,11 @@ def _bonferroni(p_values: list[float]) -> float:
 
 
 def _column_p_value(pair: Pair, span: slice) -> float:
-    """A column is a score that needs no fit, so all rows can test it."""
-    features = (Sides(*(side[:, index] for side in pair.samples)) for index in range(span.start, span.stop))
-    return _bonferroni([rank_test(scores, pair.sampling, both_ways=True)[0] for scores in features])
+    """A column is a score that needs no fit, so all rows can test it. So is its distance from the middle, in ranks."""
+    scores = [Sides(*(side[:, index] for side in pair.samples)) for index in range(span.start, span.stop)]
+    if len(np.unique(np.concatenate(scores[0]))) > 2:
+        scores.append(Sides(*(np.abs(side - 0.5) for side in _ranks(scores[0], pair.sampling))))
+    return _bonferroni([rank_test(x, pair.sampling, both_ways=True)[0] for x in scores])
 
 
 def rank_test(scores: Sides, sampling: Sampling, both_ways: bool = False) -> tuple[float, float]:
@@ -160,9 +173,10 @@ def _importances(model: Fitted, rows: Sides, sampling: Sampling, spans: list[sli
 
 def _ranked_columns(pair: Pair, importances: Array) -> pd.DataFrame:
     """A column counts by what the classifier needs it for, and by its own distribution, which that may pass over."""
-    distances = diagnostics.balance(pair, np.ones(len(pair.samples.denominator))).distances("before")
+    balance = diagnostics.balance(pair, np.ones(len(pair.samples.denominator)))
     found = pd.DataFrame({"importance": importances}, pd.Index(pair.names, name="column"))
-    found["distance"] = distances.reindex(found.index).fillna(0)
-    order = np.argsort(-found.sum(axis=1).to_numpy(), kind="stable")
+    found["distance"] = balance.distances("before").reindex(found.index).fillna(0)
+    excess = balance.distances("before", diagnostics.chance_error(pair)).reindex(found.index).fillna(0)
+    order = np.argsort(-(importances + excess.to_numpy()), kind="stable")
     found["p_value"] = [min(1.0, len(found) * _column_p_value(pair, span)) for span in pair.encoding.spans]
     return found.iloc[order]

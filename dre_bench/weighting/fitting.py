@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -18,9 +19,13 @@ from dre_bench.methods.shared.tilting import tilt
 from dre_bench.plugins.components import Component, resolve
 from dre_bench.plugins.parameters import as_spec
 from dre_bench.protocol import Array, Declined, InputError, Sides
+from dre_bench.weighting.encoding.columns import GAP
+from dre_bench.weighting.encoding.pair import Pair
+from dre_bench.weighting.tamed import tamed
 
-WEIGHTED_METHODS = "auto, logistic, boosting, gaussian and entropy"
+WEIGHTED_METHODS = "balanced, auto, logistic, boosting, gaussian and entropy"
 _MOST_THREADS = 4
+_HEADROOM = np.log(1.5)  # of a new row's ratio over the largest of those that were balanced
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,7 @@ def method_for(method: Any, weighted: bool) -> Component:
     component = resolve("method", as_spec(method))
     if weighted and "sample_weights" not in component.traits.keywords:
         raise InputError(f"{component.name} cannot use sampling weights. {WEIGHTED_METHODS} can.")
-    return component
+    return tamed(component)
 
 
 @contextmanager
@@ -50,8 +55,16 @@ def blamed_on(name: str) -> Iterator[None]:
         yield
     except Declined as reason:
         raise InputError(f"{name} declines these samples. {reason}") from None
+    except MemoryError:
+        raise InputError(f"{name} ran out of memory on these samples. Take fewer rows or columns.") from None
     except (Exception, SystemExit) as error:
         raise InputError(f"{name} failed on these samples. {describe(error)}") from error
+
+
+def checked_seed(seed: Any) -> int:
+    if not (isinstance(seed, Integral) and 0 <= int(seed) < 2**31):
+        raise InputError(f"The seed must be a whole number from 0 to {2**31 - 1:,}, not {seed!r}.")
+    return int(seed)
 
 
 def threads_for(jobs: int | None) -> int:
@@ -77,9 +90,8 @@ def fit_samples(method: Component, samples: Sides, sampling: Sampling, seed: int
                 done = cross_fit(method.build, every_fold(parts), fold_seeds(seed, parts))
             models, scores = done.models, parts.join(done.held_out)
     details = [mapping_of(model, "details") for model in models]
-    ceiling = _ceiling(scores)
-    if traits.in_sample:  # a cap would undo the balance
-        ceiling = max(ceiling, scores.denominator.max())
+    # Only a row that stands out from both samples is lowered, and none where that would undo the balance.
+    ceiling = scores.denominator.max() + _HEADROOM if traits.in_sample else max(map(ceiling_of, scores))
     return Fit(LogRatio(Blend.mean(models), details[0]), ceiling, scores, details)
 
 
@@ -87,8 +99,9 @@ def fold_seeds(seed: int, folds: Folds) -> list[int]:
     return [(seed + fold) % 2**31 for fold in range(folds.count)]
 
 
-def calibrated(fit: Fit, samples: Sides, sampling: Sampling, features: list[str], cap: float) -> Fit:
+def calibrated(fit: Fit, pair: Pair, cap: float) -> Fit:
     """Tilt the ratio until the means match, with no log ratio above ``cap``."""
+    samples, sampling = pair.samples, pair.sampling
     scaler = Scaler.of(samples)
     scaled = scaler.both(samples)
     found = tilt(scaled, sampling.shares(samples), fit.log_ratio, ceiling=cap)
@@ -96,9 +109,9 @@ def calibrated(fit: Fit, samples: Sides, sampling: Sampling, features: list[str]
         target = np.average(scaled.numerator, 0, sampling.weights and sampling.weights.numerator)
         outside = np.maximum(scaled.denominator.min(0) - target, target - scaled.denominator.max(0))
         is_alone = outside.max() > 0
-        worst = features[int((outside if is_alone else np.abs(found.gaps)).argmax())]
+        worst = _feature_in_words(pair, int((outside if is_alone else np.abs(found.gaps)).argmax()))
         limit = " under the cap" if cap < np.inf else ""
-        cause = f"that of {worst!r} is outside the denominator's range" if is_alone else f"{worst!r} stays furthest off"
+        cause = f"that of {worst} is outside the denominator's range" if is_alone else f"{worst} stays furthest off"
         raise InputError(
             f"No weights{limit} can match the numerator's means: {cause}. "
             "Leave out that column, pool its rare values, or do without --calibrate."
@@ -106,9 +119,14 @@ def calibrated(fit: Fit, samples: Sides, sampling: Sampling, features: list[str]
     before = LogRatio(Blend([(1.0, fit.model)], fit.ceiling))
     model = LogRatio(Blend([(1.0, before), (1.0, LogRatio(found, scaler=scaler))]), fit.model.details)
     scores = Sides(*(np.minimum(x, fit.ceiling) + found(side) for x, side in zip(fit.scores, scaled, strict=True)))
-    return Fit(model, min(cap, max(_ceiling(scores), scores.denominator.max())), scores, fit.details)
+    return Fit(model, min(cap, scores.denominator.max() + _HEADROOM), scores, fit.details)
 
 
-def _ceiling(scores: Sides) -> float:
-    """Only a row that stands out from both samples is lowered, whatever the method makes of them."""
-    return max(map(ceiling_of, scores))
+def _feature_in_words(pair: Pair, feature: int) -> str:
+    """With the values that the denominator lacks, since rare ones share a feature."""
+    index = next(index for index, span in enumerate(pair.encoding.spans) if feature < span.stop)
+    column = pair.encoding.columns[index]
+    codes = np.setdiff1d(pair.codes[0][index], pair.codes[1][index])
+    absent = [repr(column.labels[code]) for code in codes if code != GAP]
+    lacks = f" (the denominator has no {', '.join(absent[:5])})" if absent else ""
+    return f"{pair.encoding.features[feature]!r}{lacks}"

@@ -1,22 +1,30 @@
 """A fitted ratio that takes raw rows."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from dre_bench.common.samples import column_key
 from dre_bench.methods.shared.base import LogRatio
 from dre_bench.plugins.sources import portable
 from dre_bench.protocol import Array, InputError
 from dre_bench.reading.loading import Spelling, as_frame
 from dre_bench.reading.table import Table
+from dre_bench.weighting.encoding.columns import GAP, Categorical, Cells
 from dre_bench.weighting.encoding.features import Encoding
 
 _ROWS_AT_ONCE = 20_000
 _PLAIN = Spelling()
 _log = logging.getLogger(__name__)
+
+
+class Scored(NamedTuple):
+    log_ratio: Array
+    cells: list[Cells]
+    warnings: list[str]
 
 
 @dataclass(frozen=True)
@@ -30,11 +38,17 @@ class TableModel:
     _ids: tuple[str, ...] = ()
     _weight: str | None = None  # the denominator's column of sampling weights
     _spelling: Spelling = _PLAIN  # how its tables were read
+    _target: Array | None = None  # the numerator's mean and variance of each feature
+    _gaps: tuple[float, ...] = ()  # each column's share of gaps in the denominator
 
     @property
     def details(self) -> Mapping[str, Any]:
         """What the method chose for itself; for a cross-fitted model, in the first fold."""
         return self._fitted.details
+
+    @property
+    def _categories(self) -> list[str]:
+        return [column.name for column in self._encoding.columns if isinstance(column, Categorical)]
 
     def ratio(self, x: Any) -> Array:
         """Return (rows,) float64, never negative, and bounded however far a row lies."""
@@ -47,7 +61,8 @@ class TableModel:
             if frame.shape[1] != len(self._order):
                 raise InputError(f"The query has {frame.shape[1]} columns, and the model takes {list(self._order)}.")
             x = frame.set_axis(list(self._order), axis=1)
-        log_ratio, warnings = self.score(self._spelling.load(x, "the query"))
+        coded = {column_key(name) for name in self._categories}
+        log_ratio, _, warnings = self.score(self._spelling.load(x, "the query", lambda name: column_key(name) in coded))
         for warning in warnings:
             _log.warning("%s", warning)
         return log_ratio
@@ -55,21 +70,29 @@ class TableModel:
     def __reduce__(self) -> tuple[Any, ...]:
         return portable(self)
 
-    def score(self, table: Table) -> tuple[Array, list[str]]:
-        """The log ratios of a table's rows, and the warnings that go with them."""
+    def score(self, table: Table) -> Scored:
         cells = self._encoding.read(table)
         parts = (slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(table), _ROWS_AT_ONCE))
         matrices = (self._encoding.encode([found.take(rows) for found in cells]) for rows in parts)
         log_ratio = np.concatenate([np.empty(0), *map(self._fitted.log_ratio, matrices)])
-        strange = {
-            column.name: column.unfamiliar(found) for column, found in zip(self._encoding.columns, cells, strict=True)
-        }
-        warnings = []
+        warnings = list(self._cautions(table, cells))
+        if lowered := np.count_nonzero(log_ratio > self._ceiling + 1e-6):
+            warnings.append(f"{lowered:,} ratios were lowered to the model's bound of {np.exp(self._ceiling):.3g}.")
+        return Scored(np.minimum(log_ratio, self._ceiling), cells, warnings)
+
+    def _cautions(self, table: Table, cells: list[Cells]) -> Iterator[str]:
+        columns = self._encoding.columns
+        strange = {column.name: column.unfamiliar(found) for column, found in zip(columns, cells, strict=True)}
         if names := [name for name, rows in strange.items() if rows.any()]:
             rows = np.logical_or.reduce([strange[name] for name in names])
-            warnings.append(
+            yield (
                 f"{rows.sum():,} of {len(table):,} rows hold a value that is unseen, or far outside those that were "
                 f"fitted, in {', '.join(map(repr, names[:5]))}; the first is row {table.frame.index[rows][0] + 1}. "
                 "Their ratios are bounded, and are guesses."
             )
-        return np.minimum(log_ratio, self._ceiling), warnings
+        for column, found, usual in zip(columns, cells, self._gaps or [0.0] * len(cells), strict=True):
+            if (gaps := np.count_nonzero(found.codes == GAP)) > len(table) * (1 + usual) / 2:
+                yield (
+                    f"Column {column.name!r} is empty in {gaps:,} of {len(table):,} rows, far more than when the model "
+                    "was fitted. Their ratios are guesses."
+                )

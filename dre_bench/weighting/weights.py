@@ -1,4 +1,4 @@
-"""Two samples in, cross-fitted importance weights out."""
+"""Two samples in, importance weights out."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -11,16 +11,24 @@ import pandas as pd
 from dre_bench.common.progress import fitting_with
 from dre_bench.common.sampling import effective_size
 from dre_bench.common.signatures import with_options_of
+from dre_bench.plugins.registry import BuiltIn
 from dre_bench.protocol import Array, InputError
+from dre_bench.reading.limits import within_memory
 from dre_bench.reading.loading import Spelling
 from dre_bench.weighting import fitting
 from dre_bench.weighting.balance import balance_text, diagnostics
 from dre_bench.weighting.balance.alarms import alarms, cost_of_cap
-from dre_bench.weighting.encoding.columns import Number
+from dre_bench.weighting.encoding.columns import GAP, Number
 from dre_bench.weighting.encoding.pair import Pair, Reader, ReaderOptions
+from dre_bench.weighting.encoding.roles import Names
+from dre_bench.weighting.outcomes import estimate_outcomes
 from dre_bench.weighting.outputs import require_writable, weights_table, write_all
 from dre_bench.weighting.saved_model import dump_model
 from dre_bench.weighting.table_model import TableModel
+
+_DEFAULT = BuiltIn("balanced")
+_FOLDS = 5
+_UNWEIGHTED = "Nothing was weighted: every row has the same ratio, so any difference between the samples remains."
 
 
 @dataclass(frozen=True)
@@ -37,16 +45,19 @@ class Weights:
     readings: Mapping[str, str]  # how each column was read
     notes: tuple[str, ...]
     cap_cost: str
+    outcomes: pd.DataFrame | None = None  # by column: `unweighted`, `estimate`, and a 95% interval from `low` to `high`
 
     @property
     def summary(self) -> list[str]:
         weights = self.table["weight"].dropna()
         return [
+            *(note for note in self.notes if note == _UNWEIGHTED),
             *balance_text.choices(self.details),
             f"Weighted {len(weights):,} rows. Mean weight {weights.mean():.3g}, largest {weights.max():.3g} "
             f"({self.largest_share:.1%} of the total).",
             f"Effective sample size: {self.effective_sample_size:,.0f}",
             *filter(None, [self.cap_cost]),
+            *balance_text.outcomes(self.outcomes),
         ]
 
     def __str__(self) -> str:
@@ -58,12 +69,14 @@ class Weights:
 
 
 @with_options_of(Reader)
+@within_memory()
 def weights(
     numerator: Any,
     denominator: Any,
     *,
-    method: Any = "auto",
-    folds: int = 5,
+    method: Any = _DEFAULT,
+    outcomes: Names = (),
+    folds: int | None = None,
     clip: float | None = None,
     calibrate: bool = False,
     seed: int = 0,
@@ -73,7 +86,7 @@ def weights(
     verbose: bool = False,
     **reading: Unpack[ReaderOptions],
 ) -> Weights:
-    """Weight each denominator row by a ratio that was fitted without it.
+    """Weight each denominator row, so that the sample resembles the numerator.
 
     The samples are files, frames or arrays, and the other arguments are the flags of the ``weights`` command.
     ``verbose`` shows progress.
@@ -85,21 +98,27 @@ def weights(
     require_writable(out, [*pictures, *filter(None, [save])], [numerator, denominator])
     reader = Reader(**reading)
     component = fitting.method_for(method, reader.is_weighted)
-    threads = fitting.threads_for(jobs)
-    pair = reader.read(numerator, denominator, for_weights=True, seed=seed)
+    threads, seed = fitting.threads_for(jobs), fitting.checked_seed(seed)
+    exact = "sample_weights" in component.traits.keywords
+    pair = reader.read(numerator, denominator, for_weights=True, exact_counts=exact, outcomes=outcomes, seed=seed)
+    if folds is not None and component.traits.in_sample:
+        pair.remarks.note(f"{component.name} is fitted to all rows, so --folds has no effect.")
 
     with fitting_with(threads, verbose):
-        fit = fitting.fit_samples(component, pair.samples, pair.sampling, seed, folds)
+        fit = fitting.fit_samples(component, pair.samples, pair.sampling, seed, _FOLDS if folds is None else folds)
     _require_usable(fit, clip, component.name)
     free = fit
     if calibrate:
-        free = fitting.calibrated(fit, pair.samples, pair.sampling, pair.encoding.features, np.inf)
+        free = fitting.calibrated(fit, pair, np.inf)
     if clip is not None and calibrate:
-        capped = fitting.calibrated(fit, pair.samples, pair.sampling, pair.encoding.features, np.log(clip))
+        capped = fitting.calibrated(fit, pair, np.log(clip))
     else:
         capped = free if clip is None else replace(fit, ceiling=min(fit.ceiling, np.log(clip)))
     ratio = np.exp(capped.log_ratio).clip(max=clip or np.inf)
+    if np.ptp(ratio) < 1e-3 * ratio.max():
+        pair.remarks.note(_UNWEIGHTED)
 
+    targets, _, final = diagnostics.row_shares(pair, ratio)
     model = TableModel(
         pair.encoding,
         capped.model,
@@ -108,9 +127,10 @@ def weights(
         tuple(pair.ids.columns),
         reader.denominator_weight,
         Spelling(**reader.given()),
+        diagnostics.feature_moments(pair, 0, targets),
+        tuple(float(np.mean(codes == GAP)) for codes in pair.codes[1]),
     )
     balance = diagnostics.balance(pair, ratio)
-    final = diagnostics.row_shares(pair, ratio)[2]
     with fitting.blamed_on(component.name):
         table = _table(pair, ratio, model, reader.denominator_weight is not None)
     result = Weights(
@@ -126,6 +146,7 @@ def weights(
         pair.remarks.readings,
         tuple(pair.remarks.notes),
         "" if clip is None else cost_of_cap(pair, np.exp(free.log_ratio.clip(max=300)), ratio, clip),
+        estimate_outcomes(pair, ratio, fit.scores, seed),
     )
     beside = {} if save is None else {save: dump_model(model)}
     if pictures:
@@ -159,7 +180,7 @@ def _table(pair: Pair, ratio: Array, model: TableModel, is_weighted: bool) -> pd
     ratios, base = np.full(len(pair.usable), np.nan), np.zeros(len(pair.usable))
     ratios[pair.usable] = ratio
     if len(pair.weightless):
-        ratios[pair.weightless.frame.index] = np.exp(model.score(pair.weightless)[0])
+        ratios[pair.weightless.frame.index] = np.exp(model.score(pair.weightless).log_ratio)
     if pair.sampling.weights is not None:
         base[pair.usable] = pair.sampling.weights.denominator
     return weights_table(pair.ids, ratios, base if is_weighted else None)
@@ -175,6 +196,5 @@ def _pictures(result: Weights, pair: Pair, balance: diagnostics.Balance, ratio: 
         for name, (edges, shares) in balance.histograms.items()
     }
     plot = balance_plot(result.balance, ratio)
-    return plot, balance_page(
-        result, plot, histograms, list(balance.distances("before").sort_values(ascending=False).index)
-    )
+    order = balance.distances("before", diagnostics.chance_error(pair)).sort_values(ascending=False).index
+    return plot, balance_page(result, plot, histograms, list(order))

@@ -14,7 +14,7 @@ from dre_bench.common.samples import column_key
 from dre_bench.plugins.registry import unknown
 from dre_bench.protocol import Array, InputError
 from dre_bench.reading import limits
-from dre_bench.reading.kinds import kind_of
+from dre_bench.reading.kinds import kind_of, read_outcome
 from dre_bench.reading.loading import Spelling
 from dre_bench.reading.table import Table
 
@@ -43,7 +43,7 @@ def read_pool(name: str, named: Sequence[str]) -> tuple[Array, Array, Array]:
     if not Path(name).suffix and not Path(name).is_dir():
         raise unknown("table", name, _TABLES)
     try:
-        return _pool(Spelling().load(name, "the table"), named, with_functions=not named)
+        return _pool(Spelling().load_all({"the table": name})[0], named, with_functions=not named)
     except InputError as error:
         if " --" not in str(error):
             raise
@@ -83,12 +83,7 @@ def _pool(table: Table, hidden: Sequence[str], with_functions: bool) -> tuple[Ar
 
 
 def _outcome(table: Table, name: str) -> Array:
-    """An answer with two values is an indicator of one of them."""
-    if kind_of(name, [table]) == "category" and len(labels := sorted(set(table.labels(name)) - {""})) == 2:
-        values = np.where(table.labels(name) == "", np.nan, table.labels(name) == labels[1])
-    else:
-        table.refuse(name, table.parse(name).words, "is not a number. An outcome holds numbers, or two labels.")
-        values = table.numbers(name).astype(np.float64)
+    values, _ = read_outcome(table, name)
     table.refuse(name, np.isnan(values), "is missing, and every row needs its outcomes.")
     return values
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import stats
 
 from dre_bench.common.sampling import effective_size
@@ -40,8 +41,15 @@ def alarms(pair: Pair, ratio: Array, scores: Sides, balance: Balance) -> list[st
     labels = [np.unique(side, return_inverse=True)[1] for side in (*groups, groups[1])] if groups else None
     by_unit: list[Any] = list(map(np.bincount, labels, shares)) if labels else shares
     sizes = Sizes(*map(effective_size, by_unit))
-    overlap = list(_overlap_by_column(balance, sizes)) or list(_joint_overlap(scores, shares, sizes))
-    return [*overlap, *_spread_of_weights(pair, ratio, shares), *_imbalance(balance, sizes), *_codes(balance, sizes)]
+    absent = _absent_values(pair, balance, sizes)
+    beyond = balance.outside.drop(absent.index.get_level_values(0), errors="ignore")
+    outside = list(_outside_range(beyond, sizes))
+    if outside and beyond.max() > 0.5:  # every other warning would follow from this one
+        return outside
+    overlap = [*_named(absent), *outside] or list(_joint_overlap(scores, shares, sizes))
+    explained = [str(beyond.idxmax())] if outside else []
+    imbalance = _imbalance(balance.means.drop(explained), balance.spreads["ks_after"].drop(explained), sizes)
+    return [*overlap, *_spread_of_weights(pair, ratio, shares), *imbalance, *_codes(balance, sizes)]
 
 
 def cost_of_cap(pair: Pair, ratio: Array, capped: Array, cap: float) -> str:
@@ -55,24 +63,31 @@ def cost_of_cap(pair: Pair, ratio: Array, capped: Array, cap: float) -> str:
     )
 
 
-def _overlap_by_column(balance: Balance, sizes: Sizes) -> Iterator[str]:
-    shares, outside = balance.shares, balance.outside
-    # A gap that the denominator lacks is filled, with a note.
-    absent = shares["numerator"][(shares["before"] == 0) & ~shares.index.isin(["missing"], level=1)]
+def _absent_values(pair: Pair, balance: Balance, sizes: Sizes) -> "pd.Series[float]":
+    """By column and value. A gap that the denominator lacks is filled, with a note."""
+    shares = balance.shares
+    is_gap = shares.index.isin([(column.name, column.gap_name) for column in pair.encoding.columns])
+    absent = shares["numerator"][(shares["before"] == 0) & ~is_gap]
     values = len(shares) + sum(codes.shape[1] for codes in balance.codes.values())
-    absent = absent[(absent > 0.01) & (sizes.chance_of_none(absent.to_numpy()) * values < _LEVEL)]
+    return absent[(absent > 0.01) & (sizes.chance_of_none(absent.to_numpy()) * values < _LEVEL)]
+
+
+def _named(absent: "pd.Series[float]") -> Iterator[str]:
     for (column, value), share in zip(absent.nlargest(3).index, absent.nlargest(3), strict=True):
         yield (
             f"Poor overlap: in column {column!r}, the value {value!r} is {share:.0%} of the numerator and absent "
             "from the denominator. No weights can stand in for those rows."
         )
-    outside = outside[~outside.index.isin(absent.index.get_level_values(0))]
+
+
+def _outside_range(outside: "pd.Series[float]", sizes: Sizes) -> Iterator[str]:
     if len(outside) and (share := outside.max()) > 0.05:
         ways = share * sizes.numerator + 1  # to divide those rows between the two ends
         if sizes.chance_of_none(share) * ways * len(outside) < _LEVEL:
             yield (
                 f"Poor overlap: {share:.0%} of the numerator's rows lie outside the denominator's range in "
-                f"column {outside.idxmax()!r}. No weights can stand in for those."
+                f"column {outside.idxmax()!r}. No weights can stand in for those. If the samples are bound to differ "
+                "in it, as in the date of collection, name it in --exclude."
             )
 
 
@@ -98,8 +113,10 @@ def _spread_of_weights(pair: Pair, ratio: Array, shares: list[Array]) -> Iterato
         yield f"Poor overlap or a poor fit: the mean ratio is {mean:.3g}, and should be near 1."
 
 
-def _imbalance(balance: Balance, sizes: Sizes) -> Iterator[str]:
-    before, after = (balance.means[when].abs().fillna(0) for when in ("before", "after"))
+def _imbalance(means: pd.DataFrame, distances: "pd.Series[float]", sizes: Sizes) -> Iterator[str]:
+    if means.empty:
+        return
+    before, after = (means[when].abs().fillna(0) for when in ("before", "after"))
     deviations = stats.t.isf(_LEVEL / 2 / len(before), max(min(sizes[:2]) - 1, 1))
     if after.max() > max(0.25, deviations * sizes.error("before")):
         yield (
@@ -111,7 +128,6 @@ def _imbalance(balance: Balance, sizes: Sizes) -> Iterator[str]:
         and after.iloc[before.argmax()] > 0.75 * before.max()
     ):
         yield f"The weights barely reduce the difference in column {before.idxmax()!r}. Try another method."
-    distances = balance.spreads["ks_after"]
     if len(distances) and distances.max() > max(
         0.1, stats.kstwobign.isf(_LEVEL / len(distances)) * sizes.error("after")
     ):

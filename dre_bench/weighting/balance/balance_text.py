@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from tabulate import tabulate
 
-_MOST_PRINTED = 30
+_MOST_PRINTED, _MOST_OF_A_COLUMN = 30, 4
 
 
 class Rows(NamedTuple):
@@ -63,9 +63,26 @@ def choices(details: Sequence[Mapping[str, Any]]) -> list[str]:
     return [f"Fold {fold} chose {chosen}" for fold, chosen in enumerate(words, 1) if chosen]
 
 
-def _rows(frame: pd.DataFrame, sizes: "pd.Series[float]", formats: list[str]) -> list[list[str]]:
+def by_size(frame: pd.DataFrame, sizes: "pd.Series[float]") -> pd.DataFrame:
+    """The largest first, but only a few values of one column before every column has had its turn."""
     ordered = frame.iloc[np.argsort(-sizes.to_numpy(), kind="stable")]
-    return [[str(name), *map(format, values, formats)] for name, *values in ordered.itertuples()]
+    turns = ordered.groupby(np.array([str(name).partition(" = ")[0] for name in ordered.index])).cumcount()
+    return ordered.iloc[np.argsort(turns.to_numpy() >= _MOST_OF_A_COLUMN, kind="stable")]
+
+
+def outcomes(frame: pd.DataFrame | None) -> list[str]:
+    """Each figure has the decimals that give the interval's width two digits."""
+    lines = []
+    for name, *values in () if frame is None else frame.itertuples():
+        width = values[-1] - values[-2]
+        form = f",.{max(0, 1 - int(np.floor(np.log10(width))))}f" if 1e-9 < width < np.inf else ".6g"
+        unweighted, estimate, low, high = (format(value, form) for value in values)
+        lines.append(f"Weighted mean of {name}: {estimate} (95% interval {low} to {high}; unweighted {unweighted})")
+    return lines
+
+
+def _rows(frame: pd.DataFrame, sizes: "pd.Series[float]", formats: list[str]) -> list[list[str]]:
+    return [[str(name), *map(format, values, formats)] for name, *values in by_size(frame, sizes).itertuples()]
 
 
 def _more(count: int, lead: str = "\n") -> str:

@@ -1,4 +1,7 @@
-"""How well weights make the denominator resemble the numerator, a column at a time."""
+"""How well weights make the denominator resemble the numerator, a column at a time.
+
+Each figure is of the cells as they were given, without the gaps. Only the share of gaps is of all rows.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,7 +11,8 @@ import numpy as np
 import pandas as pd
 
 from dre_bench.protocol import Array, Sides
-from dre_bench.weighting.encoding.columns import MOST_LABELS, Categorical, Column, Number
+from dre_bench.weighting.encoding.columns import GAP, MOST_LABELS, Categorical, Column
+from dre_bench.weighting.encoding.moments import differences, moments, moments_by_feature
 from dre_bench.weighting.encoding.pair import Pair
 
 SERIES = ["numerator", "before", "after"]
@@ -16,6 +20,7 @@ _SPREADS = ["ks_before", "ks_after", "variance_ratio_before", "variance_ratio_af
 _COMMON = 0.1  # the share from which one value of a continuous column, often 0, is listed
 _FEW = 12  # whole numbers, up to which all are listed
 _BINS = 30
+_MEAN_KS = 0.87  # of Kolmogorov's distribution
 
 
 class Masses(NamedTuple):
@@ -38,12 +43,19 @@ class Balance:
     codes: dict[str, Array]  # numeric columns of few whole numbers -> shares, (3, values)
     histograms: dict[str, tuple[Array, Array]]  # numeric column -> edges, and shares (3, bins)
 
-    def distances(self, when: str) -> "pd.Series[float]":
-        """By column, the most that the samples' shares of a range or a set of values differ."""
+    def distances(self, when: str, error: float = 0.0) -> "pd.Series[float]":
+        """By column, the most that the samples' shares of a range or a set of values differ.
+
+        With ``error``, √(1/n₁ + 1/n₂), less what chance alone gives on average: a lot, among hundreds of values.
+        """
+        pooled = (self.shares["numerator"] + self.shares[when]) / 2
+        by_chance = error * (pooled * (1 - pooled) / (2 * np.pi)).clip(lower=0) ** 0.5
         gaps = self.shares["numerator"] - self.shares[when]
         # Shares that are listed need not sum to 1, so the larger of the surplus and the shortfall counts.
-        sides = [side.groupby(level=0).sum() for side in (gaps.clip(lower=0), -gaps.clip(upper=0))]
-        return pd.Series(pd.concat([*sides, self.spreads[f"ks_{when}"]]).groupby(level=0).max(), dtype=float)
+        sides = [(side - by_chance).groupby(level=0).sum() for side in (gaps.clip(lower=0), -gaps.clip(upper=0))]
+        return pd.Series(
+            pd.concat([*sides, self.spreads[f"ks_{when}"] - _MEAN_KS * error]).groupby(level=0).max(), dtype=float
+        )
 
 
 def row_shares(pair: Pair, ratio: Array) -> list[Array]:
@@ -53,18 +65,18 @@ def row_shares(pair: Pair, ratio: Array) -> list[Array]:
     return [numerator, before, after / after.sum()]
 
 
+def chance_error(pair: Pair) -> float:
+    return float(np.sqrt(sum(shares @ shares for shares in pair.sampling.shares(pair.samples))))
+
+
+def feature_moments(pair: Pair, side: int, shares: Array) -> Array:
+    blocks = (pair.samples[side][:, span] for span in pair.encoding.spans)
+    return moments_by_feature(pair.encoding.columns, blocks, pair.codes[side], shares)
+
+
 def mean_differences(pair: Pair, ratio: Array) -> pd.DataFrame:
-    """Each feature's difference in means, in pooled standard deviations. A number's is of its known values."""
-    shares, rows = row_shares(pair, ratio), []
-    for column, span, *codes in zip(pair.encoding.columns, pair.encoding.spans, *pair.codes, strict=True):
-        for index in range(span.start, span.stop):
-            is_value = isinstance(column, Number) and index == span.start
-            first, second = (np.ascontiguousarray(side[:, index]) for side in pair.samples)
-            weights = _known(column, codes, shares) if is_value else shares
-            (target, variance), (before, other), (after, _) = map(_moments, (first, second, second), weights)
-            spread = np.sqrt((variance + other) / 2)
-            rows.append((target - np.array([before, after])) / (spread if spread > 1e-12 * abs(target) else 1))
-    return pd.DataFrame(rows, pair.encoding.features, ["before", "after"])
+    series = (feature_moments(pair, side, x) for side, x in zip((0, 1, 1), row_shares(pair, ratio), strict=True))
+    return differences(pair.encoding.features, *series)
 
 
 def balance(pair: Pair, ratio: Array) -> Balance:
@@ -76,11 +88,11 @@ def balance(pair: Pair, ratio: Array) -> Balance:
         by_value |= {(name, label): found for label, found in _label_shares(column, codes, shares)}
         if isinstance(column, Categorical):
             continue
-        masses = _masses(Sides(*(side[:, span.start] for side in pair.samples)), _known(column, codes, shares))
+        masses = _masses(Sides(*(side[:, span.start] for side in pair.samples)), _known(codes, shares))
         if not masses.shares[:2].any(axis=1).all():
             continue
         cumulative = masses.shares.cumsum(1)
-        variances = np.array([_moments(masses.values, series)[1] for series in masses.shares])
+        variances = np.array([moments(masses.values[:, None], series)[1, 0] for series in masses.shares])
         with np.errstate(divide="ignore", invalid="ignore"):
             spreads[name] = [*np.abs(cumulative[1:] - cumulative[0]).max(1), *variances[1:] / variances[0]]
         low, high = np.flatnonzero(masses.shares[1])[[0, -1]]
@@ -104,19 +116,8 @@ def balance(pair: Pair, ratio: Array) -> Balance:
     )
 
 
-def _known(column: Column, codes: list[np.ndarray], shares: list[Array]) -> list[Array]:
-    """The shares without the rows whose gap has an indicator, and so a stand-in for a value."""
-    if isinstance(column, Categorical) or not column.marked:
-        return shares
-    first, second = (~np.isin(side, column.marked) for side in codes)
-    return [share * known for share, known in zip(shares, (first, second, second), strict=True)]
-
-
-def _moments(values: Array, weights: Array) -> tuple[float, float]:
-    if not weights.any():
-        return np.nan, np.nan
-    mean = weights @ values / weights.sum()
-    return float(mean), float(weights @ np.square(values - mean) / weights.sum())
+def _known(codes: list[np.ndarray], shares: list[Array]) -> list[Array]:
+    return [share * (side != GAP) for side, share in zip([*codes, codes[1]], shares, strict=True)]
 
 
 def _totals(codes: list[np.ndarray], shares: list[Array], count: int) -> Array:
@@ -125,9 +126,12 @@ def _totals(codes: list[np.ndarray], shares: list[Array], count: int) -> Array:
 
 def _label_shares(column: Column, codes: list[np.ndarray], shares: list[Array]) -> Iterator[tuple[str, Array]]:
     totals = _totals(codes, shares, len(column.labels))
-    for code in np.flatnonzero(totals.any(0)).tolist():
-        if code or isinstance(column, Categorical):
-            yield column.labels[code] or "missing", totals[:, code]
+    if totals[:, GAP].any():
+        yield column.gap_name, totals[:, GAP]
+    known = totals[:, 1:].sum(1).clip(min=1e-300)
+    for code in np.flatnonzero(totals.any(0)).tolist() if isinstance(column, Categorical) else ():
+        if code != GAP:
+            yield column.labels[code], totals[:, code] / known
 
 
 def _masses(values: Sides, shares: list[Array]) -> Masses:

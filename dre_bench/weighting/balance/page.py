@@ -10,6 +10,7 @@ import numpy as np
 
 from dre_bench.protocol import Array
 from dre_bench.weighting.balance.balance_text import tables
+from dre_bench.weighting.encoding.columns import Number
 
 _MOST_PANELS, _MOST_BARS = 60, 10
 
@@ -33,7 +34,7 @@ def balance_page(result: Any, plot: bytes, histograms: Mapping[str, Histogram], 
     for name in order[:_MOST_PANELS]:
         shares = result.shares[result.shares.index.get_level_values(0) == name].droplevel(0)
         if name in histograms:
-            shares = shares[shares.index.str[0].str.isalpha().astype(bool)]  # the gaps, which it cannot show
+            shares = shares[shares.index == Number.gap_name]  # the gaps, which it cannot show
         largest = shares.loc[shares.max(axis=1).nlargest(_MOST_BARS).index]
         bars = [(label, values) for label, *values in largest.itertuples()]
         panels.append(

@@ -2,17 +2,20 @@
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from dre_bench.common.drawing import render, styled
 from dre_bench.protocol import Array
+from dre_bench.weighting.balance.balance_text import by_size
 
 _MOST_COLUMNS = 30
 
 
 def balance_plot(balance: pd.DataFrame, weights: Array) -> bytes:
     """A PNG of the most imbalanced columns, before and after, and of the weights themselves."""
-    shown = balance.iloc[np.argsort(balance.abs().max(axis=1).fillna(0).to_numpy(), kind="stable")[-_MOST_COLUMNS:]]
+    shown = by_size(balance, balance.abs().max(axis=1))[:_MOST_COLUMNS][::-1]
     with styled():
         figure = Figure(figsize=(8.5, max(3, 1.4 + 0.22 * len(shown))), layout="constrained")
         columns, spread = figure.add_subplot(1, 2, 1), figure.add_subplot(1, 2, 2)
@@ -22,10 +25,24 @@ def balance_plot(balance: pd.DataFrame, weights: Array) -> bytes:
         columns.plot(shown["before"], rows, "o", color="#D55E00", fillstyle="none", label="before")
         columns.plot(shown["after"], rows, "s", color="#0072B2", markersize=4, label="after weighting")
         columns.set_yticks(rows, [str(name)[:30] for name in shown.index])
-        columns.set(xlabel="Standardised mean difference (numerator - denominator)", ylim=(-0.7, len(shown) - 0.3))
-        columns.locator_params(axis="x", nbins=5)
+        columns.set(xlabel="Standardised mean difference\n(numerator - denominator)", ylim=(-0.7, len(shown) - 0.3))
+        columns.locator_params(axis="x", nbins=4)
         columns.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
-        logs = np.log10(weights[weights > 0])
-        spread.hist(logs, bins=40, range=(min(logs.min(), -0.1), max(logs.max(), 0.1)), color="#0072B2")
-        spread.set(xlabel=f"log10 of the ratio ({int((weights == 0).sum())} zeros not shown)", ylabel="Rows")
+        _histogram(spread, weights)
         return render(figure, "png")
+
+
+def _histogram(axes: Axes, ratios: Array) -> None:
+    """On a log scale if they are far apart. The first bar then holds all that are too small to matter."""
+    low, high = min(max(ratios.min(), 1e-4 * ratios.max()), 0.8), max(ratios.max(), 1.2)
+    is_wide = high > 20 * low
+    axes.hist(ratios.clip(low), (np.geomspace if is_wide else np.linspace)(low, high, 42).tolist(), color="#0072B2")
+    if is_wide:
+        axes.set_xscale("log")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1,) if high > 300 * low else (1, 3), numticks=7))
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.xaxis.set_minor_formatter(NullFormatter())
+    else:
+        axes.locator_params(axis="x", nbins=5)
+    smaller = np.count_nonzero(ratios < low)
+    axes.set(xlabel="Ratio" + f"\n(the first bar holds {smaller:,} that are smaller)" * bool(smaller), ylabel="Rows")

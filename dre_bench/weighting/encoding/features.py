@@ -7,7 +7,7 @@ import numpy as np
 
 from dre_bench.protocol import Array
 from dre_bench.reading.table import Table
-from dre_bench.weighting.encoding.columns import Cells, Column
+from dre_bench.weighting.encoding.columns import Cells, Column, unmarked_gaps
 
 _MOST_DONORS, _PREDICTORS, _NEIGHBOURS = 2000, 8, 5
 
@@ -42,7 +42,7 @@ class Encoding:
         One value for all of them would be an indicator in disguise: a spike that the other sample lacks.
         """
         for column, found, span in zip(self.columns, cells, self.spans, strict=True):
-            gaps = column.unmarked_gaps(found)
+            gaps = unmarked_gaps(column, found)
             if gaps.any() and not gaps.all():
                 donors = rng.permutation(np.flatnonzero(~gaps))[:_MOST_DONORS]
                 matrix[gaps, span] = matrix[_nearest(matrix, span, np.flatnonzero(gaps), donors, rng), span]

@@ -10,19 +10,22 @@ import pandas as pd
 from dre_bench.common.holdout import pick_rows
 from dre_bench.common.samples import column_key, match_columns
 from dre_bench.common.sampling import Sampling
-from dre_bench.protocol import InputError, Sides
+from dre_bench.protocol import Array, InputError, Sides
 from dre_bench.reading import limits
-from dre_bench.reading.kinds import Kind, kind_of
+from dre_bench.reading.kinds import Kind, kind_of, read_outcome
 from dre_bench.reading.loading import Spelling, SpellingOptions
-from dre_bench.reading.numerals import distinct_cells
+from dre_bench.reading.numerals import GAPS, distinct_cells
 from dre_bench.reading.table import Table
 from dre_bench.weighting.encoding import roles
+from dre_bench.weighting.encoding.cells import copies_of, is_grid
 from dre_bench.weighting.encoding.columns import Categorical, Column, Number
 from dre_bench.weighting.encoding.description import Remarks, column_notes, describe_column
 from dre_bench.weighting.encoding.features import Encoding
 from dre_bench.weighting.encoding.roles import Names, among, as_names
 from dre_bench.weighting.encoding.rows import without_gaps, without_summaries
+from dre_bench.weighting.encoding.suspects import suspicions
 
+_COUNT_ADVICE = "If each row is a cell that stands for many, name the column of counts in --numerator-count."
 Codes = tuple[list[np.ndarray], list[np.ndarray]]
 
 
@@ -37,6 +40,8 @@ class Pair:
     weightless: Table  # those left out only for a sampling weight of 0
     ids: pd.DataFrame  # for every denominator row
     remarks: Remarks
+    outcomes: dict[str, Array]  # of the denominator's sample
+    population: float  # how many of the target each numerator row stands for, if it was scaled down
 
     @property
     def names(self) -> list[str]:
@@ -57,6 +62,7 @@ class ReaderOptions(SpellingOptions, total=False):
     exclude: Names
     ids: Names
     categorical: Names
+    numerator_count: str | None
     numerator_weight: str | None
     denominator_weight: str | None
     group: str | None
@@ -69,6 +75,7 @@ class Reader(Spelling):
     exclude: Names = ()
     ids: Names = ()
     categorical: Names = ()
+    numerator_count: str | None = None
     numerator_weight: str | None = None
     denominator_weight: str | None = None
     group: str | None = None
@@ -78,36 +85,62 @@ class Reader(Spelling):
     def is_weighted(self) -> bool:
         return (self.numerator_weight, self.denominator_weight) != (None, None)
 
-    def read(self, numerator: Any, denominator: Any, *, for_weights: bool = False, seed: int = 0) -> Pair:
+    @limits.within_memory()
+    def read(
+        self,
+        numerator: Any,
+        denominator: Any,
+        *,
+        for_weights: bool = False,
+        exact_counts: bool = False,
+        outcomes: Names = (),
+        seed: int = 0,
+    ) -> Pair:
         """``for_weights`` fills the numerator's gaps that no weighting of the denominator could match."""
-        remarks = Remarks()
-        given = [self.table(numerator, "the numerator"), self.table(denominator, "the denominator")]
-        self._require_known(given)
-        _require_rows(given)
+        remarks, outcomes = Remarks(), as_names(outcomes)
+        uses = self._uses(outcomes)
+        sources = {"the numerator": numerator, "the denominator": denominator}
+        given = self.load_all(sources, lambda name: self.is_text(name) and not among(name, uses))
+        self._require_known(given, outcomes)
+        self._require_rows(given)
         tables = [without_summaries(table, remarks) for table in given]
-        ids = self._ids(tables, remarks)
-        kinds = self._features(tables, ids, for_weights, remarks)
+        ids = self._ids(tables, uses, remarks)
+        remarks.readings |= uses
+        kinds = self._features(tables, [*ids, *uses], for_weights, remarks)
+        if self.numerator_weight and not self.numerator_count and is_grid(tables[0], kinds):
+            remarks.note(f"{tables[0].source} is read as a sample of {len(tables[0]):,} rows. {_COUNT_ADVICE}")
         if self.drop_missing:
-            tables = [without_gaps(table, kinds, remarks) for table in tables]
+            answered = {name: kind_of(name, tables[1:]) for name in outcomes}
+            tables = [without_gaps(tables[0], kinds, remarks), without_gaps(tables[1], kinds | answered, remarks)]
         complete = np.isin(np.arange(len(given[1])), tables[1].frame.index)
-        tables, sampling = self._sampling(tables)
+        self._require_rows(tables)
+        tables, sampling, population = self._sampling(tables, exact_counts)
         usable = np.isin(np.arange(len(given[1])), tables[1].frame.index)
-        _require_rows(tables)
+        self._require_rows(tables)
         samples, encoding, codes = encode(tables, kinds, for_weights, seed, remarks)
-        carried = (
-            given[1].frame[[name for key, name in given[1].names.items() if key in ids]].set_axis(given[1].index).copy()
+        source = given[1]
+        carried = source.frame[[name for key, name in source.names.items() if key in ids]].set_axis(source.index).copy()
+        order = tuple(name for name in source.names.values() if name in kinds)
+        answers = {name: _answers(tables[1], name, remarks) for name in outcomes}
+        weightless = source.keep(complete & ~usable)
+        return Pair(
+            samples, sampling, encoding, codes, order, usable, weightless, carried, remarks, answers, population
         )
-        order = tuple(name for name in given[1].names.values() if name in kinds)
-        weightless = given[1].keep(complete & ~usable)
-        return Pair(samples, sampling, encoding, codes, order, usable, weightless, carried, remarks)
 
-    def table(self, data: Any, role: str) -> Table:
-        return self.load(data, role, lambda name: self.is_id(name) or not self._is_wanted(name))
+    def is_text(self, name: str) -> bool:
+        return self.may_be_id(name) or among(name, as_names(self.categorical)) or not self._is_wanted(name)
 
-    def is_id(self, name: str) -> bool:
-        if among(name, as_names(self.ids)) or among(name, as_names(self.group)):
-            return True
-        return roles.is_named_like_an_id(name) and not self._is_named_feature(name)
+    def may_be_id(self, name: str) -> bool:
+        return self._is_named_id(name) or (roles.is_named_like_an_id(name) and not self._is_named_feature(name))
+
+    def _is_named_id(self, name: str) -> bool:
+        return among(name, [*as_names(self.ids), *as_names(self.group)])
+
+    def _uses(self, outcomes: list[str]) -> dict[str, str]:
+        """The columns of numbers that are no features."""
+        weights = [*as_names(self.numerator_weight), *as_names(self.denominator_weight)]
+        uses = {"sampling weight": weights, "count": as_names(self.numerator_count), "outcome": outcomes}
+        return {name: use for use, names in uses.items() for name in names}
 
     def _is_named_feature(self, name: str) -> bool:
         return among(name, [*as_names(self.columns), *as_names(self.categorical)])
@@ -116,19 +149,36 @@ class Reader(Spelling):
         columns = as_names(self.columns)
         return (not columns or among(name, columns)) and not among(name, as_names(self.exclude))
 
-    def _require_known(self, tables: Sequence[Table]) -> None:
+    def _require_known(self, tables: Sequence[Table], outcomes: list[str]) -> None:
         known = {key: name for table in tables for key, name in table.names.items()}
         for names in (self.columns, self.exclude, self.ids, self.categorical, self.group):
             for name in as_names(names):
                 if column_key(name) not in known:
                     raise InputError(f"Neither table has a column {name!r}. They have: {', '.join(known.values())}.")
+        for name in as_names(self.numerator_count):
+            tables[0].require(name)
+        for name in outcomes:
+            tables[1].require(name)
 
-    def _ids(self, tables: Sequence[Table], remarks: Remarks) -> set[str]:
-        ids: dict[str, str] = {}
-        for table in tables:
-            for key, name in table.names.items():
-                if self.is_id(name) or (not self._is_named_feature(name) and roles.counts_rows(table, name)):
-                    ids[key] = name
+    def _require_rows(self, tables: Sequence[Table]) -> None:
+        leasts = 1 if self.numerator_count else limits.LEAST_ROWS, limits.LEAST_ROWS
+        for table, least, advice in zip(tables, leasts, (f" {_COUNT_ADVICE}", ""), strict=True):
+            if len(table) < least:
+                raise InputError(
+                    f"{table.source} has {len(table)} usable rows, and at least {least} are needed.{advice}"
+                )
+
+    def _is_id(self, name: str, tables: Sequence[Table]) -> bool:
+        holders = [table for table in tables if name in table]
+        if self.may_be_id(name):
+            return self._is_named_id(name) or not all(roles.is_flag(table, name) for table in holders)
+        # The ages in a table of cells count its rows too, but they repeat in the other table.
+        counts_rows = any(roles.counts_rows(table, name) for table in holders)
+        return counts_rows and not self._is_named_feature(name) and not any(_where_repeated(tables, name))
+
+    def _ids(self, tables: Sequence[Table], uses: dict[str, str], remarks: Remarks) -> set[str]:
+        names = {key: name for table in tables for key, name in table.names.items() if not among(name, uses)}
+        ids = {key: name for key, name in names.items() if self._is_id(name, tables)}
         for name in ids.values():
             remarks.readings[name or "(unnamed)"] = "group" if among(name, as_names(self.group)) else "id"
             if not self.columns and not among(
@@ -146,16 +196,16 @@ class Reader(Spelling):
                 )
         return set(ids)
 
-    def _features(self, tables: Sequence[Table], ids: set[str], for_weights: bool, remarks: Remarks) -> dict[str, Kind]:
-        weights = [*as_names(self.numerator_weight), *as_names(self.denominator_weight)]
-        remarks.readings |= dict.fromkeys(weights, "sampling weight")
-        names = {key: name for table in tables for key, name in table.names.items() if key not in ids}
+    def _features(
+        self, tables: Sequence[Table], taken: list[str], for_weights: bool, remarks: Remarks
+    ) -> dict[str, Kind]:
+        names = {key: name for table in tables for key, name in table.names.items() if not among(name, taken)}
         kinds: dict[str, Kind] = {}
         lone_categories = []
         # In order of name, so that the order in the files makes no difference to any seeded method.
         for key in sorted(names, key=lambda key: (len(key), key)):
             name = names[key]
-            if not self._is_wanted(name) or among(name, weights):
+            if not self._is_wanted(name):
                 continue
             holders = [table for table in tables if name in table]
             kind = kind_of(name, holders)
@@ -163,7 +213,8 @@ class Reader(Spelling):
                 kind = "category"
             is_remark = len(holders) == 1 and kind == "category" and not self._is_named_feature(name)
             lone_categories += [name] * is_remark
-            blank = [table.source for table in holders if for_weights and table.is_blank(name)]
+            gaps = [""] if kind == "category" else GAPS
+            blank = [table.source for table in holders if for_weights and table.is_blank(name, gaps)]
             if is_remark or blank or kind in ("free text", "empty"):
                 reason = (
                     f"only in {holders[0].source}" if len(holders) == 1 else f"empty in {blank[0]}" if blank else kind
@@ -177,16 +228,25 @@ class Reader(Spelling):
             raise InputError("No column is left to use as a feature.")
         return kinds
 
-    def _sampling(self, tables: Sequence[Table]) -> tuple[list[Table], Sampling]:
-        """Rows of weight 0 are left out."""
+    def _sampling(self, tables: Sequence[Table], exact_counts: bool) -> tuple[list[Table], Sampling, float]:
+        """Rows of weight 0 are left out, and a row with a count is repeated."""
         names = self.numerator_weight, self.denominator_weight
         weights = [
             np.ones(len(table)) if name is None else roles.sampling_weights(table, name)
             for table, name in zip(tables, names, strict=True)
         ]
-        kept = [table.keep(side > 0) for table, side in zip(tables, weights, strict=True)]
-        positive = None if names == (None, None) else Sides(*(side[side > 0] for side in weights))
-        return kept, Sampling(positive, None if self.group is None else roles.groups_of(kept, self.group))
+        target, population = tables[0], 1.0
+        if self.numerator_count is not None:
+            counts = roles.sampling_weights(target, self.numerator_count, "count")
+            copies, shares = copies_of(counts, exact_counts, target.source)
+            target, weights[0] = (
+                target.take(np.arange(len(target)).repeat(copies)),
+                (weights[0] * shares).repeat(copies),
+            )
+            population = counts.sum() / len(target)
+        kept = [table.keep(side > 0) for table, side in zip((target, tables[1]), weights, strict=True)]
+        positive = Sides(*(side[side > 0] for side in weights)) if self.is_weighted or np.ptp(weights[0]) else None
+        return kept, Sampling(positive, None if self.group is None else roles.groups_of(kept, self.group)), population
 
 
 def encode(
@@ -194,7 +254,8 @@ def encode(
 ) -> tuple[Sides, Encoding, Codes]:
     encoding = Encoding(tuple(_learn(name, kind, tables, for_weights) for name, kind in kinds.items()))
     if (width := len(encoding.features)) > len(kinds):
-        limits.require_cells("With an indicator for each category and gap, a table", max(map(len, tables)), width // 2)
+        rows = max(map(len, tables))
+        limits.require_cells("With an indicator for each category and gap, a table", rows, width, limits.MOST_FEATURES)
     cells = encoding.read(tables[0]), encoding.read(tables[1])
     samples = Sides(*map(encoding.encode, cells))
     if for_weights:
@@ -203,6 +264,8 @@ def encode(
         remarks.readings[column.name] = describe_column(column, sides)
         for note in column_notes(column, sides, tables, for_weights):
             remarks.note(note)
+        if isinstance(column, Number):
+            remarks.warnings += suspicions(column.name, column.scale, tables)
     return samples, encoding, ([found.codes for found in cells[0]], [found.codes for found in cells[1]])
 
 
@@ -212,12 +275,19 @@ def _learn(name: str, kind: Kind, tables: Sequence[Table], for_weights: bool) ->
     return Categorical.learn(name, tables, for_weights)
 
 
-def _require_rows(tables: Sequence[Table]) -> None:
-    for table in tables:
-        if len(table) < limits.LEAST_ROWS:
-            raise InputError(
-                f"{table.source} has {len(table)} usable rows, and at least {limits.LEAST_ROWS} are needed."
-            )
+def _answers(table: Table, name: str, remarks: Remarks) -> Array:
+    values, label = read_outcome(table, name)
+    if label is not None:
+        remarks.readings[name] = f"outcome: the share of {label!r}"
+    if (answered := np.count_nonzero(~np.isnan(values))) < limits.LEAST_ROWS:
+        raise InputError(f"The outcome {name!r} has {answered} values, and at least {limits.LEAST_ROWS} are needed.")
+    if answered < len(values):
+        remarks.warnings.append(
+            f"The outcome {name!r} is missing in {len(values) - answered:,} rows, which its mean leaves out. "
+            "With --drop-missing, the rows that have it are weighted to stand for the whole."
+        )
+    remarks.warnings += suspicions(name, "number", [table]) if label is None else []
+    return values
 
 
 def _require_matching(tables: Sequence[Table], kinds: dict[str, Kind], spare: list[str]) -> None:

@@ -4,17 +4,19 @@ import re
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-import pandas as pd
 
 from dre_bench.common.samples import column_key
 from dre_bench.common.sampling import Groups
 from dre_bench.protocol import Array, InputError
+from dre_bench.reading.labels import join_labels
 from dre_bench.reading.limits import LEAST_ROWS
+from dre_bench.reading.numerals import distinct_cells
 from dre_bench.reading.table import Table
 
 Names = str | Sequence[str]
 _ID_NAME = re.compile(r"|id|index|uuid|unnamed:_\d+|.*[_.-]id")
-_WEIGHT_NAME = re.compile(r"(.*[_.-])?([pfas]|sample|sampling|survey)?(weights?|wt|wgt|wght)\d*")
+_WEIGHT_NAME = re.compile(r"((.*[_.-])?([pfa]|sample|sampling|survey|design|base|final)[_.-]?)?(weights?|wt|wgt|wght)")
+_FLAGS = {"", "0", "1", "0.0", "1.0", "true", "false", "yes", "no", "y", "n"}
 
 
 def as_names(names: Names | None) -> list[str]:
@@ -34,6 +36,11 @@ def is_named_like_a_weight(name: str) -> bool:
     return bool(_WEIGHT_NAME.fullmatch(column_key(name)))
 
 
+def is_flag(table: Table, name: str) -> bool:
+    """As ``valid_id`` is, whatever its name suggests."""
+    return len(distinct_cells(table[name])[1]) < len(_FLAGS) and set(table.labels(name)) <= _FLAGS
+
+
 def counts_rows(table: Table, name: str) -> bool:
     # A row of totals leaves such a column as text, or as floats with a gap.
     if len(table) < LEAST_ROWS or table[name].dtype.kind not in ("iuOf" if table.is_cut else "iuO"):
@@ -42,17 +49,20 @@ def counts_rows(table: Table, name: str) -> bool:
     return bool(np.isfinite(values).all() and values[0] % 1 == 0 and (np.diff(values) == 1).all())
 
 
-def sampling_weights(table: Table, name: str) -> Array:
+def sampling_weights(table: Table, name: str, what: str = "sampling weight") -> Array:
     values = table.numbers(name).astype(np.float64)
-    table.refuse(name, np.isnan(values), "is missing, and every row needs a sampling weight.")
-    table.refuse(name, values < 0, "is negative, and a sampling weight cannot be.")
+    table.refuse(name, np.isnan(values), f"is missing, and every row needs a {what}.")
+    table.refuse(name, values < 0, f"is negative, and a {what} cannot be.")
     if not values.any():
-        raise InputError(f"In {table.source}, every sampling weight in column {name!r} is 0.")
+        raise InputError(f"In {table.source}, every {what} in column {name!r} is 0.")
     return values
 
 
 def groups_of(tables: Sequence[Table], name: str) -> Groups:
     """One label means one group in both tables. A row without a label is a group of its own."""
-    labels = np.concatenate([table.labels(name) if name in table else np.full(len(table), "") for table in tables])
-    codes = np.where(labels == "", -1 - np.arange(len(labels)), pd.factorize(labels)[0])
+    labels = list(join_labels([{"": 0}, *(table.counts(name) for table in tables if name in table)]))
+    codes = np.concatenate(
+        [table.codes(name, labels) if name in table else np.zeros(len(table), int) for table in tables]
+    )
+    codes = np.where(codes == 0, -1 - np.arange(len(codes)), codes)
     return codes[: len(tables[0])], codes[len(tables[0]) :]

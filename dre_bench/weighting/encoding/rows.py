@@ -14,10 +14,14 @@ from dre_bench.weighting.encoding.totals import summary_rows
 
 
 def without_summaries(table: Table, remarks: Remarks) -> Table:
-    summaries = summary_rows(table)
-    for row in np.flatnonzero(summaries):
+    certain, doubted = summary_rows(table)
+    for row in certain:
         remarks.note(f"In {table.source}, row {row + 1} of the data holds totals or a note, and is set aside.")
-    return table.keep(~summaries)
+    for row in doubted:
+        remarks.warnings.append(
+            f"In {table.source}, row {row + 1} of the data may hold totals. It is used as data, unless you remove it."
+        )
+    return table.keep(~np.isin(np.arange(len(table)), certain))
 
 
 def without_gaps(table: Table, kinds: dict[str, Kind], remarks: Remarks) -> Table:

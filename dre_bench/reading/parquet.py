@@ -1,0 +1,39 @@
+"""Reading a Parquet file, or a folder of them."""
+
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+from pyarrow.dataset import dataset
+
+from dre_bench.protocol import InputError
+from dre_bench.reading import limits
+
+_ROWS_AT_ONCE = 256
+
+
+def read_parquet(path: Path) -> pd.DataFrame:
+    files = dataset(path, format="parquet", partitioning="hive")
+    if not files.files:
+        raise InputError(f"{path} is a folder with no Parquet files in it.")
+    schemas = [files.schema, *(part.physical_schema for part in files.get_fragments())]
+    try:
+        files = files.replace_schema(pa.unify_schemas(schemas, promote_options="permissive"))
+    except pa.ArrowException as error:
+        raise InputError(f"The files in {path} do not make one table: {error}") from None
+    limits.require_cells(path, files.count_rows(), len(files.schema))
+    # One long text, or list, may be stored once and stand in every row.
+    if unbounded := [field.name for field in files.schema if not pa.types.is_primitive(field.type)]:
+        size = 0
+        for batch in files.to_batches(
+            columns=unbounded, batch_size=_ROWS_AT_ONCE, batch_readahead=0, use_threads=False
+        ):
+            size += batch.nbytes
+            limits.require_bytes(f"{path}, unpacked,", size)
+    frame: pd.DataFrame = files.to_table().to_pandas(split_blocks=True, self_destruct=True)
+    pa.default_memory_pool().release_unused()  # its buffers are as large as the table again
+    # Unnamed whole numbers are only what is left of the positions of rows.
+    if any(frame.index.names) or frame.index.dtype.kind not in "iu":
+        levels = [name or "" for name in frame.index.names]
+        frame = frame if set(levels) <= set(frame.columns) else frame.reset_index(names=levels)
+    return frame.reset_index(drop=True).rename(columns=str)

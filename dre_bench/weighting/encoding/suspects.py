@@ -1,0 +1,93 @@
+"""Numbers that may not mean what they say. They are named in a warning, and never changed."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import permutations
+
+import numpy as np
+
+from dre_bench.protocol import Array
+from dre_bench.reading.labels import spelling_of
+from dre_bench.reading.numerals import decimals
+from dre_bench.reading.table import Scale, Table
+
+_MOST_NAMED = 3
+_FEW = 100  # distinct values
+_NINES = re.compile(r"-9+|99+")  # as surveys code an answer that was not given
+
+
+def suspicions(name: str, scale: Scale, tables: Sequence[Table]) -> Iterator[str]:
+    sides = [table.numbers(name, scale) for table in tables]
+    distinct = [np.unique(side[~np.isnan(side)]).astype(np.float64) for side in sides]
+    if not all(map(len, distinct)):
+        return
+    if len(far := _far_values(distinct)):
+        places = "; ".join(_place(value, name, tables, sides) for value in far[:_MOST_NAMED])
+        more = f"; and {len(far) - _MOST_NAMED:,} more" * (len(far) > _MOST_NAMED)
+        yield (
+            f"Column {name!r} has values far from its others: {places}{more}. They are used as they are. "
+            "If one is a typo, or stands for no answer, name it in --missing."
+        )
+    for exact, rounded in permutations(range(len(tables)), 2):
+        if scale == "number" and (example := _rounding(distinct[exact], distinct[rounded])):
+            yield (
+                f"Column {name!r} seems to differ by rounding: {tables[exact].source} has {example[0]:.10g} where "
+                f"{tables[rounded].source} has {example[1]:.10g}. Round both alike, or a method may tell the samples "
+                "apart by that."
+            )
+
+
+def usual_range(distinct: Array) -> tuple[float, float]:
+    """From the middle of the sorted values outward, up to the first wide gap.
+
+    Distinct values count once, so a code such as -999 stands apart however many rows hold it.
+    """
+    if len(distinct) < 3:
+        return distinct[0], distinct[-1]
+    tail = max(1, min(max(3, len(distinct) // 20), (len(distinct) - 1) // 3))
+
+    def end(rising: Array) -> float:
+        gaps = np.diff(rising)
+        widths = np.maximum(rising[-tail - 1 : -1] - rising[tail], gaps.min())
+        is_wide = gaps[-tail:] > _wide(len(rising)) * widths
+        return float(rising[-tail - 1 + is_wide.argmax()] if is_wide.any() else rising[-1])
+
+    return -end(-distinct[::-1]), end(distinct)
+
+
+def _wide(distinct: int) -> float:
+    """How many widths of the usual range make a wide gap. Among few values, wide ones are natural."""
+    return 2 + 20 / distinct
+
+
+def _far_values(sides: Sequence[Array]) -> Array:
+    """The farthest first. Each side has its own range, since a small sample may lie far from the other."""
+    distinct = np.unique(np.concatenate(sides))
+    ranges = np.array(list(map(usual_range, sides)))
+    beyond = np.maximum(ranges.min() - distinct, distinct - ranges.max())
+    is_far = beyond > _wide(len(distinct)) * np.ptp(ranges)
+    for end, neighbour in ((0, 1), (-1, -2)) if len(distinct) > 3 else ():
+        stands_apart = abs(distinct[end] - distinct[neighbour]) > 20 * np.median(np.diff(distinct))
+        is_far[end] |= stands_apart and bool(_NINES.fullmatch(spelling_of(distinct[end])))
+    return np.asarray(distinct[is_far][np.argsort(-beyond[is_far])])
+
+
+def _place(value: float, name: str, tables: Sequence[Table], sides: Sequence[Array]) -> str:
+    counts = [int((side == value).sum()) for side in sides]
+    table, side = tables[not counts[0]], sides[not counts[0]]
+    cell = table[name].iloc[[(side == value).argmax()]]
+    where = f"{sum(counts):,} rows" if sum(counts) > 1 else f"row {cell.index[0] + 1} of {table.source}"
+    return f"{spelling_of(cell.iloc[0])} in {where}"
+
+
+def _rounding(exact: Array, rounded: Array) -> tuple[float, float] | None:
+    """A pair of values, if most of one side's few values are the other's, and several have lost digits."""
+    if not 2 <= len(exact) <= _FEW or not 2 <= len(rounded) <= _FEW:
+        return None
+    nearest = rounded[np.abs(exact[:, None] - rounded).argmin(1)]
+    errors = np.abs(exact - nearest)
+    agrees = errors <= 0.5001 * 10.0 ** -np.array(list(map(decimals, nearest)))
+    is_shorter = agrees & (errors > 1e-7 * np.abs(exact)) & ~np.isin(nearest, exact)
+    if agrees.mean() < 0.8 or len(set(nearest)) < 0.8 * len(exact) or is_shorter.mean() < 0.2:
+        return None
+    return exact[is_shorter][0], nearest[is_shorter][0]

@@ -1,0 +1,91 @@
+"""The weighted mean of an outcome, with an interval.
+
+With m(x) the outcome's mean at x, the estimate's error has three parts:
+
+    Σ wᵢ (yᵢ - m(xᵢ))                the denominator's noise, less all that the balanced columns explain
+    Σ wᵢ m(xᵢ) - Σ tⱼ m(xⱼ)          the imbalance that is left
+    Σ tⱼ m(xⱼ) - E[m(x)]             the numerator's noise
+
+A ridge regression stands in for m. It sets the width alone, and never moves the estimate.
+"""
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from dre_bench.common.folds import Folds
+from dre_bench.common.sampling import Sampling, effective_size, group_totals
+from dre_bench.methods.shared.base import Scaler
+from dre_bench.methods.shared.linear import expand
+from dre_bench.methods.shared.taming import Tamer
+from dre_bench.protocol import Array, InputError, Sides
+from dre_bench.weighting.balance.diagnostics import row_shares
+from dre_bench.weighting.encoding.pair import Pair
+
+_FOLDS = 5
+_MOST_CELLS = 4_000_000  # in one regression
+
+
+def estimate_outcomes(pair: Pair, ratio: Array, scores: Sides, seed: int) -> pd.DataFrame:
+    rows = [_estimate(pair, name, ratio, scores, np.random.default_rng(seed)) for name in pair.outcomes]
+    columns = ["unweighted", "estimate", "low", "high"]
+    return pd.DataFrame(rows, pd.Index(list(pair.outcomes), name="column"), columns, dtype=float)
+
+
+def _estimate(pair: Pair, name: str, ratio: Array, scores: Sides, rng: np.random.Generator) -> list[float]:
+    targets, _, weights = row_shares(pair, ratio)
+    answered = ~np.isnan(pair.outcomes[name])
+    values, weights = pair.outcomes[name][answered], weights[answered]
+    sampling = pair.sampling.take([np.ones(len(targets), bool), answered])
+    groups = np.arange(len(values)) if sampling.groups is None else sampling.groups[1]
+    if not weights.any() or len(np.unique(groups)) < 2:
+        raise InputError(f"The outcome {name!r} needs values in at least two groups, and in rows that have weight.")
+    weights /= weights.sum()
+    samples = Sides(pair.samples.numerator, pair.samples.denominator[answered])
+    logs = Sides(scores.numerator, scores.denominator[answered])
+    fitted, held_out = _regression(samples, logs, values, weights, groups, rng)
+
+    residuals = values - held_out
+    source_noise = weights * (residuals - weights @ residuals)
+    target_noise = targets * (fitted.numerator - targets @ fitted.numerator) / np.sqrt(pair.population)
+    imbalance = weights @ fitted.denominator - targets @ fitted.numerator
+    noise = np.square(group_totals([target_noise, source_noise], sampling.groups)).sum()
+    units = effective_size(pd.Series(weights).groupby(groups).sum().to_numpy())
+    freedom = max(min(units, sampling.units(samples)) - 1, 1)
+    reach = stats.t.isf(0.025, freedom) * np.sqrt(noise * (freedom + 1) / freedom + imbalance**2)
+    estimate = float(weights @ values)
+    return [float(values.mean()), estimate, estimate - reach, estimate + reach]
+
+
+def _regression(
+    samples: Sides, log_ratio: Sides, values: Array, weights: Array, groups: np.ndarray, rng: np.random.Generator
+) -> tuple[Sides, Array]:
+    """On tamed columns, their products and the log ratio: m on both samples, and on each row by folds without it."""
+    from sklearn.linear_model import RidgeCV
+
+    tamer, bounds = Tamer.of(samples), np.quantile(log_ratio.denominator.clip(-30), [0.01, 1])
+
+    def terms(side: int, rows: np.ndarray | slice) -> Array:
+        return np.column_stack([expand(tamer(samples[side][rows]), 2), log_ratio[side][rows].clip(*bounds)])
+
+    # Folds deals the rows of two samples, and here the denominator is both.
+    folds = Folds.up_to(Sides(values, values), _FOLDS, rng, Sampling(groups=(groups, groups)))
+    most_rows = max(_MOST_CELLS // terms(1, np.arange(1)).size, 1000)
+    models = []
+    for fold in range(folds.count):
+        rows = rng.permutation(np.flatnonzero(folds.numbers[1] != fold))[:most_rows]
+        train = terms(1, rows)
+        scaler = Scaler.of(Sides(train, train))
+        # The root is a middle way: the fit counts most where the weights are, and few rows cannot decide it.
+        ridge = RidgeCV(np.geomspace(0.1, 100 * len(rows), 15))
+        ridge.fit(scaler(train), values[rows], np.sqrt(weights[rows] * len(weights)) + 1e-3)
+        slopes = ridge.coef_ / scaler.scale
+        models.append([ridge.intercept_ - slopes @ scaler.center, *slopes])
+    table = np.transpose(models)
+
+    def predict(side: int) -> Array:
+        parts = (slice(start, start + most_rows) for start in range(0, len(samples[side]), most_rows))
+        return np.concatenate([table[0] + terms(side, rows) @ table[1:] for rows in parts])
+
+    numerator, denominator = predict(0), predict(1)
+    return Sides(numerator.mean(1), denominator.mean(1)), denominator[np.arange(len(values)), folds.numbers[1]]
