@@ -31,6 +31,20 @@ def coded_gaps(rng):
     return pair_of(rng, *({"x": side} for side in sides))
 
 
+def frame_and_respondents(rng, rows=2000):
+    """About 64% answer, mildly by age, degree and sex. The answer `trust` goes with all three."""
+    frame = pd.DataFrame(
+        {
+            "age": rng.integers(18, 80, rows),
+            "degree": rng.choice(["No", "Yes"], rows),
+            "sex": rng.choice(["F", "M"], rows),
+        }
+    )
+    score = (frame["age"] - 49) / 60 + 0.4 * (frame["degree"] == "Yes") + 0.2 * (frame["sex"] == "F")
+    frame["trust"] = score + rng.normal(0, 0.1, rows)
+    return frame, frame[rng.random(rows) < 1 / (1 + np.exp(-0.3 - score))]
+
+
 def absent_code(rng):
     target = rng.choice([1, 2, 3, 4, 5], 600, p=[0.175, 0.175, 0.3, 0.175, 0.175])
     return pair_of(rng, {"code": target}, {"code": rng.choice([1, 2, 4, 5], 600)})

@@ -64,3 +64,16 @@ def test_people_are_no_drift_when_they_are_named(rng):
     leaked, grouped = (dre_bench.drift(*samples, method="gaussian", group=group) for group in (None, "person_id"))
     assert leaked.p_value < 1e-6 < 0.05 < grouped.p_value
     assert "No evidence" in str(grouped)
+
+
+def test_a_shifted_number_comes_before_an_unchanged_category_of_many_values(rng):
+    new, old = ({"x": rng.normal(shift, 1, 1000), "shop": rng.integers(300, size=1000)} for shift in (0.3, 0))
+    assert (
+        dre_bench.drift(*tables.pair_of(rng, new, old), categorical="shop", method="logistic").columns.index[0] == "x"
+    )
+
+
+def test_a_wider_spread_shows_on_its_own(rng):
+    new, old = rng.normal(size=(2, 600, 3))
+    found = dre_bench.drift(new * [1, np.sqrt(2), 1], old, method="gaussian")
+    assert found.p_value <= 2 * found.columns.loc["1", "p_value"] < 1e-6

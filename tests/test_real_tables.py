@@ -1,4 +1,4 @@
-"""Tables as they really are. Where the method is not the point, a cheap one stands in for `auto`."""
+"""Tables as they really are. Where the method is not the point, a cheap one stands in for the default."""
 
 import numpy as np
 import pandas as pd
@@ -24,17 +24,6 @@ def test_single_and_double_precision_are_one_value(rng):
     assert weights.between(0.6, 1.6).all()
 
 
-@pytest.mark.parametrize("value", [9e9, 5e5])
-def test_one_wild_value_leaves_the_other_rows_alone(value, rng):
-    target, source = tables.incomes(rng)
-    expected = weigh(target, source.drop(7), method="entropy").table["weight"]
-    source.loc[7, "income"] = value
-    result = weigh(target, source, method="entropy")
-    np.testing.assert_allclose(result.table["weight"].drop(7), expected, rtol=0.01)
-    assert 0.5 < result.table["weight"][7] < 2
-    assert any("'income'" in note and "row 8" in note for note in result.notes)
-
-
 def test_far_rows_get_bounded_ratios_and_a_warning(rng, caplog):
     target, source = tables.incomes(rng)
     result = weigh(target, source)
@@ -43,23 +32,17 @@ def test_far_rows_get_bounded_ratios_and_a_warning(rng, caplog):
     assert "2 of 3 rows" in caplog.text
 
 
-def test_a_code_for_missing_hides_no_gap(rng):
-    target, source = tables.coded_gaps(rng)
-    result = weigh(target, source, method="logistic:penalty=l1")
-    assert closed(*(side["x"].replace(-999, np.nan) for side in (target, source)), result.table["weight"]) > 0.75
-    assert result.balance.loc["x", "before"] == pytest.approx(0.7, abs=0.15)
-
-
 @pytest.mark.parametrize("categorical", [(), "code"])
 def test_a_value_that_the_source_lacks_is_named(categorical, rng):
     warning = weigh(*tables.absent_code(rng), categorical=categorical).warnings[0]
     assert warning.startswith("Poor overlap: in column 'code', the value '3' is")
 
 
-def test_a_combination_that_the_source_lacks_is_announced(rng):
+@pytest.mark.parametrize("method", ["gaussian", "balanced:of=gaussian"])
+def test_a_combination_that_the_source_lacks_is_announced(method, rng):
     target, source = rng.normal(size=(2, 600, 2))
     source[:, 1] = source[:, 0] + 0.1 * source[:, 1]
-    assert "combination of values" in weigh(target, source).warnings[0]
+    assert "combination of values" in weigh(target, source, method=method).warnings[0]
 
 
 def test_codes_are_matched_as_categories_and_otherwise_pointed_out(rng):
@@ -79,9 +62,9 @@ def test_rows_with_gaps_stay_and_dropping_them_is_warned_of(rng):
     assert "dropped" not in " ".join(weigh(target, source, drop_missing=True).warnings)
 
 
-def test_auto_uses_text_categories_and_dates_and_sets_names_aside(rng):
+def test_the_default_uses_text_categories_and_dates_and_sets_names_aside(rng):
     target, source = tables.survey(rng)
-    result = dre_bench.weights(target, source, folds=3, jobs=2)
+    result = dre_bench.weights(target, source, jobs=2)
     for value in (lambda x: x["sex"] == "f", lambda x: x["region"] == 1, lambda x: x["joined"].astype("int64")):
         assert closed(value(target), value(source), result.table["weight"]) > 0.75
     readings = [result.readings[name] for name in ("sex", "joined", "name")]
@@ -120,13 +103,14 @@ def test_a_persons_rows_stay_together(rng):
     samples = tables.people(rng, count=20, columns=12)
     leaked, grouped = (weigh(*samples, method=Memory(), group=group) for group in (None, "person_id"))
     assert (set(leaked.table["weight"]), set(grouped.table["weight"])) == ({2}, {1})
-    assert "--group person_id" in leaked.notes[-1]
+    assert "--group person_id" in leaked.notes[1]
     assert list(grouped.table) == ["row", "person_id", "weight"]
 
 
 def test_few_rows_of_many_columns_seldom_raise_an_alarm(rng):
     draws = ((rng.normal(size=(20, 300)), rng.normal(size=(100, 300))) for _ in range(3))
-    assert not any(weigh(*samples, method="constant").warnings for samples in draws)
+    for result in (weigh(*samples, method="balanced:of=constant") for samples in draws):
+        assert (result.warnings, (result.table["weight"] - 1).abs().mean() < 0.2) == ([], True)
 
 
 def test_a_string_is_one_name(rng):

@@ -13,13 +13,16 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.sparse import csr_array
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from sklearn.utils.estimator_checks import check_estimator
 
 import dre_bench
 from dre_bench import InputError
+from dre_bench.methods.entropy import Entropy
 from dre_bench.methods.shared.trees import Trees
 from dre_bench.reading.loading import Spelling
 from dre_bench.weighting.encoding.columns import Categorical
@@ -106,6 +109,45 @@ def test_the_estimator_takes_raw_rows_in_a_pipeline():
     expected = np.average(target["sex"] == "m", weights=weights[y])
     assert np.average(source["sex"] == "m", weights=ratios) == pytest.approx(expected)
     assert pipeline.score(rows, y) > -np.log(2)
+
+
+def test_the_numerators_label_is_named_or_warned_of(pair):
+    rows, y = np.concatenate(pair), np.repeat(["new", "old"], 200)
+    with pytest.warns(UserWarning, match="'old' are taken as the numerator"):
+        guessed = dre_bench.DensityRatio("gaussian").fit(rows, y)
+    with warnings.catch_warnings(action="error"):
+        named = dre_bench.DensityRatio("gaussian", numerator_label="new").fit(rows, y)
+    assert guessed.predict([[2, 0]]) < 1 < named.predict([[2, 0]])
+    assert named.score(rows, y) > -np.log(2)
+    with pytest.raises(InputError, match="numerator_label is 'New'"):
+        named.set_params(numerator_label="New").fit(rows, y)
+
+
+@pytest.mark.parametrize("method", ["entropy", dre_bench.use("entropy", degree=1), Entropy()])
+def test_a_grid_search_takes_stacked_and_sparse_rows_and_the_methods_parameters(method, pair):
+    rows, y = csr_array(np.concatenate(pair)), np.repeat([1, 0], 200)
+    search = GridSearchCV(dre_bench.DensityRatio(method), {"method__ridge": [1e3, 0.1]}, cv=3).fit(rows, y)
+    assert search.best_params_ == {"method__ridge": 0.1}
+    assert search.cv_results_["mean_test_score"][0] == pytest.approx(-np.log(2), abs=1e-3)
+
+
+@pytest.mark.parametrize("options", [{"method": "entropy"}, {"method": "constant", "calibrate": True}])
+def test_a_long_tailed_new_row_is_bounded_near_the_fits_range(options):
+    rng = np.random.default_rng(0)
+    target, source = tables.pair_of(rng, *({"x": rng.lognormal(mean, 0.5, 400)} for mean in (0.3, 0)))
+    result = dre_bench.weights(target, source, **options)
+    source.loc[3, "x"] = 30
+    applied = dre_bench.apply(result.model, source)
+    assert applied.table["weight"].max() == pytest.approx(1.5 * result.table["weight"].max())
+    assert all(text in str(applied) for text in ("1 ratios were lowered", "Effective sample size", "mean difference"))
+
+
+@pytest.mark.parametrize("name", ["sex", "joined", "noise"])
+def test_a_column_that_arrives_empty_is_warned_of(name):
+    target, source = tables.survey(np.random.default_rng(0), 100)
+    dre_bench.weights(target, source, method="entropy", save="model")
+    source.assign(**{name: None}).to_csv("new.csv", index=False)
+    assert f"Column '{name}' is empty in 100 of 100 rows" in str(dre_bench.apply("model", "new.csv"))
 
 
 WITHOUT_SCIKIT_LEARN = """

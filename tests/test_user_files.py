@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from dre_bench import InputError
 from dre_bench.reading import limits
+from dre_bench.reading.loading import Spelling
 from dre_bench.reading.numerals import Marks, read_numbers
 from dre_bench.weighting.encoding.pair import Reader
 
@@ -242,6 +243,39 @@ def test_a_far_cell_in_a_workbook_is_refused_before_it_takes_memory():
         book.sheets["data"]["ZZ200000"] = 1
     with pytest.raises(InputError, match="over the limit"):
         Reader().read(FRAME, "b.xlsx")
+
+
+def test_a_formatted_empty_cell_is_no_data():
+    with pd.ExcelWriter("b.xlsx") as book:
+        FRAME.to_excel(book, sheet_name="data", index=False)
+        for cell in ("XFD1", "A1000000"):
+            book.sheets["data"][cell].number_format = "0.00"
+    assert_clean(Reader().read(FRAME, "b.xlsx"))
+
+
+def test_later_parquet_files_may_add_a_column_or_widen_a_type():
+    Path("parts").mkdir()
+    pd.DataFrame({"x": np.arange(10, dtype=np.int16)}).to_parquet("parts/0.parquet")
+    pd.DataFrame({"x": [0.5] * 10, "y": 1}).to_parquet("parts/1.parquet")
+    frame = Spelling().load("parts", "rows").frame
+    assert (frame["x"].tolist(), frame["y"].count()) == ([*range(10), *[0.5] * 10], 10)
+
+
+def test_what_would_unpack_or_encode_past_a_limit_is_refused(monkeypatch):
+    monkeypatch.setattr(limits, "MOST_BYTES", 100_000)
+    monkeypatch.setattr(limits, "MOST_CELLS", 5000)
+    pd.DataFrame({"text": ["x" * 1000] * 1000}).to_parquet("b.parquet")
+    with pytest.raises(InputError, match="unpacked, is over the limit"):
+        Spelling().load("b.parquet", "rows")
+    codes = pd.DataFrame({"code": np.arange(500) % 20})
+    with pytest.raises(InputError, match=r"With an indicator .* over the limit"):
+        Reader(categorical="code").read(codes, codes)
+
+
+def test_gaps_as_r_writes_them_leave_the_numbers_to_the_parser():
+    Path("b.csv").write_text(with_line(3, "NA,NA") + "1,n/a\n")
+    frame = Spelling().load("b.csv", "rows").frame
+    assert (frame.dtypes.tolist(), frame.count().tolist(), len(frame)) == ([float, float], [30, 29], 31)
 
 
 def test_the_index_of_a_parquet_file_is_a_column():

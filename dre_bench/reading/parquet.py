@@ -18,9 +18,10 @@ def read_parquet(path: Path) -> pd.DataFrame:
         raise InputError(f"{path} is a folder with no Parquet files in it.")
     schemas = [files.schema, *(part.physical_schema for part in files.get_fragments())]
     try:
-        files = files.replace_schema(pa.unify_schemas(schemas, promote_options="permissive"))
+        schema = pa.unify_schemas(schemas, promote_options="permissive")
     except pa.ArrowException as error:
         raise InputError(f"The files in {path} do not make one table: {error}") from None
+    files = dataset(path, schema, format="parquet", partitioning="hive")
     limits.require_cells(path, files.count_rows(), len(files.schema))
     # One long text, or list, may be stored once and stand in every row.
     if unbounded := [field.name for field in files.schema if not pa.types.is_primitive(field.type)]:

@@ -95,6 +95,17 @@ def fit_samples(method: Component, samples: Sides, sampling: Sampling, seed: int
     return Fit(LogRatio(Blend.mean(models), details[0]), ceiling, scores, details)
 
 
+def held_out_scores(method: Component, fit: Fit, pair: Pair, seed: int) -> Sides:
+    if not method.traits.in_sample:
+        return fit.scores
+    try:
+        halves = Folds(pair.samples, 2, np.random.default_rng(seed), pair.sampling)
+        with blamed_on(method.name):
+            return halves.join(cross_fit(method.build, every_fold(halves), fold_seeds(seed, halves)).held_out)
+    except InputError:  # half of these rows are too few for it, and so to show anything
+        return Sides(*map(np.zeros_like, fit.scores))
+
+
 def fold_seeds(seed: int, folds: Folds) -> list[int]:
     return [(seed + fold) % 2**31 for fold in range(folds.count)]
 

@@ -50,7 +50,7 @@ def _estimate(pair: Pair, name: str, ratio: Array, scores: Sides, rng: np.random
     target_noise = targets * (fitted.numerator - targets @ fitted.numerator) / np.sqrt(pair.population)
     imbalance = weights @ fitted.denominator - targets @ fitted.numerator
     noise = np.square(group_totals([target_noise, source_noise], sampling.groups)).sum()
-    units = effective_size(pd.Series(weights).groupby(groups).sum().to_numpy())
+    units = effective_size(np.asarray(pd.Series(weights).groupby(groups).sum(), np.float64))
     freedom = max(min(units, sampling.units(samples)) - 1, 1)
     reach = stats.t.isf(0.025, freedom) * np.sqrt(noise * (freedom + 1) / freedom + imbalance**2)
     estimate = float(weights @ values)

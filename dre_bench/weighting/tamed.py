@@ -30,6 +30,11 @@ def tamed(method: Component) -> Component:
 class InUnits(Tamer):
     """The body keeps its units, in which a setting such as a bandwidth may be given."""
 
+    @staticmethod
+    def _counted(column: Array) -> Array:
+        """Each value once, so that a code such as -999 is a stray however many rows hold it."""
+        return np.unique(column)
+
     def __call__(self, x: Array) -> Array:
         tame = super().__call__(x)
         tame *= self.scale

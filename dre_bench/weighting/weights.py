@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -133,11 +134,13 @@ def weights(
     balance = diagnostics.balance(pair, ratio)
     with fitting.blamed_on(component.name):
         table = _table(pair, ratio, model, reader.denominator_weight is not None)
+    with fitting_with(threads, verbose):
+        found = alarms(pair, ratio, fit.scores, partial(fitting.held_out_scores, component, fit, pair, seed), balance)
     result = Weights(
         table,
         effective_size(final),
         float(final.max()),
-        [*pair.remarks.warnings, *alarms(pair, ratio, fit.scores, balance), *_fit_warnings(fit, calibrate)],
+        [*pair.remarks.warnings, *found, *_fit_warnings(fit, calibrate)],
         balance.means,
         fit.details,
         model,

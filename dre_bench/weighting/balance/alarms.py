@@ -4,7 +4,7 @@ Most tests look at the data, because a method can hide poor overlap by normalisi
 over all columns, so that together they sound for fewer than 1 in 20 pairs of samples that do not differ.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,7 +35,8 @@ class Sizes(NamedTuple):
         return np.asarray((self.numerator / (self.numerator + self.before)) ** (share * self.numerator))
 
 
-def alarms(pair: Pair, ratio: Array, scores: Sides, balance: Balance) -> list[str]:
+def alarms(pair: Pair, ratio: Array, scores: Sides, held_out: Callable[[], Sides], balance: Balance) -> list[str]:
+    """Any flexible fit parts the rows that it saw, so what ``scores`` show is confirmed on ``held_out`` ones."""
     shares = row_shares(pair, ratio)
     groups = pair.sampling.groups
     labels = [np.unique(side, return_inverse=True)[1] for side in (*groups, groups[1])] if groups else None
@@ -46,7 +47,9 @@ def alarms(pair: Pair, ratio: Array, scores: Sides, balance: Balance) -> list[st
     outside = list(_outside_range(beyond, sizes))
     if outside and beyond.max() > 0.5:  # every other warning would follow from this one
         return outside
-    overlap = [*_named(absent), *outside] or list(_joint_overlap(scores, shares, sizes))
+    overlap = [*_named(absent), *outside]
+    if not overlap and any(_joint_overlap(scores, shares, sizes)):
+        overlap += _joint_overlap(held_out(), shares, sizes)
     explained = [str(beyond.idxmax())] if outside else []
     imbalance = _imbalance(balance.means.drop(explained), balance.spreads["ks_after"].drop(explained), sizes)
     return [*overlap, *_spread_of_weights(pair, ratio, shares), *imbalance, *_codes(balance, sizes)]
