@@ -79,10 +79,14 @@ class Auto(WeightedMethod):
     ) -> LogRatio:
         return self.fit_sampled(Sides(numerator, denominator), seed, Sampling(sample_weights, groups, split))
 
-    def fit_scaled(self, samples: Sides, rng: np.random.Generator, sampling: Sampling = SIMPLE) -> LogRatio:
+    def fit_sampled(self, samples: Sides, seed: int, sampling: Sampling) -> LogRatio:
         if min(map(len, samples)) < 2 * self.folds:
             raise ValueError(f"auto needs at least {2 * self.folds} rows a side.")
+        scaler, rng = self.scaler(samples), np.random.default_rng(seed)
         samples, sampling = subsample_with(samples, sampling, self._row_limit(samples), rng)
+        return replace(self.fit_scaled(scaler.both(samples), rng, sampling), scaler=scaler)
+
+    def fit_scaled(self, samples: Sides, rng: np.random.Generator, sampling: Sampling = SIMPLE) -> LogRatio:
         folds = Folds.up_to(samples, self.folds, rng, sampling)
         choice = self._choose(folds, rng)
         # Averaging the folds' own models steadies them, but some candidates gain more from seeing every row.

@@ -48,15 +48,18 @@ class Balanced(Wrapper):
         bounded = Blend([(1.0, model)], max(map(ceiling_of, scores)))
         start = scores.denominator.clip(max=bounded.ceiling)
         scaler = Scaler.of(samples)
-        scaled = scaler.both(samples)
         shares = sampling.shares(samples)
+        # Of the numerator, the tilt needs only its mean.
+        target, source = scaler(shares.numerator @ samples.numerator), scaler(samples.denominator)
         # Chance alone puts this squared distance between the means. The more that they differ, the harder the tilt.
-        chance = samples.numerator.shape[1] * sum(1 / size for size in sizes(samples, sampling.weights))
-        distance = np.square(shares.numerator @ scaled.numerator - shares.denominator @ scaled.denominator).sum()
-        found = tilt(scaled, shares, start, self.softness * chance**2 / max(distance, chance))
+        chance = len(target) * sum(1 / size for size in sizes(samples, sampling.weights))
+        distance = np.square(target - shares.denominator @ source).sum()
+        ridge = self.softness * chance**2 / max(distance, chance)
+        found = tilt(Sides(target[None], source), shares._replace(numerator=np.ones(1)), start, ridge)
+        tilted = LogRatio(found, scaler=scaler)
         # New rows get no ratio far above those that these have, and these keep theirs.
         numerator, denominator = (
-            x.clip(max=bounded.ceiling) + found(side) for x, side in zip(scores, scaled, strict=True)
+            x.clip(max=bounded.ceiling) + tilted.log_ratio(side) for x, side in zip(scores, samples, strict=True)
         )
         ceiling = max(ceiling_of(numerator), float(np.max(denominator)))
-        return Blend([(1.0, LogRatio(bounded)), (1.0, LogRatio(found, scaler=scaler))], ceiling)
+        return Blend([(1.0, LogRatio(bounded)), (1.0, tilted)], ceiling)

@@ -31,8 +31,9 @@ def read_parquet(path: Path) -> pd.DataFrame:
         ):
             size += batch.nbytes
             limits.require_bytes(f"{path}, unpacked,", size)
-    frame: pd.DataFrame = files.to_table().to_pandas(split_blocks=True, self_destruct=True)
-    pa.default_memory_pool().release_unused()  # its buffers are as large as the table again
+    # Arrow's own pool keeps what is freed, which is as large as the table.
+    frame: pd.DataFrame = files.to_table().to_pandas(pa.system_memory_pool(), self_destruct=True)
+    pa.default_memory_pool().release_unused()
     # Unnamed whole numbers are only what is left of the positions of rows.
     if any(frame.index.names) or frame.index.dtype.kind not in "iu":
         levels = [name or "" for name in frame.index.names]
