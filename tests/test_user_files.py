@@ -60,6 +60,8 @@ VARIANTS = {
     "bars in text": FRAME.assign(genre="Action|Drama").to_csv(index=False),
     "remarks": FRAME.assign(remarks=["call back, twice\nlater", *[None] * 29]).to_csv(index=False),
     "units": LINES[0] + "kg,years\n" + "".join(LINES[1:]),
+    "dashes for units": LINES[0] + "-,-\n" + "".join(LINES[1:]),
+    "code fence": f"```csv\n{CLEAN}```\n",
     "footnote": CLEAN + "\nSource: the office\n",
 }
 

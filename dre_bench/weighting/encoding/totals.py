@@ -14,6 +14,7 @@ from dre_bench.weighting.encoding.roles import is_named_like_an_id
 
 _EDGE = 6  # rows at each end that are looked at
 _NO_ACCIDENT = 1e-3
+_DASHES = ["-", "–", "—"]
 _SUM = "totals?|totale|totaal|sum|summe|somme|suma|gesamt|insgesamt"
 _MEAN = "mean|averages?|avg|mittelwert|durchschnitt|moyenne|media|promedio"
 _OTHER = r"median|count|n|min|max|minimum|maximum|sd|std|st\.? ?dev"
@@ -60,6 +61,9 @@ def _is_numeric(table: Table, name: str) -> bool:
 
 def _is_units(table: Table, row: int) -> bool:
     """One word in a column of numbers, beside a name, is rather a fault in a row of data."""
+    cells = table.frame.iloc[row].dropna()
+    if len(cells) > 1 and cells.isin(_DASHES).all():  # as a row of units has for columns without one
+        return all((table[str(name)] == cell).sum() == 1 for name, cell in cells.items())
     words = _words(table, row)
     above_numbers = sum(_is_numeric(table, name) for name in words)
     return len(table.names) > 1 and (above_numbers > 1 or above_numbers == len(words) == 1)
@@ -68,8 +72,10 @@ def _is_units(table: Table, row: int) -> bool:
 def _is_footnote(table: Table, row: int) -> bool:
     """Prose in the first cell alone, unlike anything else in that column."""
     name, words = str(table.frame.columns[0]), _words(table, row)
-    if len(table.names) < 2 or list(words) != [name] or " " not in (text := words[name].strip()):
+    if len(table.names) < 2 or list(words) != [name]:
         return False
+    if " " not in (text := words[name].strip()):
+        return len(text) > 2 and not any(map(str.isalnum, text))  # a rule, or the fence of a pasted table
     others = table[name].iloc[: max(len(table) - _EDGE, 2)].dropna().astype(str)
     is_marked = any(mark in text and not others.str.contains(mark, regex=False).any() for mark in ":*#©")
     return is_marked or _is_numeric(table, name) or text.count(" ") > 2 + others.str.count(" ").max()
