@@ -15,7 +15,7 @@ import pandas as pd
 from dre_bench.protocol import InputError
 from dre_bench.reading import limits
 from dre_bench.reading.header import SAMPLE_ROWS, find_header, kept_rows, sample_of, usual_width
-from dre_bench.reading.numerals import GAPS, Marks, is_word, marks_shown, numeral
+from dre_bench.reading.numerals import DASHES, GAPS, Marks, is_word, marks_shown, numeral
 
 _LONGEST_LINE, _SAMPLE_CHARACTERS = 1_000_000, 50_000
 # Left to choose among all encodings, the library takes a table with few letters for Chinese.
@@ -74,6 +74,7 @@ def find_layout(
     shown = set().union(*(marks_shown(x) for x, count in zip(columns, words, strict=True) if 2 * count < len(x)))
     marks = Marks(decimal, shown.pop() if len(shown) == 1 else None, doubts_points=separator == ";")
     texts = {index for index, name in enumerate(rows[header]) if is_text(name) or any(words[index : index + 1])}
+    texts |= {index for index, cells in enumerate(columns) if cells[0] in DASHES}  # which may be a row of units
     return Layout(separator, rows[header], header + 1, marks, texts, [*_GAP_SPELLINGS, *filter(is_word, missing)])
 
 

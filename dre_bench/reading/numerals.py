@@ -11,7 +11,8 @@ import pandas as pd
 
 from dre_bench.protocol import Array
 
-GAPS = frozenset({"", "na", "n/a", "n.a.", "#n/a", "#na", "nan", "<na>", "nat", "null", "-", "–", "—", ".", "..", "?"})
+DASHES = ("-", "–", "—")
+GAPS = frozenset({"", "na", "n/a", "n.a.", "#n/a", "#na", "nan", "<na>", "nat", "null", *DASHES, ".", "..", "?"})
 _WORDS = {"true": 1.0, "false": 0.0, "inf": np.inf, "+inf": np.inf, "-inf": -np.inf, "none": np.nan}
 _UNIT = r"[$€£¥₹%]|(?:us|r|c|a)\$|usd|eur|gbp|chf|kr\.?"
 _NUMERAL = re.compile(

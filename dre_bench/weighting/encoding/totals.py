@@ -8,13 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from dre_bench.protocol import Array
-from dre_bench.reading.numerals import GAPS, decimals, is_word
+from dre_bench.reading.numerals import DASHES, GAPS, decimals, is_word
 from dre_bench.reading.table import Table
 from dre_bench.weighting.encoding.roles import is_named_like_an_id
 
 _EDGE = 6  # rows at each end that are looked at
 _NO_ACCIDENT = 1e-3
-_DASHES = ["-", "–", "—"]
 _SUM = "totals?|totale|totaal|sum|summe|somme|suma|gesamt|insgesamt"
 _MEAN = "mean|averages?|avg|mittelwert|durchschnitt|moyenne|media|promedio"
 _OTHER = r"median|count|n|min|max|minimum|maximum|sd|std|st\.? ?dev"
@@ -62,7 +61,7 @@ def _is_numeric(table: Table, name: str) -> bool:
 def _is_units(table: Table, row: int) -> bool:
     """One word in a column of numbers, beside a name, is rather a fault in a row of data."""
     cells = table.frame.iloc[row].dropna()
-    if len(cells) > 1 and cells.isin(_DASHES).all():  # as a row of units has for columns without one
+    if len(cells) > 1 and cells.isin(DASHES).all():  # as a row of units has for columns without one
         return all((table[str(name)] == cell).sum() == 1 for name, cell in cells.items())
     words = _words(table, row)
     above_numbers = sum(_is_numeric(table, name) for name in words)
