@@ -23,6 +23,7 @@ _LINKS = [f"standard_alpha_div:link={link}" for link in ("square", "relu", "iden
 _QUICK = ["mdre", "telescoping", "gan", "gaussian", "mixture_ratio", "constant"]
 _NARROW = [task.label for task in dre_bench.load_suite("far-apart").datasets if task.params.get("dim", 1) <= 80]
 RUNS: dict[str, dict[str, Any]] = {
+    "core": {"suite": "core"},
     "table5": {"suite": "table5"},
     "table5-auto": {"suite": "table5", "methods": ["auto", "constant"], "trials": 10},
     "leaderboard": {"suite": "leaderboard"},
@@ -60,7 +61,8 @@ def refresh(name: str, methods: list[str], folder: Path, data_dir: Path | None, 
     dre_bench.run(**options, data_dir=data_dir, out=folder, reference=keep, verbose=True)
     if not (methods or keep):
         (shipped.FOLDER / f"{name}.json.gz").unlink(missing_ok=True)  # so that it names no earlier run's provenance
-    current = {cell.key for cell in plan_of(name, data_dir).cells}
+    plan = plan_of(name, data_dir)
+    current = {cell.key: [cell.label, plan.description["datasets"][cell.column]["label"]] for cell in plan.cells}
     print("Wrote", shipped.ship(name, read_description(folder), Store(folder), current))
     if methods:
         return

@@ -64,7 +64,7 @@ def test_shipping_keeps_other_rows_and_drops_stale_keys_and_later_trials(monkeyp
     def ship(methods, trials, current=None):
         dre_bench.run("table5", methods=methods, where={"dim": 10}, trials=trials, jobs=1, out="a")
         keys = [cell["key"] for cell in read_description(Path("a"))["cells"]]
-        shipped.ship("part", read_description(Path("a")), Store(Path("a")), set(current or keys))
+        shipped.ship("part", read_description(Path("a")), Store(Path("a")), dict.fromkeys(current or keys, ()))
         return keys, {key: sorted(entries) for key, entries in dict(shipped.parts())["part"]["trials"].items()}
 
     (constant, gaussian), _ = ship(["constant", "gaussian"], 2)

@@ -21,7 +21,17 @@ def library_versions() -> dict[str, str]:
 
 
 def provenance() -> dict[str, str]:
-    return {**library_versions(), "commit": _commit(), "platform": f"{platform.system()} {platform.machine()}"}
+    machine = {"platform": f"{platform.system()} {platform.machine()}", "processor": _processor()}
+    return {**library_versions(), "commit": _commit(), **machine}
+
+
+def _processor() -> str:
+    """On Linux, ``platform`` does not know it."""
+    with suppress(OSError, KeyError):
+        lines = (line.partition(":") for line in Path("/proc/cpuinfo").read_text().splitlines())
+        facts = {name.strip(): value.strip() for name, _, value in lines}
+        return f"{facts['model name']}, family {facts['cpu family']}, model {facts['model']}"
+    return platform.processor()
 
 
 def _commit() -> str:

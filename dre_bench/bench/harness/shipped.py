@@ -1,12 +1,13 @@
 """Scores of the reference runs, which the package carries so that nobody need compute the baselines again.
 
 A part is one suite's gzipped JSON: ``provenance``, and ``trials``, which maps a cell's key and a trial's number to
-its ``fit`` (status, cause and details) and its ``scores`` by metric key. It holds no times.
+its ``fit`` (status, cause, details and, in newer parts, seconds) and its ``scores`` by metric key.
+Those also have ``cells``, from each key to the labels of its row and task.
 """
 
 import gzip
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,12 @@ Part = dict[str, Any]
 
 def parts() -> Iterator[tuple[str, Part]]:
     for path in sorted(FOLDER.glob("*.json.gz")):
-        yield path.name.removesuffix(".json.gz"), json.loads(gzip.decompress(path.read_bytes()))
+        yield (name := path.name.removesuffix(".json.gz")), read_part(name)
+
+
+def read_part(name: str) -> Part:
+    path = FOLDER / f"{name}.json.gz"
+    return json.loads(gzip.decompress(path.read_bytes())) if path.exists() else {"provenance": [], "trials": {}}
 
 
 def borrow(run: Mapping[str, Any], store: Store) -> Part:
@@ -42,14 +48,14 @@ def borrowed_trials(run: Mapping[str, Any], key: str) -> Mapping[str, Any]:
     return trials
 
 
-def ship(name: str, run: Mapping[str, Any], store: Store, current: set[str]) -> Path:
-    """Add a run's finished trials to a part, and drop later trials and the keys that are not ``current``."""
-    part = dict(parts()).get(name, {"provenance": [], "trials": {}})
+def ship(name: str, run: Mapping[str, Any], store: Store, cells: Mapping[str, Sequence[str]]) -> Path:
+    """Add a run's finished trials to a part, and drop later trials and the keys that are not among its ``cells``."""
+    part = read_part(name)
     for key, trial in ((cell["key"], trial) for cell in run["cells"] for trial in range(run["trials"])):
         if (fit := store.find(key, trial)) and store.settled(key, trial):
             scores = {metric["key"]: store.find(key, trial, metric["key"]) for metric in run["metrics"]}
             part["trials"].setdefault(key, {})[str(trial)] = {
-                "fit": {"status": fit.status, "cause": fit.cause, "details": fit.details},
+                "fit": {"status": fit.status, "cause": fit.cause, "details": fit.details, "seconds": fit.seconds},
                 "scores": {metric: score.value for metric, score in scores.items() if score and score.status == "ok"},
             }
             if (origin := store.provenance[store.file_of(key, trial)]) not in part["provenance"]:
@@ -57,8 +63,9 @@ def ship(name: str, run: Mapping[str, Any], store: Store, current: set[str]) -> 
     part["trials"] = {
         key: {trial: entry for trial, entry in trials.items() if int(trial) < run["trials"]}
         for key, trials in part["trials"].items()
-        if key in current
+        if key in cells
     }
+    part["cells"] = dict(cells)
     with atomic(path := FOLDER / f"{name}.json.gz") as stream:
         stream.write(gzip.compress(json.dumps(part, sort_keys=True).encode(), mtime=0))
     return path

@@ -47,7 +47,12 @@ class Record:
     details: Mapping[str, Any] = field(default_factory=dict)
 
 
-Arrays = dict[str, Array]  # named "TRIAL/numerator", "TRIAL/denominator", "TRIAL/rows" and "TRIAL/history/SERIES"
+Arrays = dict[str, Array]  # named "TRIAL/numerator", "TRIAL/denominator", "TRIAL/rows" and so on
+
+
+def few_rows(sides: Any) -> Array:
+    """(2, 200): values from all along each side, enough for a figure."""
+    return np.array([side[np.linspace(0, len(side) - 1, 200).astype(int)] for side in sides])
 
 
 class Store:
@@ -112,6 +117,13 @@ class Store:
     def predictions(self, cell: str, trials: Sequence[int]) -> list[Arrays]:
         """Each trial's log ratios by side, and the ``rows`` that they are of, where those were noted."""
         return list(self._arrays(cell, trials, [*Sides._fields, "rows"]).values())
+
+    def against_truth(self, cell: str) -> tuple[Array, Array] | None:
+        """The true and the estimated log ratio on a few rows of the first trial, where the truth was noted."""
+        if (record := self.find(cell, 0)) is None or record.status != "ok":
+            return None
+        found = self._arrays(cell, [0], [*Sides._fields, "truth"])[0]
+        return (found.pop("truth"), few_rows(found.values())) if "truth" in found else None
 
     def histories(self, cell: str, trials: Sequence[int], series: str) -> list[Array]:
         found = self._arrays(cell, trials, [f"history/{series}"])

@@ -13,13 +13,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dre_bench.bench.harness.draws import checked_draw
-from dre_bench.bench.harness.store import FIT, Arrays, Record
+from dre_bench.bench.harness.store import FIT, Arrays, Record, few_rows
 from dre_bench.common.errors import describe, is_device_error, is_out_of_memory
 from dre_bench.common.fitting import fit_each
 from dre_bench.plugins.estimator import Model
 from dre_bench.plugins.identity import is_built_in
 from dre_bench.plugins.truth import Truth
-from dre_bench.protocol import Array, Declined, Metric, Outcome, Sides, Status, Traits
+from dre_bench.protocol import Array, Declined, Metric, Outcome, RelativeDraw, Sides, Status, Traits
 
 Seeds = tuple[int, int, int]
 
@@ -74,6 +74,8 @@ def fit(parcel: Parcel, trials: Mapping[int, Seeds], device: str) -> Done:
     method, dataset = build_method(), build_dataset()
     device_name = import_module("torch").cuda.get_device_name() if device != "cpu" else device
     done = Done([], {})
+    # CPU time leaves out waiting for a busy core, but would miss a GPU, or a program that a plug-in starts.
+    clocks = [time.perf_counter, *[time.process_time] * (device == "cpu" and Traits.of(method).built_in)]
 
     def fit_together(stack: Sequence[int]) -> None:
         drawn = [checked_draw(dataset, trials[trial][0], trial) for trial in stack]
@@ -81,13 +83,15 @@ def fit(parcel: Parcel, trials: Mapping[int, Seeds], device: str) -> Done:
             checked_draw(dataset, trials[stack[0]][0], stack[0]).require_rows(drawn[0].signature)
         for trial, own in zip(stack, drawn, strict=True):
             done.arrays[f"{trial}/rows"] = own.signature
+            if trial == 0 and getattr(own.draw, "true_log_ratio", None) and not isinstance(own.draw, RelativeDraw):
+                done.arrays["0/truth"] = few_rows(own.draw.true_log_ratio)
         if isinstance(method, Truth) and (truth := getattr(drawn[0].draw, "true_log_ratio", None)):
             done.arrays.update({f"{stack[0]}/{side}": values for side, values in truth._asdict().items()})
             done.records.append(Record(stack[0], FIT, "ok", device=device_name))
             return
-        seeds, start = [trials[trial][1] for trial in stack], time.perf_counter()
+        seeds, start = [trials[trial][1] for trial in stack], [clock() for clock in clocks]
         models = fit_each(build_method, [own.train for own in drawn], seeds, device, [own.sampling for own in drawn])
-        seconds = (time.perf_counter() - start) / len(stack)
+        seconds = min(clock() - then for clock, then in zip(clocks, start, strict=True)) / len(stack)
         for trial, own, fitted in zip(stack, drawn, models, strict=True):
             record = Record(trial, FIT, "ok", seconds=seconds, stack=len(stack), device=device_name)
             _predict(Model(fitted, own.test.numerator.shape[1]), own.test, record, done)
