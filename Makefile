@@ -4,7 +4,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 # The commits that `make history` times.
 RANGE ?= HEAD~5..HEAD
 
-.PHONY: run test peers gpu kernels continuous history reference
+.PHONY: run test peers gpu kernels continuous history reference reports
 
 run: .venv/.run
 	$(BIN)/python -m dre_bench run --suite table5 $(ARGS)
@@ -29,6 +29,9 @@ kernels: .venv/.dev
 
 reference: .venv/.dev
 	$(BIN)/python -m benchmarks.reference $(RUN) $(ARGS)
+
+reports: .venv/.dev
+	$(BIN)/python -m benchmarks.reports $(ARGS)
 
 continuous: .venv/.dev
 	$(BIN)/asv continuous HEAD~1 HEAD $(ARGS)

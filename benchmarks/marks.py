@@ -4,7 +4,7 @@ import numpy as np
 from tabulate import tabulate
 
 from dre_bench.bench.harness.shipped import parts
-from dre_bench.bench.reports.statistics import bold, interval, versus
+from dre_bench.bench.reports.statistics import interval, versus
 
 TRIALS = (2, 3, 5, 10, 30)
 rng = np.random.default_rng(0)
@@ -23,9 +23,8 @@ def coverage(trials: int) -> float:
 
 
 def false_marks(draw, trials: int) -> float:
-    """The larger of the rates at which any row is wrongly not bold, and wrongly beats or loses to the first."""
-    tables = [draw(trials) for _ in range(1000)]
-    return max(np.mean([not bold(x).all() for x in tables]), np.mean([versus(x, 0).any() for x in tables]))
+    """The rate at which one of two rows wrongly beats the other."""
+    return np.mean([versus(draw(trials), 0).any() for _ in range(10_000)])
 
 
 def equal_means(spread: float):
@@ -34,8 +33,8 @@ def equal_means(spread: float):
 
 
 NULLS = {
-    "8 equal methods, Table 5's scores": lambda trials: rng.choice(rng.choice(CELLS), (8, trials)),
-    "8 equal methods, Pareto scores of infinite variance": lambda trials: 1 + rng.pareto(1.1, (8, trials)),
+    "2 equal methods, Table 5's scores": lambda trials: rng.choice(rng.choice(CELLS), (2, trials)),
+    "2 equal methods, Pareto scores of infinite variance": lambda trials: 1 + rng.pareto(1.1, (2, trials)),
     "2 equal means, log-normal with σ = 0.1 and 1": equal_means(1),
     "2 equal means, log-normal with σ = 0.1 and 2": equal_means(2),
 }

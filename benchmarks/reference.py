@@ -1,7 +1,7 @@
 """Refresh a reference run: python -m benchmarks.reference NAME [--method LABEL ...].
 
-This computes what results/NAME lacks and ships its scores in the package. Once the run is whole, it also writes the
-tables and figures in results/reference/NAME, and the tables in the docs that rest on it.
+This computes what results/NAME lacks and ships its scores in the package. Once the run is whole, it also copies to
+results/reference/NAME the files that the docs link to.
 """
 
 import argparse
@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import dre_bench
-from benchmarks.doc_tables import write_table
 from dre_bench.bench.harness import shipped
 from dre_bench.bench.harness.chosen_rows import choose, filter_datasets
 from dre_bench.bench.harness.plan import Plan, make_plan
@@ -64,14 +63,16 @@ def refresh(name: str, methods: list[str], folder: Path, data_dir: Path | None, 
     plan = plan_of(name, data_dir)
     current = {cell.key: [cell.label, plan.description["datasets"][cell.column]["label"]] for cell in plan.cells}
     print("Wrote", shipped.ship(name, read_description(folder), Store(folder), current))
-    if methods:
-        return
-    shutil.rmtree(published := ROOT / "results/reference" / name, ignore_errors=True)
-    published.mkdir(parents=True)
-    for path in (*folder.glob("table.*"), folder / "provenance.json", *folder.glob("*.png"), *folder.glob("*.pdf")):
-        shutil.copy(path, published)
-    if name == "leaderboard":
-        write_table(folder)
+    if not methods:
+        publish(name, folder)
+
+
+def publish(name: str, folder: Path, pattern: str = "*") -> None:
+    docs = "".join(page.read_text("utf-8") for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
+    for path in folder.glob(pattern):
+        if (link := f"results/reference/{name}/{path.name}") in docs:
+            (ROOT / link).parent.mkdir(exist_ok=True)
+            shutil.copy(path, ROOT / link)
 
 
 if __name__ == "__main__":

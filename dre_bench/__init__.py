@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from dre_bench.bench.merge import merge
     from dre_bench.bench.paper_table import table
     from dre_bench.bench.run import load_suite, report, run
+    from dre_bench.bench.standing.leaderboard import leaderboard
     from dre_bench.methods.neural.method import NeuralMethod
     from dre_bench.methods.neural.settings import Step
     from dre_bench.metrics.divergence import alpha_divergence
@@ -40,6 +41,7 @@ __all__ = [
     "check",
     "compare",
     "drift",
+    "leaderboard",
     "load_suite",
     "make_dataset",
     "make_method",
@@ -60,6 +62,7 @@ _HOMES = {
     "check": "bench.check",
     "compare": "weighting.compare",
     "drift": "weighting.drift",
+    "leaderboard": "bench.standing.leaderboard",
     "load_suite": "bench.run",
     "make_dataset": "plugins.components",
     "make_method": "plugins.components",

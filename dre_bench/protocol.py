@@ -4,7 +4,7 @@ Throughout, the ratio is numerator density / denominator density, and samples ha
 """
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal, NamedTuple, Protocol, TypeVar, get_args, runtime_checkable
 
@@ -92,7 +92,7 @@ class Traits:
     @classmethod
     def read(cls, method: Any) -> "Traits":
         """From the attributes and keywords that a plug-in may have."""
-        cites, space = getattr(method, "cites", ()), getattr(method, "search_space", None)
+        space = getattr(method, "search_space", None)
         stacks = isinstance(method, StackedMethod) and not _overrides_fit_alone(type(method))
         keywords = {"sample_weights", "groups"} & inspect.signature(method.fit).parameters.keys()
         if _takes_split(method.fit) and (not stacks or _takes_split(method.fit_many)):
@@ -104,9 +104,14 @@ class Traits:
             in_sample=bool(getattr(method, "in_sample", False)),
             built_in=type(method).__module__.startswith("dre_bench."),
             requires=tuple(getattr(method, "requires", ())),
-            cites=(cites,) if isinstance(cites, str) else tuple(cites),
+            cites=cites_of(method),
             search_space=space if isinstance(space, Mapping) else {},
         )
+
+
+def cites_of(plug_in: Any) -> tuple[str, ...]:
+    cites = getattr(plug_in, "cites", ())
+    return (cites,) if isinstance(cites, str) else tuple(cites) if isinstance(cites, Iterable) else ()
 
 
 def _takes_split(fit: Callable[..., Any]) -> bool:

@@ -14,8 +14,8 @@ import dre_bench
 from dre_bench import InputError, use
 from dre_bench.bench.reports.appendix import bibliography
 from dre_bench.metrics.truth import LOG_ERROR, MSE
-from dre_bench.plugins.registry import find
-from tests.helpers import METHODS, ROOT, tiny_suite
+from dre_bench.plugins.registry import built_in_names, find
+from tests.helpers import ROOT, tiny_suite
 
 pytestmark = [pytest.mark.usefixtures("folder", "no_figures"), pytest.mark.xdist_group("export")]
 LONG = "a_label_that_is_far_too_long_for_any_column:with=settings,50%&more_中"
@@ -113,7 +113,49 @@ def test_the_appendix_has_settings_spaces_and_the_references_of_the_runs_methods
 
 
 def test_every_citation_has_an_entry_and_every_entry_a_citation():
-    assert {key for name in METHODS for key in getattr(find("method", name), "cites", ())} == set(bibliography())
+    built_ins = [find(kind, name) for kind in ("method", "dataset") for name in built_in_names(kind)]
+    assert {key for cls in built_ins for key in getattr(cls, "cites", ())} == set(bibliography())
+    dre_bench.run(tiny_suite(["constant"], datasets=["peaked"], trials=1), jobs=1, out="a")
+    assert "rhodes2020telescoping" in Path("a/references.bib").read_text()
+
+
+def test_digits_can_be_chosen(run):
+    assert dre_bench.table(run, rows="mine", columns="1", digits=5).iloc[0, 1].startswith("0.010000 (")
+    with pytest.raises(InputError, match="digits"):
+        dre_bench.table(run, digits=0)
+
+
+def test_a_caption_names_other_settings_and_methods_designed_on_such_tasks(capsys):
+    own = [use(Off, error=0.2, shift=1), "ulsif", "constant"]
+    added = [use(Off, label="mine", shift=1), use(Off, label="alike", error=0.2, shift=1)]
+    dre_bench.run(suite([1], methods=own, trials=1), add_methods=added, jobs=1, out="a")
+    dre_bench.table("a", out="t.md")
+    caption = Path("t.md").read_text()
+    assert "mine has other settings than the suite gives its own rows: error." in caption
+    assert ("not independent evidence: ulsif." in caption, "alike has" in caption) == (True, False)
+
+
+@dataclass
+class WithTask:
+    task: str = "own"
+
+    def draw(self, *, seed, trial):
+        return dre_bench.make_dataset("gaussian_shift", rows=20, test_rows=20).draw(seed=seed, trial=trial)
+
+
+def test_each_task_has_a_name_and_a_parameter_called_task_keeps_its_column():
+    datasets = [use("peaked", label="narrow"), use("peaked", sigma=0.5), use("peaked", sigma=0.25)]
+    dre_bench.run(tiny_suite(["constant"], datasets=datasets, trials=1), jobs=1, out="a")
+    for name in ("trials", "table", "fits"):
+        first, second, third = pd.read_csv(f"a/{name}.csv")["task"]
+        assert (first, second.startswith("peaked:"), "sigma=0.5" in second, second != third) == ("narrow", *[True] * 3)
+    trials = dre_bench.run(tiny_suite(["constant"], datasets=[WithTask], trials=1), jobs=1, out="b")
+    assert trials[["task", "task_label"]].to_numpy().tolist() == [["own", "WithTask:task=own"]]
+
+
+def test_a_score_relative_to_a_constant_of_0_is_not_infinite():
+    dre_bench.run(tiny_suite([Off, "constant"], datasets=[use("gaussian_shift", shift=0)]), jobs=1, out="a")
+    assert dre_bench.table("a", relative=True).iloc[0, 1].startswith("n/a")
 
 
 def contents(*folders):

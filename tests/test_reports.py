@@ -13,12 +13,15 @@ from dre_bench import Curves, Trend, use
 from dre_bench.bench.harness.labels import facets
 from dre_bench.bench.reports.curves import _draw, percentiles
 from dre_bench.bench.reports.entries import number
+from dre_bench.bench.reports.output import _figures
 from dre_bench.bench.reports.style import label_panels, outlier_limit, panels
+from dre_bench.bench.reports.trends import _on_an_axis
 from dre_bench.common.drawing import styled
 from tests.helpers import tiny_suite, write_method
 
 pytestmark = pytest.mark.usefixtures("folder")
 LABEL = "=my_m 5% & <b>|$x$"
+FIGURES = {"_mse", "loss", "sweep_alpha", "accuracy_against_time", "against_truth"}
 
 
 def test_marks_and_counts(no_figures):
@@ -46,8 +49,7 @@ def test_every_file_is_written_and_labels_stay_text():
     figures = [Trend("../mse", ("mse",)), Curves("loss", ("loss",))]
     dre_bench.run(tiny_suite(methods, name="../up", across="dim", figures=figures), sweep={"alpha": [0.2, 0.5]}, jobs=1)
     out = Path("results/_up")
-    assert {path.stem for path in out.glob("*.png")} == {"_mse", "loss", "sweep_alpha", "accuracy_against_time"}
-    assert len(list(out.glob("*.pdf"))) == 4
+    assert {path.stem for path in out.glob("*.png")} == {path.stem for path in out.glob("*.pdf")} == FIGURES
     page = (out / "report.html").read_text()
     assert "5% &amp; &lt;b&gt;" in page
     assert "&lt;script&gt;" in page
@@ -55,6 +57,36 @@ def test_every_file_is_written_and_labels_stay_text():
     assert r"=my\_m 5\% \& \textless{}b\textgreater{}\textbar{}\$x\$" in (out / "table.tex").read_text()
     assert r"=my_m 5% \& \<b\>\|\$x\$" in (out / "table.md").read_text()
     assert pd.read_csv(out / "trials.csv")["method"][0] == f"'{LABEL}:alpha=0.2"
+
+
+def test_figures_take_chosen_rows_and_names_and_agree_with_the_tables(monkeypatch):
+    drawn = {}
+
+    def keep(results, summary):
+        drawn.update(_figures(results, summary))
+        return {}
+
+    monkeypatch.setattr("dre_bench.bench.reports.output._figures", keep)
+    write_method("exact")
+    write_method("near", ratio="np.exp(x[:, 0] - 0.5) + 0.1")
+    datasets = [use("gaussian_shift", dim=dim, rows=20, test_rows=20) for dim in (1, 2, 3)]
+    suite = tiny_suite(["near", "exact", "entropy", "constant"], datasets=datasets, figures=[Curves("loss", ("loss",))])
+    dre_bench.run(suite, jobs=1, out="a")
+    dre_bench.report("a", rows="exact=Ours,entropy,constant")
+    assert drawn["loss"] is None
+    axes, ranks = (
+        drawn["critical_difference"][0].axes[0],
+        pd.read_csv("a/chosen/table.csv").groupby("title")["rank"].mean(),
+    )
+    shown = dict(zip((tick.get_text() for tick in axes.get_yticklabels()), axes.lines[0].get_xdata(), strict=True))
+    assert shown == pytest.approx(ranks.to_dict())
+    first = drawn["against_truth"][0].axes[0]
+    assert first.get_title() == "Ours, dim=1"
+    np.testing.assert_allclose(*first.lines[1].get_data(), atol=1e-12)
+
+
+def test_a_sweep_from_0_over_decades_is_evenly_spaced():
+    assert (_on_an_axis([0, 100, 1, 10]), _on_an_axis([0, 0.5, 2])) == ([0, 3, 1, 2], [0, 0.5, 2])
 
 
 def test_a_report_is_written_again_only_if_something_changed(no_figures):

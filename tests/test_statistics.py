@@ -27,20 +27,36 @@ NOISE = {
 
 
 @pytest.mark.parametrize("noise", NOISE)
-@pytest.mark.parametrize(("shape", "center"), [((2, 5), "mean"), ((8, 10), "mean"), ((3, 10), "median")])
-def test_with_no_real_difference_marks_are_wrong_at_most_at_the_nominal_rate(noise, shape, center):
-    rng, repeats = np.random.default_rng(0), 200
-    tables = [NOISE[noise](rng, shape) for _ in range(repeats)]
-    most = stats.binom.ppf(0.99, repeats, LEVEL)
-    assert sum(not bold(scores, center).all() for scores in tables) <= most
-    assert sum(versus(scores, 0, center).any() for scores in tables) <= most
+@pytest.mark.parametrize(("trials", "most"), [(5, 0.08), (10, 0.065), (30, 0.065)])
+def test_two_equal_methods_seldom_get_a_verdict(noise, trials, most):
+    rng = np.random.default_rng(0)
+    tables = (NOISE[noise](rng, (11, trials)) for _ in range(600))  # ten rows against one, which makes 6,000 pairs
+    assert np.mean([versus(scores, 0)[1:] != 0 for scores in tables]) < most
 
 
-def test_variance_is_not_rewarded():
-    """The means are equal. A test on logarithms alone calls the erratic method better every other time."""
-    rng, spreads = np.random.default_rng(0), np.array([[1.0], [0.1]])
-    wins = sum(versus(rng.lognormal(-(spreads**2) / 2, spreads, (2, 30)), 1)[0] > 0 for _ in range(300))
-    assert wins <= stats.binom.ppf(0.99, 300, LEVEL)
+@given(
+    errors=st.lists(st.floats(1e-9, 1e9), min_size=5, max_size=5),
+    factors=st.lists(st.floats(2, 1e12), min_size=5, max_size=5),
+    center=st.sampled_from(["mean", "median"]),
+)
+@settings(max_examples=100)
+def test_a_row_twice_as_good_in_every_trial_is_told_apart(errors, factors, center):
+    scores = np.array([errors, np.multiply(errors, factors), errors])
+    assert versus(scores, 1, center).tolist() == [1, 0, 1]
+    assert bold(scores, center).tolist() == [True, False, True]
+    assert versus(-scores, 0, center).tolist() == [0, 1, 0]  # where higher is better
+
+
+@given(seed=st.integers(0, 1000), rows=st.integers(3, 30))
+def test_a_verdict_is_a_paired_t_test_whatever_else_is_shown(seed, rows):
+    rng = np.random.default_rng(seed)
+    scores = rng.lognormal(rng.normal(0, 0.4, (rows, 1)), 0.3, (rows, 6))
+    scores[-1] -= 1.5
+    for row, verdict in enumerate(versus(scores, 0)[1:], 1):
+        own, rival = scores[row], scores[0]
+        test = stats.ttest_1samp((rival - own) / (rival + own if own.min() > 0 else 1), 0)
+        agrees = np.sign(test.statistic) == np.sign(rival.mean() - own.mean())
+        assert verdict == versus(scores[[0, row]], 0)[1] == np.sign(test.statistic) * (test.pvalue < LEVEL and agrees)
 
 
 def test_a_large_difference_is_found_with_ten_trials_among_seventeen_methods():

@@ -138,7 +138,7 @@ def test_every_released_format_opens_whole_and_is_reused(version):
     shutil.copytree(ROOT / f"tests/stored/format{version}", ".", dirs_exist_ok=True)
     expected, fits = pd.read_csv("run/trials.csv"), stored_fits("run")
     dre_bench.report("run")
-    pd.testing.assert_frame_equal(pd.read_csv("run/trials.csv"), expected)
+    pd.testing.assert_frame_equal(pd.read_csv("run/trials.csv").drop(columns="task"), expected)
     assert set(expected["status"]) == {"ok", "diverged", "error"}
     dre_bench.run("suite.py", methods=["alpha_div", as_released("ulsif", "0.1"), "constant"], out="run")
     assert len(stored_fits("run")) == len(fits)

@@ -11,16 +11,19 @@ import pandas as pd
 
 from dre_bench.bench.harness.chosen_rows import choose, filter_datasets
 from dre_bench.bench.harness.cluster import cluster_slots
+from dre_bench.bench.harness.dry_run import count_trials
 from dre_bench.bench.harness.plan import Plan, make_plan
 from dre_bench.bench.harness.results import Results, collect, open_results
 from dre_bench.bench.harness.runner import Runner
 from dre_bench.bench.harness.shipped import borrow
 from dre_bench.bench.harness.slots import LocalSlot, find_gpus, local_slots, working_gpus
 from dre_bench.bench.harness.store import Store
+from dre_bench.bench.reports.choice import Choice, chosen, row_names
 from dre_bench.bench.reports.freshness import current_text, mark_current
 from dre_bench.bench.succession import earlier_run, take_over
 from dre_bench.common.files import file_stem
 from dre_bench.plugins import registry
+from dre_bench.plugins.components import require_modules
 from dre_bench.plugins.parameters import setting_text
 from dre_bench.plugins.sources import load_file
 from dre_bench.protocol import InputError, Spec, Suite
@@ -68,22 +71,24 @@ def run(
     tune: int | None = None,
     sweep: Mapping[str, Any] | None = None,
     reference: bool = False,
+    dry_run: bool = False,
 ) -> pd.DataFrame:
     """Compute what ``out`` lacks, write the report there, and return the rows of trials.csv.
 
     The arguments are the flags of the ``run`` command. Methods and datasets are names, ``use(...)``
     values or objects. ``verbose`` shows progress and prints the main tables.
+    ``dry_run`` writes nothing, and returns each cell's counts of trials: ``stored``, ``shipped`` and ``left``.
     """
     lists = {"method": methods, "add-method": add_methods, "dataset": datasets, "add-dataset": add_datasets}
     lists = {flag: [items] if isinstance(items, str | Spec) else items for flag, items in lists.items()}
     grid = {name: _as_list(values) for name, values in (sweep or {}).items()}
-    chosen = suite if isinstance(suite, Suite) else load_suite(suite)
-    chosen = replace(chosen, sweep={**chosen.sweep, **grid}, tune=chosen.tune if tune is None else tune)
+    experiment = suite if isinstance(suite, Suite) else load_suite(suite)
+    experiment = replace(experiment, sweep={**experiment.sweep, **grid}, tune=experiment.tune if tune is None else tune)
     plan = make_plan(
-        chosen,
-        choose(chosen.methods, lists["method"], lists["add-method"]),
-        filter_datasets(choose(chosen.datasets, lists["dataset"], lists["add-dataset"], "dataset"), where or {}),
-        chosen.trials if trials is None else trials,
+        experiment,
+        choose(experiment.methods, lists["method"], lists["add-method"]),
+        filter_datasets(choose(experiment.datasets, lists["dataset"], lists["add-dataset"], "dataset"), where or {}),
+        experiment.trials if trials is None else trials,
         seed,
         Path(data_dir) if data_dir else None,
     )
@@ -91,17 +96,25 @@ def run(
     flags |= {"trials": [plan.trials], "seed": [seed], "timeout": [timeout], "data-dir": [data_dir]}
     flags |= {"tune": [tune], "sweep": [_condition(*item) for item in grid.items()]}
     command = _command(flags) + " --reference" * reference
-    folder = Path("results", file_stem(chosen.name)) if out is None else Path(out)
+    folder = Path("results", file_stem(experiment.name)) if out is None else Path(out)
+    if dry_run:
+        return count_trials(plan, folder, reference, verbose)
     results = execute(
         plan, folder, command, jobs, devices, timeout, scheduler, verbose, owns_folder=True, reference=reference
     )
     return _present(results, folder, current_text(results, folder), verbose)
 
 
-def report(folder: str | Path, *, verbose: bool = False) -> pd.DataFrame:
-    """Write the report of the latest run in a folder, finished or not, and return its trials."""
+def report(folder: str | Path, *, rows: Choice = (), verbose: bool = False) -> pd.DataFrame:
+    """Write the report of the latest run in a folder, finished or not, and return its trials.
+
+    With ``rows``, as ``table`` takes them, a report of those alone goes to the subfolder ``chosen``.
+    """
     folder = Path(folder)
-    return _present(open_results(folder), folder, None, verbose)
+    results = open_results(folder)
+    if rows:
+        results, folder = results.of_rows(chosen(rows, row_names(results), "row")), folder / "chosen"
+    return _present(results, folder, None, verbose)
 
 
 def execute(
@@ -133,6 +146,8 @@ def execute(
     if reference:
         description["shipped"] = borrow(description, store)
     runner = Runner(replace(plan, description=description), store, timeout)
+    for method in (lane.cell.method for lane in runner.lanes if lane.scores):
+        require_modules(method.traits.requires if method.traits.built_in else (), method.name)
     with ExitStack() as cleanup:
         if scheduler:
             slots = cluster_slots(scheduler, jobs, devices == "auto" and bool(runner.stacked))

@@ -15,6 +15,8 @@ from dre_bench.protocol import RETRIED
 if TYPE_CHECKING:
     import pandas as pd
 
+Rows = Annotated[list[str] | None, Option(metavar="LABEL[=NAME],...", help="These rows, in this order.")]
+
 
 def run(
     suite: Annotated[str, Option(metavar="NAME|FILE.py", help="The experiment; see `list`.")],
@@ -26,6 +28,7 @@ def run(
     tune: Annotated[int | None, Option(metavar="N", help="Every method tries N settings, its own first.")] = None,
     sweep: Annotated[list[str] | None, Option(metavar="KEY=A,B", help="A row for each value of a parameter.")] = None,
     reference: Annotated[bool, Option("--reference", help="Take shipped scores wherever their keys match.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Count what is stored, shipped and left; fit nothing.")] = False,
     trials: Annotated[int | None, Option(help="Trials in each cell.  [default: the suite's]")] = None,
     seed: options.Seed = 0,
     jobs: options.Jobs = None,
@@ -36,46 +39,56 @@ def run(
     out: Annotated[Path | None, Option(help="Where results go.  [default: results/<suite>]")] = None,
 ) -> None:
     """Run a suite. Running it again computes only what is missing."""
-    _exit_for(
-        dre_bench.run(
-            suite,
-            methods=method or (),
-            add_methods=add_method or (),
-            datasets=dataset or (),
-            add_datasets=add_dataset or (),
-            where=_texts_by_key(where or [], "--where dim=10,50"),
-            tune=tune,
-            sweep=_grid(sweep or []),
-            reference=reference,
-            trials=trials,
-            seed=seed,
-            jobs=jobs,
-            devices=devices,
-            timeout=timeout,
-            scheduler=scheduler,
-            data_dir=data_dir,
-            out=out,
-            verbose=True,
-        )
+    trials_found = dre_bench.run(
+        suite,
+        methods=method or (),
+        add_methods=add_method or (),
+        datasets=dataset or (),
+        add_datasets=add_dataset or (),
+        where=_texts_by_key(where or [], "--where dim=10,50"),
+        tune=tune,
+        sweep=_grid(sweep or []),
+        reference=reference,
+        dry_run=dry_run,
+        trials=trials,
+        seed=seed,
+        jobs=jobs,
+        devices=devices,
+        timeout=timeout,
+        scheduler=scheduler,
+        data_dir=data_dir,
+        out=out,
+        verbose=True,
     )
+    if not dry_run:
+        _exit_for(trials_found)
 
 
-def report(folder: Annotated[Path, Argument(metavar="DIR")]) -> None:
-    """Write tables and figures from what a run has stored so far."""
-    _exit_for(dre_bench.report(folder, verbose=True))
+def report(folder: Annotated[Path, Argument(metavar="DIR")], rows: Rows = None) -> None:
+    """Write tables and figures from what a run has stored so far. With --rows, they go to DIR/chosen."""
+    _exit_for(dre_bench.report(folder, rows=rows or (), verbose=True))
+
+
+def leaderboard(
+    runs: Annotated[list[Path] | None, Argument(metavar="[RUN]...", help="Folders of runs of the core suite.")] = None,
+    out: Annotated[Path | None, Option(metavar="FILE.html", help="Write it as a page that opens offline, too.")] = None,
+) -> None:
+    """Place your methods among the built-in ones, on the core suite."""
+    dre_bench.leaderboard(runs or (), out=out, verbose=True)
 
 
 def table(
     folder: Annotated[Path, Argument(metavar="DIR")],
     out: Annotated[Path | None, Option(help="A .tex, .md or .csv file.  [default: print it]")] = None,
     metric: Annotated[str | None, Option(metavar="NAME", help="[default: the suite's first]")] = None,
-    rows: Annotated[list[str] | None, Option(metavar="LABEL[=NAME],...", help="These rows, in this order.")] = None,
+    rows: Rows = None,
     columns: Annotated[list[str] | None, Option(metavar="LABEL[=NAME],...", help="These datasets.")] = None,
     versus: Annotated[str | None, Option(metavar="LABEL", help="Count wins, ties and losses against it.")] = None,
     relative: Annotated[bool, Option("--relative", help="Divide by the score of constant.")] = False,
     settings: Annotated[bool, Option("--settings", help="The rows' settings and search spaces instead.")] = False,
     latex_names: Annotated[bool, Option("--latex-names", help="The names that you give are LaTeX.")] = False,
     label: Annotated[str | None, Option(help="For \\ref.  [default: tab:<suite>-<metric>]")] = None,
+    digits: Annotated[int | None, Option(metavar="N", help="Significant digits.  [default: 3]")] = None,
 ) -> None:
     """Write one table of a run, ready for a paper."""
     dre_bench.table(
@@ -89,6 +102,7 @@ def table(
         settings=settings,
         latex_names=latex_names,
         label=label,
+        digits=digits,
         verbose=True,
     )
 
@@ -163,4 +177,13 @@ def _grid(texts: list[str]) -> dict[str, list[Any]]:
     return {key: [parse_value(value) for value in split_list(",".join(lists))] for key, lists in by_key.items()}
 
 
-COMMANDS = {"run": run, "report": report, "table": table, "merge": merge, "list": list_all, "new": new, "check": check}
+COMMANDS = {
+    "run": run,
+    "report": report,
+    "table": table,
+    "leaderboard": leaderboard,
+    "merge": merge,
+    "list": list_all,
+    "new": new,
+    "check": check,
+}

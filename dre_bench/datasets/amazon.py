@@ -22,6 +22,8 @@ class Amazon:
     target: Domain = "kitchen"
     dim: Literal[8, 16, 32, 64, 128] = 32
 
+    cites = ("blitzer2007biographies",)
+
     def load(self, data_dir: Path | None) -> "_Loaded":
         domains = [read_domain(domain, data_dir) for domain in (self.target, self.source)]
         return _Loaded(

@@ -21,6 +21,8 @@ class Bandit:
 
     requires: ClassVar[tuple[str, ...]] = ("sklearn.datasets",)
 
+    cites = ("dudik2011doubly",)
+
     def __post_init__(self) -> None:
         require_room(4 * self.rows, 64 + _ACTIONS)
 

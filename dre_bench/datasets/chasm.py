@@ -13,5 +13,7 @@ class Chasm(Synthetic):
 
     numerator_mean: float = later(-1.0)
 
+    cites = ("srivastava2023estimating",)
+
     def distributions(self) -> tuple[Normal, Normal]:
         return Normal(np.array([self.numerator_mean]), 0.08), Normal(np.array([2.0]), 0.15)

@@ -23,6 +23,8 @@ class Correlated(Synthetic):
 
     dense: ClassVar[bool] = True
 
+    cites = ("rhodes2020telescoping", "song2020understanding")
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if (self.information or 0) > _MOST_NATS_A_COLUMN * self.dim:

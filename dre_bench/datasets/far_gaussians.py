@@ -13,5 +13,7 @@ class FarGaussians(Synthetic):
 
     dim: Count = 2
 
+    cites = ("choi2022density",)
+
     def distributions(self) -> tuple[Normal, Normal]:
         return Normal(np.full(self.dim, 4.0)), Normal(np.zeros(self.dim))

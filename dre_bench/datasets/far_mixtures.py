@@ -14,6 +14,8 @@ class FarMixtures(Synthetic):
     dim: Count = 20
     gap: Positive = 1.0  # between a sample's two modes, in each column, in their standard deviations
 
+    cites = ("yu2025density",)
+
     def distributions(self) -> tuple[Mixture, Mixture]:
         scale = 2 / np.sqrt(4 + self.gap**2)
 

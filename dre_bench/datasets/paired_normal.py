@@ -19,6 +19,8 @@ class PairedNormal(Paired):
 
     normal: ClassVar[bool] = True
 
+    cites = ("czyz2023beyond",)
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if (self.pairs or 0) > self.dim:

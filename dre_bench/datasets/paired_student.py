@@ -17,6 +17,8 @@ class PairedStudent(Paired):
     dim: Count = 2  # of X, and of Y
     freedom: Annotated[float, Ge(0.5)] = 2.0  # with less, rows grow past what float32 holds
 
+    cites = ("czyz2023beyond",)
+
     def sample(self, rows: int, rng: np.random.Generator) -> Array:
         return StudentT(np.zeros(2 * self.dim), self.freedom).sample(rows, rng)
 

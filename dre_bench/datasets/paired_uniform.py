@@ -12,6 +12,8 @@ class PairedUniform(Paired):
 
     noise: Positive = 0.1
 
+    cites = ("czyz2023beyond",)
+
     def sample(self, rows: int, rng: np.random.Generator) -> Array:
         x = rng.random(rows)
         return np.column_stack([x, x + rng.uniform(-self.noise, self.noise, rows)])

@@ -13,5 +13,7 @@ class Peaked(Synthetic):
 
     sigma: Positive = later(1e-3)
 
+    cites = ("rhodes2020telescoping",)
+
     def distributions(self) -> tuple[Normal, Normal]:
         return Normal(np.zeros(1), self.sigma), Normal(np.zeros(1))

@@ -20,6 +20,8 @@ class Simulator:
 
     requires: ClassVar[tuple[str, ...]] = ("scipy.special",)
 
+    cites = ("lueckmann2021benchmarking",)
+
     def __post_init__(self) -> None:
         require_room(2 * self.rows + self.test_rows * (self.rivals + 1), 20)
 

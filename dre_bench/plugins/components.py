@@ -16,7 +16,7 @@ from dre_bench.plugins.estimator import Estimator, Model
 from dre_bench.plugins.identity import canonical, code_identity, is_built_in, keyed, object_identity, parts_identity
 from dre_bench.plugins.parameters import as_spec, checked, defaults, setting_text
 from dre_bench.plugins.tuning import MOST_SETTINGS, Tuned, draw_settings
-from dre_bench.protocol import Dataset, InputError, SearchSpace, Spec, Traits
+from dre_bench.protocol import Dataset, InputError, SearchSpace, Spec, Traits, cites_of
 from dre_bench.released.keys import route_marks
 
 _log = logging.getLogger(__name__)
@@ -29,7 +29,7 @@ class Component:
     identity: Any  # canonical JSON
     build: Callable[[], Any]  # a fresh instance, so that no state passes from one trial to the next
     keyed: Mapping[str, Any]  # the parameters that count toward keys and seeds
-    traits: Traits = field(default_factory=Traits)  # of a method
+    traits: Traits = field(default_factory=Traits)  # a dataset has `cites` alone
     space: SearchSpace = field(default_factory=dict)  # what tuning may vary
     budget: int = 1  # the settings that it tries
 
@@ -65,15 +65,16 @@ def name_of(spec: Spec) -> str:
     return (target if isinstance(target, type) else type(target)).__name__
 
 
-def resolve(kind: registry.Kind, spec: Spec, fixed: Collection[str] = ()) -> Component:
-    """Tuning leaves the ``fixed`` parameters alone."""
+def resolve(kind: registry.Kind, spec: Spec, fixed: Collection[str] = (), *, to_fit: bool = True) -> Component:
+    """Tuning leaves the ``fixed`` parameters alone. A built-in needs its libraries only ``to_fit``."""
     name, target = name_of(spec), target_of(kind, spec)
     if not any(hasattr(target, verb) for verb in registry.VERBS[kind]):
         raise InputError(f"{name} is no {kind}: it has no `{registry.VERBS[kind][0]}`.")
-    require_modules(getattr(target, "requires", ()), name)
+    if to_fit or not (isinstance(target, type) and is_built_in(target)):
+        require_modules(getattr(target, "requires", ()), name)
     component = _component(name, target, spec.params)
     if kind != "method":
-        return component
+        return replace(component, traits=Traits(cites=cites_of(target)))
     method = component.build()
     if is_classifier(method):
         component = replace(component, build=partial(Classifier, component.build))

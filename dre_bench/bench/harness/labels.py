@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from dre_bench.plugins.parameters import with_settings
+
 
 def distinctions(datasets: Sequence[Mapping[str, Any]], ignore: str | None = None) -> list[str]:
     """What sets each dataset apart from the others, of its ``name`` and ``params``."""
@@ -18,6 +20,14 @@ def distinctions(datasets: Sequence[Mapping[str, Any]], ignore: str | None = Non
         return " ".join([name, *settings] if len(first) > 1 else settings)
 
     return [words(dataset["name"], dataset["params"]) for dataset in datasets]
+
+
+def task_names(run: Mapping[str, Any]) -> list[str]:
+    """Each dataset's given label, or else its name and parameters, which are the same in any run."""
+    return [
+        x["label"] if x["named"] else with_settings(x["name"], {key: x["params"][key] for key in x["keyed"]})
+        for x in run["datasets"]
+    ]
 
 
 def facets(run: Mapping[str, Any]) -> dict[str, dict[int, str]]:

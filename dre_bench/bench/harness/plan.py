@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from dre_bench.bench.harness.cautions import cautions, value_on
 from dre_bench.bench.harness.labels import distinctions, numbered
 from dre_bench.bench.harness.rows import Row, make_rows
 from dre_bench.plugins.components import Component, name_of, plain_value, require_modules, resolve, resolve_dataset
@@ -78,7 +79,10 @@ def make_plan(
             *({"kind": type(figure).__name__.lower(), **asdict(figure)} for figure in suite.figures),
             *({"kind": "sweep", "name": f"sweep_{name}", "parameter": name} for name in suite.sweep),
         ],
-        "rows": {row.label: _describe_row(row, by_row[row.label][0]) for row in rows},
+        "rows": {
+            row.label: _describe_row(row, by_row[row.label][0]) | cautions(row, by_row[row.label], shapes, suite)
+            for row in rows
+        },
         "metrics": [{"key": key, "name": x.name, "title": x.title, "better": x.better} for key, x in metrics.items()],
         "datasets": _describe_datasets(datasets, shapes, contents),
         "cells": [
@@ -132,16 +136,12 @@ def _check_across(suite: Suite, chosen: Sequence[Component]) -> None:
 def _methods_for(row: Row, datasets: Sequence[Component]) -> list[Component]:
     if any(isinstance(value, PerDataset) for value in row.spec.params.values()):
         return [_method_for(row.spec, dataset, row.fixed) for dataset in datasets]
-    return [resolve("method", row.spec, row.fixed)] * len(datasets)
+    return [resolve("method", row.spec, row.fixed, to_fit=False)] * len(datasets)
 
 
 def _method_for(spec: Spec, dataset: Component, fixed: Collection[str] = ()) -> Component:
-    def value_here(value: Any) -> Any:
-        if not isinstance(value, PerDataset):
-            return value
-        return value.values.get(dataset.params.get(value.parameter), value.otherwise)
-
-    return resolve("method", replace(spec, params={key: value_here(x) for key, x in spec.params.items()}), fixed)
+    params = {key: value_on(dataset, value) for key, value in spec.params.items()}
+    return resolve("method", replace(spec, params=params), fixed, to_fit=False)
 
 
 def _describe_row(row: Row, method: Component) -> dict[str, Any]:
@@ -159,7 +159,10 @@ def _describe_row(row: Row, method: Component) -> dict[str, Any]:
 def _describe_datasets(
     specs: Sequence[Spec], datasets: Sequence[Component], contents: Sequence[str]
 ) -> list[dict[str, Any]]:
-    facts = [{"name": dataset.name, "params": canonical(dataset.params)} for dataset in datasets]
+    facts = [
+        {"name": dataset.name, "params": canonical(dataset.params), "cites": list(dataset.traits.cites)}
+        for dataset in datasets
+    ]
     labels = [spec.label or words or name_of(spec) for spec, words in zip(specs, distinctions(facts), strict=True)]
     return [
         {**own, "label": label, "named": bool(spec.label), "key": key, "keyed": list(dataset.keyed)}

@@ -4,13 +4,14 @@ import json
 import logging
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from dre_bench.bench.harness.labels import task_names
 from dre_bench.bench.harness.shipped import borrowed_trials
 from dre_bench.bench.harness.store import FIT, Record, Store, read_description
 from dre_bench.plugins.digests import file_digest
@@ -58,11 +59,27 @@ class Results:
         return frame[columns + [name for name in frame if name not in columns]]
 
     def with_datasets(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """Replace ``column`` with the dataset's name and parameters, and add the swept parameters."""
+        """Replace ``column`` with the dataset's name and parameters, and add the swept parameters and ``task``."""
         swept = pd.DataFrame([row["swept"] for row in self.rows.values()], list(self.rows), dtype=object)
         frame = frame.join(_beside(frame, swept), on="method")
         datasets = pd.DataFrame([{"dataset": x["name"], **x["params"]} for x in self.run["datasets"]], dtype=object)
-        return frame.join(_beside(frame, datasets), on="column").drop(columns="column")
+        frame = frame.join(_beside(frame, datasets), on="column")
+        # A parameter of that name had the column first.
+        name = "task_label" if "task" in frame else "task"
+        return frame.assign(**{name: frame["column"].map(dict(enumerate(task_names(self.run))))}).drop(columns="column")
+
+    def of_rows(self, names: Mapping[str, str | None]) -> "Results":
+        """Only these rows, in this order, with any new titles."""
+        rows = {
+            label: {**self.rows[label], "title": name or self.rows[label]["title"]} for label, name in names.items()
+        }
+        cells = [cell for label in names for cell in self.run["cells"] if cell["label"] == label]
+        scores, fits = (frame[frame["method"].isin(list(names))] for frame in (self.scores, self.fits))
+        return replace(self, run={**self.run, "rows": rows, "cells": cells}, scores=scores, fits=fits)
+
+    def cell_title(self, cell: Mapping[str, Any]) -> str:
+        datasets = self.run["datasets"]
+        return f"{self.rows[cell['label']]['title']}" + f", {datasets[cell['column']]['label']}" * (len(datasets) > 1)
 
     def histories(self, cell: Mapping[str, Any], series: str) -> list[Array]:
         trials = [trial for trial in range(self.run["trials"]) if self.store.settled(cell["key"], trial)]

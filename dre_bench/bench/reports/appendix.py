@@ -38,9 +38,11 @@ def bibliography() -> dict[str, str]:
 
 
 def references(results: Results) -> str:
-    """A method cites by key, or gives a whole entry."""
+    """A method or dataset cites by key, or gives a whole entry."""
     known = bibliography()
-    cited = dict.fromkeys(key for row in results.rows.values() for key in row["cites"])
+    cited = dict.fromkeys(
+        key for row in (*results.rows.values(), *results.run["datasets"]) for key in row.get("cites", ())
+    )
     return "".join(f"{known.get(key, key).strip()}\n\n" for key in cited if key in known or key.lstrip()[:1] == "@")
 
 

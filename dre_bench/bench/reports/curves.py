@@ -17,20 +17,23 @@ _MOST_POINTS = 500
 _TITLES = {"loss": "Training loss", "mean_ratio": "Mean ratio, denominator"}
 
 
-def curves(results: Results, view: Mapping[str, Any]) -> tuple[Figure, str]:
+def curves(results: Results, view: Mapping[str, Any]) -> tuple[Figure, str] | None:
+    """A row that kept no such history gets no panel."""
     run, styles = results.run, line_styles(results.methods, results.floor)
-    contents = list(product(view["series"], run["cells"]))
-    figure, all_axes = panels(len(contents), min(len(run["cells"]), 3))
+    contents = [
+        (series, cell, histories)
+        for series, cell in product(view["series"], run["cells"])
+        if (histories := [history for history in results.histories(cell, series) if len(history)])
+    ]
+    if not contents:
+        return None
+    figure, all_axes = panels(len(contents), min(len({cell["key"] for _, cell, _ in contents}), 3))
     headings = []
-    for axes, (series, cell) in zip(all_axes, contents, strict=True):
-        title = cell["label"] + f", {run['datasets'][cell['column']]['label']}" * (len(run["datasets"]) > 1)
-        histories = [history for history in results.histories(cell, series) if len(history)]
+    for axes, (_, cell, histories) in zip(all_axes, contents, strict=True):
         overflowed = sum(not np.isfinite(history).all() for history in histories)
-        count = f"{overflowed} of {len(histories)} not finite" if histories else "no history"
-        headings.append(f"{title}\n{count}")
-        if histories:
-            _draw(axes, percentiles(histories), styles[cell["label"]]["color"])
-    label_panels(all_axes, headings, "Step", [_TITLES.get(series, series) for series, _ in contents])
+        headings.append(f"{results.cell_title(cell)}\n{overflowed} of {len(histories)} not finite")
+        _draw(axes, percentiles(histories), styles[cell["label"]]["color"])
+    label_panels(all_axes, headings, "Step", [_TITLES.get(series, series) for series, _, _ in contents])
     return figure, "Median, with 45-55% and 2.5-97.5% bands. Overflow is drawn at ±1e38, and NaN holds the last value."
 
 

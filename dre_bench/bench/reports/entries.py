@@ -1,7 +1,8 @@
 """A table in no particular format, and how a score, a row and their notes are written in one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,24 +57,27 @@ def row_title(results: Results, label: str) -> Entry:
     return Entry(results.rows[label]["title"] + row_marks(results, label))
 
 
-def score_entry(run: Mapping[str, Any], row: Mapping[Any, Any], *, relative: bool = False) -> Entry:
+def score_entry(
+    run: Mapping[str, Any], row: Mapping[Any, Any], *, relative: bool = False, digits: int | None = None
+) -> Entry:
     """One cell, from a row of the summary."""
-    center = run["summary"]
+    center, written = run["summary"], partial(number, digits=digits or 3)
     if not row["ok"]:
         text = "n/a"
     elif relative:
-        text = f"{row['relative']:.2f}" if 0.095 <= abs(row["relative"]) < 100 else number(row["relative"])
+        is_near_one = digits is None and 0.095 <= abs(row["relative"]) < 100
+        text = f"{row['relative']:.2f}" if is_near_one else written(row["relative"])
     elif center == "median":
-        text = f"{number(row['median'])} ({number(row['lower_quartile'])}, {number(row['upper_quartile'])})"
+        text = f"{written(row['median'])} ({written(row['lower_quartile'])}, {written(row['upper_quartile'])})"
     else:
-        text = f"{number(row['mean'])} ({number(row['sd'])})" if row["ok"] > 1 else number(row["mean"])
+        text = f"{written(row['mean'])} ({written(row['sd'])})" if row["ok"] > 1 else written(row["mean"])
     if row["ok"] and row["beats_constant"] is False:
         text += "†"
     counts: dict[str, int] = {status: row[status] for status in FAILED}
     counts["not run"] = run["trials"] - row["ok"] - sum(counts.values())
     remarks = [f"{count} {status}" for status, count in counts.items() if count]
     if center == "mean" and row["decided_by_few"]:
-        remarks.append(f"median {number(row['median'] * (row['relative'] / row['mean'] if relative else 1))}")
+        remarks.append(f"median {written(row['median'] * (row['relative'] / row['mean'] if relative else 1))}")
     return Entry(text, bool(row["best"]), ", ".join(remarks))
 
 
@@ -103,7 +107,15 @@ def score_note(
         sentences.append("§: not tuned, for want of a search space or a budget.")
     if "‡" in marks:
         sentences.append("‡: scores shipped with dre_bench.")
-    return " ".join(sentences)
+    return " ".join([*sentences, *_cautions([results.rows[label] for label in labels])])
+
+
+def _cautions(rows: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+    if designed := [row["title"] for row in rows if row.get("designed_here")]:
+        yield f"Designed on tasks of such a kind, so not independent evidence: {', '.join(designed)}."
+    departures = {row["family"]: row["departures"] for row in rows if row.get("departures")}
+    for title, names in departures.items():
+        yield f"{title} has other settings than the suite gives its own rows: {', '.join(names)}."
 
 
 def _budget_sentence(rows: Sequence[Mapping[str, Any]]) -> str:
@@ -118,6 +130,7 @@ def _mark_sentences(trials: int, has_floor: bool) -> list[str]:
     if trials < LEAST_TRIALS:
         return ["Bold: the best; there are too few trials for a test.", *["†: no better than constant."] * has_floor]
     return [
-        "Bold: the best, and those up to the first that is significantly worse (paired tests, 5% for each column).",
+        "Bold: the best, and those up to the first that is significantly worse than it.",
         *["†: not significantly better than constant."] * has_floor,
+        "Each mark is one paired t-test between two rows, at 5%, uncorrected.",
     ]

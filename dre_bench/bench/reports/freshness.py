@@ -8,7 +8,7 @@ from dre_bench.common.files import write_text
 from dre_bench.plugins.identity import digest
 
 _STAMP = ".report"  # a digest of the state, and then the terminal's tables
-_LAYOUT = 4  # raised when a report of the same results would say something else
+_LAYOUT = 5  # raised when a report of the same results would say something else
 
 
 def current_text(results: Results, folder: Path) -> str | None:

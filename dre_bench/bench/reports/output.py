@@ -10,6 +10,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from dre_bench.bench.harness.results import Results
+from dre_bench.bench.reports.against_truth import against_truth
 from dre_bench.bench.reports.appendix import references, settings_latex, settings_table
 from dre_bench.bench.reports.curves import curves
 from dre_bench.bench.reports.formats import as_markdown, as_text
@@ -81,6 +82,7 @@ def _figures(results: Results, summary: pd.DataFrame) -> dict[str, tuple[Figure,
         draw = {"trend": trend, "sweep": sweep}.get(view["kind"])
         figures[view["name"]] = draw(results, summary, view) if draw else curves(results, view)
     overviews = {"critical_difference": critical_difference, "accuracy_against_time": trade_off}
+    figures["against_truth"] = against_truth(results)
     return figures | {name: draw(results, summary) for name, draw in overviews.items()}
 
 

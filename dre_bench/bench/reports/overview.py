@@ -13,7 +13,7 @@ _MOST_ROWS = 40
 
 
 def trade_off(results: Results, summary: pd.DataFrame) -> tuple[Figure, str] | None:
-    """Shipped scores have no times, so their rows are left out. One point alone shows nothing."""
+    """Rows with no times are left out. One point alone shows nothing."""
     metric = results.run["metrics"][0]
     ranks = complete_datasets(summary, metric["name"]).groupby("method")["rank"].mean()
     seconds = results.fits.groupby("method")["seconds"].mean().dropna().clip(lower=1e-3)
@@ -38,12 +38,10 @@ def critical_difference(results: Results, summary: pd.DataFrame) -> tuple[Figure
     """Mean ranks over the datasets, with Nemenyi's critical difference (Demšar 2006)."""
     metric = results.run["metrics"][0]
     own = complete_datasets(summary, metric["name"])
-    values = own.pivot(index="method", columns="column", values=results.run["summary"])
-    methods, datasets = values.shape
+    methods, datasets = own["method"].nunique(), own["column"].nunique()
     if not metric["better"] or methods < 2 or datasets < 3:
         return None
-    signed = values.to_numpy() * (1 if metric["better"] == "lower" else -1)
-    ranks = pd.Series(statistics.ranks(signed).mean(1), values.index).sort_values()[:_MOST_ROWS]
+    ranks = own.groupby("method")["rank"].mean().sort_values()[:_MOST_ROWS]
     difference = statistics.critical_difference(methods, datasets)
     figure = Figure(figsize=(COLUMN, 0.6 + 0.15 * len(ranks)), layout="constrained")
     axes, places = figure.add_subplot(), np.arange(len(ranks))
@@ -53,5 +51,5 @@ def critical_difference(results: Results, summary: pd.DataFrame) -> tuple[Figure
     axes.set(xlabel=f"Mean rank on {datasets} datasets", xlim=(0.5, methods + 0.5), ylim=(len(ranks) - 0.4, -0.6))
     return figure, (
         f"{metric['title']}. Two methods differ at 5% where their bars do not overlap: each bar is one critical "
-        f"difference, {difference:.1f} ranks, by Nemenyi's test. A cell with no score ranks last."
+        f"difference, {difference:.1f} ranks, by Nemenyi's test. Ranks are of single trials, and a failed one is last."
     )

@@ -13,7 +13,6 @@ from dre_bench.protocol import Array
 
 LEVEL = 0.05
 LEAST_TRIALS = 5  # for a test
-_MOST_LEADERS = 10
 Center = Literal["mean", "median"]
 
 
@@ -32,33 +31,32 @@ def shown(scores: Array, center: Center) -> Array:
 
 
 def bold(scores: Array, center: Center = "mean") -> np.ndarray:
-    """The best, and those behind it up to the first that is significantly worse than another.
+    """The best, and those behind it up to the first that is significantly worse than it.
 
     With too few trials, the best alone.
     """
     values, counts = shown(scores, center), (~np.isnan(scores)).sum(1)
     if np.isnan(values).all():
         return np.zeros(len(scores), bool)
-    if counts.max() < LEAST_TRIALS:
-        return np.asarray(values == np.nanmin(values))
-    # An average that leaves failures out is flattering, so only those that leave out fewest can rule others out.
-    leaders = [row for row in np.argsort(values) if counts[row] == counts.max()][:_MOST_LEADERS]
-    ahead, behind = np.nonzero(values[leaders][:, None] < values)
-    # Corrected over all pairs, because the leaders were picked from these same scores.
-    pairs = max(1, (counts > 0).sum() * ((counts > 0).sum() - 1) / 2)
-    told = 2 * _p_lower(scores[leaders][ahead], scores[behind], center) <= LEVEL / pairs
-    limit = values[behind[told | (counts[behind] < LEAST_TRIALS)]].min(initial=np.inf)
-    return np.asarray((values <= values[leaders[0]]) | (values < limit))
+    # An average that leaves failures out is flattering, so the best is among those that leave out fewest.
+    best = next(row for row in np.argsort(values) if counts[row] == counts.max())
+    is_out = (versus(scores, best, center) < 0) | ((counts < LEAST_TRIALS) & (values > values[best]))
+    return np.asarray((values <= values[best]) | (values < values[is_out].min(initial=np.inf)))
 
 
 def versus(scores: Array, rival: int, center: Center = "mean") -> np.ndarray:
-    """1 where a method is significantly better than ``rival``, -1 where it is worse, and else 0."""
-    values, others = shown(scores, center), np.flatnonzero(np.arange(len(scores)) != rival)
-    ahead = (values[others] < values[rival]).astype(int) - (values[others] > values[rival])
-    lower, higher = np.where(ahead > 0, others, rival), np.where(ahead > 0, rival, others)
-    verdicts = np.zeros(len(scores), int)
-    verdicts[others] = ahead * holm(2 * _p_lower(scores[lower], scores[higher], center))
-    return verdicts
+    """1 where a method is significantly better than ``rival``, -1 where it is worse, and else 0.
+
+    Each is a paired t-test of those two rows alone, and counts only if it agrees with the averages that are shown.
+    """
+    values = shown(scores, center)
+    ahead = (values < values[rival]).astype(int) - (values > values[rival])
+    with quiet():
+        gains = _gains(scores, scores[rival])
+        count = (~np.isnan(gains)).sum(1)
+        statistic = np.nanmean(gains, 1) / np.nanstd(gains, 1, ddof=1) * np.sqrt(count)
+        is_told = (count >= LEAST_TRIALS) & (ahead * statistic > special.stdtrit(count - 1, 1 - LEVEL / 2))
+    return np.asarray(ahead * is_told)
 
 
 def interval(scores: Array, center: Center = "mean") -> tuple[float, float]:
@@ -109,34 +107,9 @@ def quiet() -> Iterator[None]:
         yield
 
 
-def _p_lower(lower: Array, higher: Array, center: Center) -> Array:
-    """One-sided p-values that each row of ``lower`` has the lower mean or median; 1 where there is no evidence.
-
-    A method that is usually good and now and then terrible looks better than its mean in a few trials. So positive
-    scores must also pass on the log scale, charged half their excess variance there, as a log-normal mean is.
-    """
-    with quiet():
-        paired = ~np.isnan(lower) & ~np.isnan(higher)
-        lower, higher = (np.where(paired, x.clip(-1e150, 1e150), np.nan) for x in (lower, higher))
-        positive = np.asarray(~((lower <= 0) | (higher <= 0)).any(1))
-        logs = np.log(lower), np.log(higher)
-        if center == "median":
-            return _t_test(np.where(positive[:, None], logs[1] - logs[0], higher - lower), cap_losses=True)
-        squares = [np.square(x - np.nanmean(x, 1, keepdims=True)) for x in logs]
-        count = paired.sum(1, keepdims=True)
-        excess = (squares[0] - squares[1]) / 2 * (count + 1) / (count - 3)  # few trials tend to understate it
-        on_logs = _t_test(logs[1] - logs[0] - excess * (np.nanmean(excess, 1, keepdims=True) > 0))
-        on_scores = _t_test(higher - lower)
-    # Both must pass alone. The stronger, doubled for having been picked, then bears any correction for many tests.
-    weaker, stronger = np.maximum(on_scores, on_logs), np.minimum(on_scores, on_logs)
-    return np.where(positive, np.where(weaker <= LEVEL / 2, 2 * stronger, 1), on_scores)
-
-
-def _t_test(gains: Array, *, cap_losses: bool = False) -> Array:
-    """Capping a gain only understates the mean, and keeps one huge gain from hiding in its own variance."""
-    count = (~np.isnan(gains)).sum(1)
-    cap = (np.nanmedian(np.where(gains == 0, np.nan, np.abs(gains)), axis=1) * np.sqrt(count))[:, None]
-    gains = gains.clip(-cap if cap_losses else None, cap)
-    statistic = np.nanmean(gains, 1) / np.nanstd(gains, 1, ddof=1) * np.sqrt(count)
-    p_values = special.stdtr(count - 1, -statistic)
-    return np.where(np.isnan(p_values) | (count < LEAST_TRIALS), 1.0, p_values)
+def _gains(own: Array, rival: Array) -> Array:
+    """(b - a) / (a + b), which one huge score cannot decide. For two rows with scores of both signs, b - a."""
+    own, rival = np.broadcast_arrays(own.clip(-1e150, 1e150), rival.clip(-1e150, 1e150))
+    is_mixed = ((own < 0) | (rival < 0)).any(1) & ((own > 0) | (rival > 0)).any(1)
+    sizes = np.where(np.reshape(is_mixed, (-1, 1)) | (own == rival), 1, np.abs(own + rival))
+    return np.asarray((rival - own) / sizes)

@@ -26,9 +26,8 @@ def summarize(
         signed = -scores if metric["better"] == "higher" else scores
         with statistics.quiet():
             facts = _describe(scores, statuses, center)
-            facts["relative"] = (
-                facts[center] / facts[center][everyone.index(results.floor)] if results.floor else np.nan
-            )
+            unit = facts[center][everyone.index(results.floor)] if results.floor else np.nan
+            facts["relative"] = facts[center] / (unit or np.nan)
             frame = pd.DataFrame({"method": everyone, "column": column, "metric": metric["name"], **facts})
             if metric["better"] and results.floor:
                 frame["beats_constant"] = _beats(signed, everyone.index(results.floor), center)

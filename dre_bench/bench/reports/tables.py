@@ -114,7 +114,7 @@ def _ranks(results: Results, summary: pd.DataFrame) -> Table:
 def _cost(results: Results) -> Table:
     seconds = results.fits.groupby(["method", "column"])["seconds"].mean().dropna().reset_index()
     note = "One thread or one GPU. For neural methods this is a stack's time per trial: throughput, not latency."
-    note += " Shipped scores come with no times." * bool(results.shipped)
+    note += " A shipped row's time, where it has one, is of another machine." * bool(results.shipped)
     note += " These runs were merged, so the times may be of different machines." * ("merged" in results.run)
     return Table("Seconds per fit", note, _blocks(results, seconds, lambda row: Entry(number(row["seconds"]))))
 

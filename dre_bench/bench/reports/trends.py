@@ -114,7 +114,12 @@ def _positions(run: Mapping[str, Any], summary: pd.DataFrame, metric: str | None
 
 
 def _on_an_axis(values: Sequence[Any]) -> Sequence[float]:
-    return values if all(isinstance(value, int | float) for value in values) else range(len(values))
+    """Evenly spaced, if they are no numbers, or if a 0 rules out the log scale that they need."""
+    if not all(isinstance(value, int | float) for value in values):
+        return range(len(values))
+    distinct = sorted(set(values))
+    is_crowded = len(distinct) > 2 and distinct[0] <= 0 and np.diff(distinct).min() < 0.05 * np.ptp(distinct)
+    return [distinct.index(value) for value in values] if is_crowded else values
 
 
 def _mark(axes: Axes, ticks: Sequence[float], titles: Sequence[str]) -> None:

@@ -1,0 +1,35 @@
+"""Build the leaderboard's page and every reference run's report from the shipped scores: python -m benchmarks.reports.
+
+Nothing is fitted. They go to results/shipped, and the tables that the docs link to are renewed where a run is whole.
+"""
+
+import argparse
+from pathlib import Path
+
+import dre_bench
+from benchmarks.reference import ROOT, RUNS, plan_of, publish
+from dre_bench.bench.harness.shipped import borrow
+from dre_bench.bench.harness.store import Store, write_description
+
+OUT = ROOT / "results/shipped"
+
+
+def rebuild(name: str, data_dir: Path | None) -> None:
+    plan, folder = plan_of(name, data_dir), OUT / name
+    shipped = borrow(plan.description, Store(folder))
+    write_description(folder, {**plan.description, "command": f"make reference RUN={name}", "shipped": shipped})
+    trials = dre_bench.report(folder)
+    share = len(trials) / (len(plan.cells) * plan.trials * len(plan.metrics))
+    print(f"{folder / 'report.html'}: {share:.0%} of its trials are shipped", flush=True)
+    if share == 1:
+        publish(name, folder, "table.md")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data-dir", type=Path, help="for amazon, whose keys need its files; else it is left out")
+    data_dir = parser.parse_args().data_dir
+    dre_bench.leaderboard(out=OUT / "leaderboard.html")
+    for name in RUNS:
+        if name != "amazon" or data_dir:
+            rebuild(name, data_dir)

@@ -1,0 +1,40 @@
+"""What a reader must know of a row before comparing it with the others."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from dre_bench.bench.harness.rows import Row
+from dre_bench.plugins.components import Component, name_of
+from dre_bench.plugins.identity import canonical
+from dre_bench.plugins.parameters import as_spec
+from dre_bench.plugins.registry import built_in_module
+from dre_bench.protocol import PerDataset, Suite
+
+
+def cautions(row: Row, methods: Sequence[Component], datasets: Sequence[Component], suite: Suite) -> dict[str, Any]:
+    core = built_in_module("suite", "core")
+    kinds = core.DESIGNED_ON.get(methods[0].name, ()) if methods[0].traits.built_in and not row.spec.params else ()
+    designed_on = {spec.target for kind, _, spec in core.TASKS if kind in kinds}
+    return {
+        "designed_here": any(dataset.name in designed_on for dataset in datasets),
+        "departures": _departures(row, methods[0], datasets[0], suite),
+    }
+
+
+def _departures(row: Row, method: Component, dataset: Component, suite: Suite) -> list[str]:
+    """Of an added row: the parameters that the suite sets for its own rows, and that it has at none of those values."""
+    own = list(map(as_spec, suite.methods))
+    if (row.spec.label or name_of(row.spec)) in {spec.label or name_of(spec) for spec in own}:
+        return []
+    given: dict[str, list[Any]] = {}
+    for name, value in (item for spec in own for item in spec.params.items()):
+        given.setdefault(name, []).append(canonical(value_on(dataset, value)))
+    return [name for name, value in method.params.items() if name in given and canonical(value) not in given[name]]
+
+
+def value_on(dataset: Component, value: Any) -> Any:
+    return (
+        value.values.get(dataset.params.get(value.parameter), value.otherwise)
+        if isinstance(value, PerDataset)
+        else value
+    )

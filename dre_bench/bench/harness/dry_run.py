@@ -1,0 +1,40 @@
+"""What a run would find, and what it would have to compute."""
+
+from pathlib import Path
+
+import pandas as pd
+from tabulate import tabulate
+
+from dre_bench.bench.harness.labels import task_names
+from dre_bench.bench.harness.plan import Plan
+from dre_bench.bench.harness.shipped import borrow
+from dre_bench.bench.harness.store import Store
+from dre_bench.bench.succession import earlier_run
+
+
+def count_trials(plan: Plan, folder: Path, reference: bool, verbose: bool) -> pd.DataFrame:
+    """A trial that still lacks a score is left."""
+    store = Store(folder, {**earlier_run(folder).get("aliases", {}), **plan.description["aliases"]})
+    borrowed, tasks = borrow(plan.description, store)["trials"], task_names(plan.description)
+
+    def is_stored(key: str, trial: int) -> bool:
+        fit = store.find(key, trial)
+        scores = plan.metrics if fit and fit.status == "ok" else ()
+        return store.settled(key, trial) and all(store.settled(key, trial, metric) for metric in scores)
+
+    rows = []
+    for cell in plan.cells:
+        stored = sum(is_stored(cell.key, trial) for trial in range(plan.trials))
+        shipped = len(borrowed.get(cell.key, ())) * reference
+        rows.append(
+            (cell.label, cell.dataset.name, tasks[cell.column], stored, shipped, plan.trials - stored - shipped)
+        )
+    counts = pd.DataFrame(rows, columns=["method", "dataset", "task", "stored", "shipped", "left"])
+    if verbose:
+        totals = counts.groupby("method", sort=False)[["stored", "shipped", "left"]].sum()
+        print(tabulate(list(totals.itertuples()), ["method", *totals.columns]))
+        spared = (
+            "" if reference or not borrowed else f" With --reference, {sum(map(len, borrowed.values())):,} are shipped."
+        )
+        print(f"\n{counts['left'].sum():,} trials are left to compute.{spared}")
+    return counts

@@ -1,0 +1,68 @@
+"""The standing as one page, which holds its charting library and so opens offline."""
+
+import re
+from collections.abc import Mapping, Sequence
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+import numpy as np
+import pandas as pd
+from plotly.offline import get_plotlyjs
+
+from dre_bench.bench.reports.appendix import bibliography
+from dre_bench.bench.reports.entries import number
+from dre_bench.bench.reports.statistics import quiet
+from dre_bench.bench.standing.grid import Grid
+from dre_bench.bench.standing.scores import Score
+
+_LETTERS = {r"{\.z}": "ż", r"{\'i}": "í"}  # those in first authors' names
+
+
+def standing_page(grid: Grid, scores: Mapping[str, Score], standing: pd.DataFrame, notes: Sequence[str]) -> str:
+    """``scores`` has the ranked rows, best first."""
+    kinds = list(dict.fromkeys(task.kind for task in grid.tasks))
+    with quiet():
+        rows = [_row(label, grid, score, kinds) | standing.loc[label].to_dict() for label, score in scores.items()]
+    known = bibliography()
+    tasks = [{**task._asdict(), "papers": [_citation(known[key]) for key in task.cites]} for task in grid.tasks]
+    points = [{key: row[key] for key in ("label", "is_own", "scores", "times", "designed")} for row in rows]
+    folder = files(__package__)
+    page = jinja2.Environment(autoescape=True, trim_blocks=True).from_string(
+        (folder / "page.html.jinja").read_text("utf-8")
+    )
+    scripts = [get_plotlyjs(), (folder / "page.js").read_text("utf-8")]
+    return page.render(rows=rows, kinds=kinds, tasks=tasks, notes=notes, points=points, scripts=scripts)
+
+
+def _row(label: str, grid: Grid, score: Score, kinds: list[str]) -> dict[str, Any]:
+    """``scores``, ``times`` and ``designed`` have an entry for each kind, and a last for all."""
+    row = grid.rows[label]
+    seconds = np.nanmean(row.seconds, 1)
+    times = [*(np.nanmean(seconds[[task.kind == kind for task in grid.tasks]]) for kind in kinds), np.nanmean(seconds)]
+    on_tasks = [
+        {
+            "share": share,
+            "error": f"{number(np.nanmean(values))} ({number(np.nanstd(values, ddof=1))})",
+            "seconds": np.nan_to_num(time),
+            "failed": np.isnan(values).sum(),
+        }
+        for share, values, time in zip(score.tasks.clip(-1, 1), row.values, seconds, strict=True)
+    ]
+    return {
+        "label": label,
+        "is_own": row.is_own,
+        "scores": score.kinds.round(4).tolist(),
+        "times": np.nan_to_num(times).clip(1e-3).round(4).tolist(),
+        "designed": [*(kind in row.designed_on for kind in kinds), bool(row.designed_on)],
+        "on_tasks": on_tasks,
+    }
+
+
+def _citation(entry: str) -> str:
+    fields = dict(re.findall(r"^\s*(\w+) = \{(.*)\},?$", entry, re.MULTILINE))
+    author = fields["author"].partition(",")[0]
+    for code, letter in _LETTERS.items():
+        author = author.replace(code, letter)
+    others = " et al." if " and " in fields["author"] else ""
+    return f"{author}{others} ({fields['year']}), {re.sub('[{}]', '', fields['title'])}"
