@@ -39,11 +39,40 @@ RUNS: dict[str, dict[str, Any]] = {
     "kl-sweep": {"suite": "kl-sweep", "trials": 5},
     "amazon": {"suite": "amazon"},
 }
-# Rows that are not shipped for today's code, so that `--reference` computes them afresh: by run, and "*" for all runs.
+# Rows that are not shipped for today's code, so that `--reference` computes them afresh: by run, and "*" for all other runs.
 # The test of keys passes over these alone. Refresh a method's rows, and then take it out.
 OUTDATED = {
+    "core": {
+        "alpha_div",
+        "auto",
+        "balanced",
+        "bnre",
+        "boosting",
+        "contrastive",
+        "ensemble",
+        "flow_matching",
+        "flow_ratio",
+        "gibbs_kl",
+        "hellinger",
+        "kernel_logistic",
+        "kl",
+        "kliep",
+        "kmm",
+        "logistic",
+        "mdre",
+        "mine",
+        "mixture_ratio",
+        "neighbors",
+        "nnbd_lsif",
+        "pearson",
+        "rulsif",
+        "standard_alpha_div",
+        "telescoping",
+        "time_score",
+        "ulsif",
+    },
     "*": {"auto", "boosting", "logistic", "balanced", "bnre", "ensemble", "flow_matching"},
-    "beyond-normal": {"mine", "gibbs_kl", "gan"},  # which now pair their rows afresh
+    "beyond-normal": {"auto", "mine", "gibbs_kl", "gan"},  # the last three now pair their rows afresh
 }
 
 

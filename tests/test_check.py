@@ -14,6 +14,8 @@ QUICKER = {
     "bnre": use("bnre", epochs=30, strength=1.0),  # the full penalty slows the first hundred steps
     "flow_matching": use("flow_matching", epochs=25, hidden=(32,), steps=3, learning_rate=0.02, averaging=0.9),
     "auto": use("auto", folds=2, most_rows=150),
+    "flow_ratio": use("flow_ratio", epochs=3),
+    "telescoping": use("telescoping", epochs=4),
     "logistic": use("logistic", folds=2),
 }
 

@@ -1,4 +1,4 @@
-"""Exit codes and messages, from a real command line."""
+"""Exit codes and messages, of the command line."""
 
 import inspect
 import subprocess
@@ -8,10 +8,26 @@ import pytest
 import typer
 
 import dre_bench
+from dre_bench.cli import main as cli_main
 from dre_bench.cli.main import app
 from dre_bench.reading.loading import Spelling
 from dre_bench.weighting.encoding.pair import Reader, ReaderOptions
 from tests.helpers import write_method
+
+
+@pytest.fixture
+def main(folder, monkeypatch, capsys):
+    """In this process, which spares the imports."""
+
+    def call(arguments, code):
+        monkeypatch.setattr(sys, "argv", ["dre-bench", *arguments.split()])
+        monkeypatch.setattr(sys, "path", sys.path.copy())
+        with pytest.raises(SystemExit) as ending:
+            cli_main.main()
+        assert ending.value.code == code
+        return "".join(capsys.readouterr())
+
+    return call
 
 
 def test_help_imports_nothing_slow():
@@ -31,16 +47,18 @@ def test_help_imports_nothing_slow():
         ("weights --numerator a.csv --denominator b.csv --out w.csv", "Cannot read a.csv"),
     ],
 )
-def test_bad_usage_exits_2_without_a_traceback(cli, arguments, message):
-    output = cli(*arguments.split(), expect=2)
-    assert message in output
-    assert "Traceback" not in output
+def test_bad_usage_exits_2_with_one_message(arguments, message, main):
+    assert message in main(arguments, 2)
 
 
-def test_errors_in_trials_or_checks_exit_1(cli):
+def test_errors_in_trials_or_checks_exit_1(main, no_figures):
     write_method("raises", fit="1 / 0")
-    assert "ZeroDivisionError" in cli("run", "--suite", "smoke", "--method", "raises", "--jobs", 1, expect=1)
-    assert "FAIL fit" in cli("check", "raises", expect=1)
+    assert "ZeroDivisionError" in main("run --suite smoke --method raises", 1)
+    assert "FAIL fit" in main("check raises", 1)
+
+
+def test_a_real_process_gives_no_traceback(cli):
+    assert cli("report", "nowhere", expect=2).startswith("Error: nowhere holds no run")
 
 
 def test_every_exported_name_resolves():
@@ -54,7 +72,9 @@ def test_the_package_lists_its_names_and_has_a_version_of_its_own():
 
 def test_a_benchmark_run_imports_nothing_of_the_weighting_wing(folder):
     write_method("mine", fit="import sys; assert not any('dre_bench.weighting' in x for x in sys.modules)")
-    command = "-X importtime -m dre_bench run --suite smoke --method mine --reference --trials 1 --jobs 1"
+    command = (
+        "-X importtime -m dre_bench run --suite smoke --where dim=10 --method mine --reference --trials 1 --jobs 1"
+    )
     done = subprocess.run([sys.executable, *command.split()], capture_output=True, text=True, check=True)
     assert "dre_bench.bench.reports.output" in done.stderr
     assert "dre_bench.weighting" not in done.stderr

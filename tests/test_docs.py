@@ -26,10 +26,9 @@ RESULTS = {
 
 
 @pytest.mark.parametrize("page", RESULTS)
-def test_examples_run(page, folder, request, monkeypatch):
-    monkeypatch.setattr(smoke, "SUITE", replace(smoke.SUITE, datasets=smoke.SUITE.datasets[:1], trials=1))
-    if page != "running.md":  # which draws them for all
-        request.getfixturevalue("no_figures")
+def test_examples_run(page, folder, no_figures, monkeypatch):
+    small = [dre_bench.use("gaussian_shift", dim=10, rows=100, test_rows=100)]
+    monkeypatch.setattr(smoke, "SUITE", replace(smoke.SUITE, datasets=small, trials=1))
     text = (ROOT / "docs" / page).read_text("utf-8")
     for saved_as, language, code in re.findall(r"(?:Save this as `(\S+)`:\n\n)?```(sh|python)\n(.*?)```", text, re.S):
         if saved_as:

@@ -45,7 +45,7 @@ def modest(name):
 def test_weights_belong_to_the_denominator_and_a_swap_turns_them_round(name, pair):
     numerator, denominator = pair.numerator[:150], pair.denominator
     forward, backward = (
-        make_method(name if name in (*LOSSES, "auto") else modest(name)).fit(*samples)
+        make_method(name if name in LOSSES else modest(name)).fit(*samples)
         for samples in [(numerator, denominator), (denominator, numerator)]
     )
     weights = forward.ratio(denominator)
@@ -122,23 +122,20 @@ def test_the_mean_ratio_is_near_one_at_any_size(name, rows):
     assert model.ratio(denominator).mean() == pytest.approx(1, abs=slack)
 
 
-@every_kind
-def test_a_seed_fixes_the_fit_and_global_random_state_is_untouched(name, pair):
-    def state():
-        return pickle.dumps((np.random.get_state(), random.getstate(), torch.get_rng_state().numpy()))  # noqa: NPY002
-
+@pytest.mark.parametrize("name", ["gan", "flow_matching", "flow_ratio", "time_score", "boosting"])
+def test_a_fit_does_not_read_global_random_state(name, pair):
+    """These use libraries that have one. `check` sees that no built-in changes it."""
     method = make_method(brief(name))
     first = method.fit(*pair, seed=3).ratio(pair.denominator)
     np.random.random(), random.random(), torch.rand(1)  # noqa: NPY002
-    before = state()
     np.testing.assert_array_equal(method.fit(*pair, seed=3).ratio(pair.denominator), first)
-    assert state() == before
 
 
 @pytest.mark.parametrize(
-    ("name", "case"), [*((name, "shifted") for name in KINDS), ("auto", "uniform"), ("ulsif", "uniform")]
+    ("name", "case"), [*((name, "shifted") for name in ("balanced", "gan", "kliep", "logistic")), ("ulsif", "uniform")]
 )
 def test_poor_overlap_is_announced(name, case, pair):
+    """The warning looks at the rows, so a method of each family is enough."""
     rng = np.random.default_rng(0)
     samples = {
         "shifted": (pair.numerator + np.array([20, 0]), pair.denominator),
@@ -179,8 +176,7 @@ def test_memory_is_linear_in_the_rows(name):
     assert largest.bytes > 0 or name not in BY_EPOCHS
 
 
-@pytest.mark.parametrize("name", ["ulsif", "kliep"])
-@pytest.mark.parametrize(("rows", "columns"), [((100_000, 40_000), 24), ((12_000, 12_000), 400)])
+@pytest.mark.parametrize(("name", "rows", "columns"), [("ulsif", (100_000, 40_000), 24), ("kliep", (12_000,) * 2, 400)])
 def test_kernel_methods_take_long_and_wide_samples(name, rows, columns):
     rng = np.random.default_rng(0)
     numerator, denominator = (rng.standard_normal((count, columns)) for count in rows)

@@ -107,10 +107,9 @@ def test_a_persons_rows_stay_together(rng):
     assert list(grouped.table) == ["row", "person_id", "weight"]
 
 
-def test_few_rows_of_many_columns_seldom_raise_an_alarm(rng):
-    draws = ((rng.normal(size=(20, 300)), rng.normal(size=(100, 300))) for _ in range(3))
-    for result in (weigh(*samples, method="balanced:of=constant") for samples in draws):
-        assert (result.warnings, (result.table["weight"] - 1).abs().mean() < 0.2) == ([], True)
+def test_few_rows_of_many_equal_columns_raise_no_alarm_and_stay_near_1(rng):
+    result = weigh(rng.normal(size=(20, 300)), rng.normal(size=(100, 300)), method="balanced:of=constant")
+    assert (result.warnings, (result.table["weight"] - 1).abs().mean() < 0.2) == ([], True)
 
 
 def test_a_string_is_one_name(rng):

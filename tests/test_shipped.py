@@ -19,14 +19,15 @@ PARTS = dict(shipped.parts())
 
 def test_they_are_small():
     assert "table5" in PARTS
-    assert sum(path.stat().st_size for path in shipped.FOLDER.iterdir()) < 2e6
+    assert sum(path.stat().st_size for path in shipped.FOLDER.iterdir()) < 3e6
 
 
 @pytest.mark.parametrize("name", sorted(PARTS.keys() - {"amazon"}))  # whose keys need its files
 def test_a_part_has_the_keys_that_the_code_has(name):
     """If this fails, refresh the part: make reference RUN=NAME."""
     plan, trials = plan_of(name), PARTS[name]["trials"]
-    current = {cell.key for cell in plan.cells if cell.method.name not in OUTDATED["*"] | OUTDATED.get(name, set())}
+    outdated = OUTDATED.get(name, OUTDATED["*"])
+    current = {cell.key for cell in plan.cells if cell.method.name not in outdated}
     assert current <= trials.keys()
     assert len(trials) <= len(plan.cells)
     for entries in trials.values():

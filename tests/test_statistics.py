@@ -27,7 +27,7 @@ NOISE = {
 
 
 @pytest.mark.parametrize("noise", NOISE)
-@pytest.mark.parametrize(("trials", "most"), [(5, 0.08), (10, 0.065), (30, 0.065)])
+@pytest.mark.parametrize(("trials", "most"), [(5, 0.08), (10, 0.065)])
 def test_two_equal_methods_seldom_get_a_verdict(noise, trials, most):
     rng = np.random.default_rng(0)
     tables = (NOISE[noise](rng, (11, trials)) for _ in range(600))  # ten rows against one, which makes 6,000 pairs

@@ -33,7 +33,7 @@ def start():
         from dre_bench.metrics.truth import MSE
 
         datasets = [use("mixture", rows=60)]
-        SUITE = Suite(name="s", methods=["stalls", "ulsif"], datasets=datasets, metrics=[MSE], trials=8)
+        SUITE = Suite(name="s", methods=["stalls", "entropy"], datasets=datasets, metrics=[MSE], trials=8)
         """,
     )
     started = []
@@ -72,6 +72,8 @@ def test_a_stopped_run_leaves_no_worker_and_resumes_to_a_clean_ones_results(star
 
 
 def test_two_runs_into_one_folder_corrupt_nothing(start, caplog):
+    with Path("suite.py").open("a") as suite:  # drawing would take longer than the rest
+        suite.write("import dre_bench.bench.reports.output as output\noutput._figures = lambda *_: {}\n")
     rivals = start(), start()
     wait_until(lambda: all(len(psutil.Process(rival.pid).children()) >= 2 for rival in rivals))
     Path("go").touch()

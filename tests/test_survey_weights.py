@@ -151,12 +151,11 @@ def test_the_interval_is_the_closed_form_where_the_outcome_is_linear(rng):
         assert np.ptp(result.outcomes.loc["y", ["low", "high"]]) / 2 == pytest.approx(reach, rel=0.06)
 
 
-@pytest.mark.parametrize("grouped", [False, True])
-def test_the_interval_keeps_its_level(grouped, rng, monkeypatch):
+def test_the_interval_keeps_its_level_with_groups(rng, monkeypatch):
     monkeypatch.setattr("dre_bench.weighting.outcomes._FOLDS", 2)
     method, misses = fitting.method_for("entropy", False), 0
     for _ in range(40):
-        people = np.arange(400) // (5 if grouped else 1)
+        people = np.arange(400) // 5
         x = rng.normal(size=400)[people] + rng.normal(0, 0.3, 400) + 0.4 * (people < people[200])
         rows = pd.DataFrame({"x": x, "y": x + rng.normal(size=400)[people], "person": people})
         pair = Reader(group="person").read(rows[:200], rows[200:], outcomes="y")

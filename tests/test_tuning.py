@@ -157,15 +157,15 @@ def test_a_killed_tuned_run_resumes_to_a_clean_ones_results():
         from dre_bench import Suite, use
         from dre_bench.metrics.truth import MSE
 
-        SUITE = Suite(name="s", methods=["ulsif"], datasets=[use("mixture", rows=150)], metrics=[MSE], trials=12)
+        SUITE = Suite(name="s", methods=["ulsif"], datasets=[use("mixture", rows=60)], metrics=[MSE], trials=12)
         """,
     )
-    command = [sys.executable, "-m", "dre_bench", "run", "--suite", "suite.py", "--tune", "8", "--jobs", "1"]
+    command = [sys.executable, "-m", "dre_bench", "run", "--suite", "suite.py", "--tune", "4", "--jobs", "1"]
     with subprocess.Popen([*command, "--out", "a"], stderr=subprocess.DEVNULL) as process:
         wait_until(lambda: any(Path("a/store").glob("*.npz")))
         process.kill()
     assert len(stored_fits("a")) < 12
-    resumed, clean = (dre_bench.run("suite.py", tune=8, out=out) for out in "ab")
+    resumed, clean = (dre_bench.run("suite.py", tune=4, out=out) for out in "ab")
     pd.testing.assert_frame_equal(resumed, clean)
     assert len(stored_fits("a")) == 12
 

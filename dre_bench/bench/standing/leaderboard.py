@@ -1,5 +1,6 @@
 """Where each method stands on the core suite."""
 
+import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -44,7 +45,7 @@ def leaderboard(
             standing_page(grid, {label: scores[label] for label in standing.index if label in scores}, standing, notes),
         )
     if verbose:
-        print("\n\n".join([_as_text(grid, standing), *notes]))
+        print("\n\n".join([_as_text(grid, standing), *(textwrap.fill(note, 110) for note in notes)]))
     return standing
 
 
