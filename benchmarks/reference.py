@@ -39,7 +39,7 @@ RUNS: dict[str, dict[str, Any]] = {
     "kl-sweep": {"suite": "kl-sweep", "trials": 5},
     "amazon": {"suite": "amazon"},
 }
-# Rows that are not shipped for today's code, so that `--reference` computes them afresh: by run, and "*" for all other runs.
+# Rows that are not shipped for today's code, so that `--reference` computes them: by run, and "*" for the others.
 # The test of keys passes over these alone. Refresh a method's rows, and then take it out.
 OUTDATED = {
     "core": {

@@ -177,6 +177,12 @@ def test_a_total_in_doubt_or_in_a_frame_stays_and_is_named(rng):
     assert np.isnan(dre_bench.apply("model", saved(frame, true)[1]).table["weight"].iloc[-1])
 
 
+def test_a_long_name_with_nothing_beside_it_stays_and_is_named(rng):
+    frame = pd.DataFrame({"who": ["Al", "Bo"] * 10 + ["Ann van der Berg"], "age": [*rng.integers(20, 70, 20), None]})
+    pair = Reader().read(*saved(frame, frame))
+    assert (pair.usable.all(), "row 21 of the data may hold" in pair.remarks.warnings[0]) == (True, True)
+
+
 def test_the_statistics_beside_a_total_go_with_it_and_a_person_above_it_stays(rng):
     frame = pd.DataFrame({"who": ["Al"] * 29 + ["Max"], "sold": [*rng.integers(100, 200, 29), 0]})
     foot = pd.DataFrame({"who": ["Total", "Min", "Max"], "sold": frame["sold"].agg(["sum", "min", "max"])})
@@ -227,6 +233,8 @@ def test_labels_keep_their_letter_case_and_merged_spellings_are_noted(rng):
 def test_rounding_is_named(rng):
     levels = rng.choice(np.log([2, 3, 5, 7]), (2, 300))
     assert "rounding" in weigh(*pair_of(rng, {"x": levels[0]}, {"x": levels[1].round(2)})).warnings[0]
+    thirds = rng.choice([0, 1, 2, 3, 4, 5, 1 / 3], (2, 300))
+    assert "rounding" in weigh(*pair_of(rng, {"x": thirds[0].round(3)}, {"x": thirds[1]})).warnings[0]
     assert weigh(*pair_of(rng, {"x": levels[0].round(2)}, {"x": levels[1].round(2)})).warnings == []
 
 

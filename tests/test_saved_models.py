@@ -64,6 +64,13 @@ def test_a_model_saved_by_an_earlier_release_gives_the_same_ratios(name):
     np.testing.assert_allclose(dre_bench.apply(STORED / f"{name}.model", STORED / "rows.csv").table["weight"], expected)
 
 
+def test_an_earlier_model_keeps_its_reading_of_far_values_codes_gaps_and_dates():
+    expected = pd.read_csv(STORED / "reading.csv")["weight"]
+    np.testing.assert_allclose(
+        dre_bench.apply(STORED / "reading.model", STORED / "reading.csv").table["weight"], expected
+    )
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [

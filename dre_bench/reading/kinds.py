@@ -51,8 +51,12 @@ def read_outcome(table: Table, name: str) -> tuple[Array, str | None]:
         if len(labels) == 2 and table.parse(name).words.any():
             codes = table.codes(name, labels)
             return np.where(codes < 0, np.nan, codes), labels[1]
-    reason = "is not a number. An outcome holds numbers, or two labels."
-    table.refuse(name, table.parse(name).words, reason)
+        if table.parse(name).words.any():
+            raise InputError(
+                f"An outcome holds numbers, or two labels. In {table.source}, {name!r} has {len(labels)}: "
+                f"{', '.join(map(repr, labels[:5]))}. If one is a gap, name it in --missing."
+            )
+    table.refuse(name, table.parse(name).words, "is not a number. An outcome holds numbers, or two labels.")
     return table.numbers(name).astype(np.float64), None
 
 

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ def spelling_of(cell: Any) -> str:
     """A cell as a text file would hold it."""
     if isinstance(cell, Real) and not isinstance(cell, bool):
         number = float(cell)
-        if number.is_integer():
+        if isinstance(cell, Integral) or (number.is_integer() and abs(number) < 1e16):
             return str(int(cell))  # type: ignore[call-overload]
         return str(np.float32(number) if abs(number) < 1e30 and float(np.float32(number)) == number else number)
     text = " ".join(str(cell).split())

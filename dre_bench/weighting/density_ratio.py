@@ -88,6 +88,8 @@ class DensityRatio(BaseEstimator):  # type: ignore[misc]
         if not kinds:
             raise InputError("No column is left to use as a feature.")
         samples, encoding, _ = encode(tables, kinds, True, seed, remarks)
+        for warning in remarks.warnings:
+            remarks.note(warning)
         row_weights = Sides(*(weights[side] for side in sides))
         if "sample_weights" in method.traits.keywords:
             samples, row_weights = _without_copies(samples, row_weights)

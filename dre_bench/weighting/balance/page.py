@@ -37,9 +37,8 @@ def balance_page(result: Any, plot: bytes, histograms: Mapping[str, Histogram], 
             shares = shares[shares.index == Number.gap_name]  # the gaps, which it cannot show
         largest = shares.loc[shares.max(axis=1).nlargest(_MOST_BARS).index]
         bars = [(label, values) for label, *values in largest.itertuples()]
-        panels.append(
-            {"name": name, "histogram": histograms.get(name), "bars": bars, "unseen": len(shares) - len(bars)}
-        )
+        panel = {"name": name, "histogram": histograms.get(name), "bars": bars, "unseen": len(shares) - len(bars)}
+        panels.append(panel | {"longest": 1 if name in histograms else largest.to_numpy().max()})
     template = files(__package__).joinpath("balance.html.jinja").read_text("utf-8")
     page = jinja2.Environment(autoescape=True, trim_blocks=True).from_string(template)
     return page.render(

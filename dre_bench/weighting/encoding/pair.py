@@ -173,7 +173,7 @@ class Reader(Spelling):
         if self.may_be_id(name):
             return self._is_named_id(name) or not all(roles.is_flag(table, name) for table in holders)
         # The ages in a table of cells count its rows too, but they repeat in the other table.
-        counts_rows = any(roles.counts_rows(table, name) for table in holders)
+        counts_rows = any(roles.counts_rows(table, name) for table in holders[-1 if self.numerator_count else 0 :])
         return counts_rows and not self._is_named_feature(name) and not any(_where_repeated(tables, name))
 
     def _ids(self, tables: Sequence[Table], uses: dict[str, str], remarks: Remarks) -> set[str]:

@@ -19,7 +19,8 @@ def without_summaries(table: Table, remarks: Remarks) -> Table:
         remarks.note(f"In {table.source}, row {row + 1} of the data holds totals or a note, and is set aside.")
     for row in doubted:
         remarks.warnings.append(
-            f"In {table.source}, row {row + 1} of the data may hold totals. It is used as data, unless you remove it."
+            f"In {table.source}, row {row + 1} of the data may hold totals or a note. It is used as data."
+            " If it is none, remove it."
         )
     return table.keep(~np.isin(np.arange(len(table)), certain))
 

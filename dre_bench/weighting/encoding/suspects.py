@@ -81,13 +81,14 @@ def _place(value: float, name: str, tables: Sequence[Table], sides: Sequence[Arr
 
 
 def _rounding(exact: Array, rounded: Array) -> tuple[float, float] | None:
-    """A pair of values, if most of one side's few values are the other's, and several have lost digits."""
+    """A pair of values, if most of one side's few values are the other's, and some have lost digits."""
     if not 2 <= len(exact) <= _FEW or not 2 <= len(rounded) <= _FEW:
         return None
     nearest = rounded[np.abs(exact[:, None] - rounded).argmin(1)]
     errors = np.abs(exact - nearest)
     agrees = errors <= 0.5001 * 10.0 ** -np.array(list(map(decimals, nearest)))
-    is_shorter = agrees & (errors > 1e-7 * np.abs(exact)) & ~np.isin(nearest, exact)
-    if agrees.mean() < 0.8 or len(set(nearest)) < 0.8 * len(exact) or is_shorter.mean() < 0.2:
+    is_longer = np.array(list(map(decimals, exact))) > max(map(decimals, rounded))
+    is_shorter = agrees & is_longer & (errors > 1e-7 * np.abs(exact)) & ~np.isin(nearest, exact)
+    if agrees.mean() < 0.8 or len(set(nearest)) < 0.8 * len(exact) or not is_shorter.any():
         return None
     return exact[is_shorter][0], nearest[is_shorter][0]

@@ -27,6 +27,7 @@ class Summaries(NamedTuple):
     doubted: list[int]
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def summary_rows(table: Table) -> Summaries:
     """Only a file that people type has any for certain."""
     first, last = 0, len(table)
@@ -42,6 +43,7 @@ def summary_rows(table: Table) -> Summaries:
     matches, block = max(((ends.matches(block), block) for block in ends.blocks()), key=lambda found: found[0])
     totals = block if matches else []
     doubted = [] if matches else [row for row in (first, last - 1) if ends.is_doubted(row)]
+    doubted += [last - 1] * (table.is_typed and last - 1 not in totals + doubted and _is_prose(table, last - 1))
     return Summaries(sorted(notes + totals), doubted) if table.is_typed else Summaries([], totals + doubted)
 
 
@@ -69,7 +71,7 @@ def _is_units(table: Table, row: int) -> bool:
 
 
 def _is_footnote(table: Table, row: int) -> bool:
-    """Prose in the first cell alone, unlike anything else in that column."""
+    """Words in the first cell alone, below numbers or with a mark that nothing else in that column has."""
     name, words = str(table.frame.columns[0]), _words(table, row)
     if len(table.names) < 2 or list(words) != [name]:
         return False
@@ -77,7 +79,13 @@ def _is_footnote(table: Table, row: int) -> bool:
         return len(text) > 2 and not any(map(str.isalnum, text))  # a rule, or the fence of a pasted table
     others = table[name].iloc[: max(len(table) - _EDGE, 2)].dropna().astype(str)
     is_marked = any(mark in text and not others.str.contains(mark, regex=False).any() for mark in ":*#©")
-    return is_marked or _is_numeric(table, name) or text.count(" ") > 2 + others.str.count(" ").max()
+    return is_marked or _is_numeric(table, name)
+
+
+def _is_prose(table: Table, row: int) -> bool:
+    """A footnote, or else a row with a long name and nothing else."""
+    words = list(_words(table, row).values())
+    return len(table.names) > 1 and len(words) == 1 and words[0].count(" ") > 2
 
 
 class _Ends:
@@ -147,8 +155,7 @@ class _Ends:
             error = np.abs(cells - wanted)
             return np.where(error <= slack, (np.maximum(error, unit / 2) / scale.clip(1e-300)).clip(max=1), np.inf)
 
-        with np.errstate(over="ignore"):
-            return chance(total, slack, np.abs(total - mean)), chance(mean, 0.6 * unit, spread)
+        return chance(total, slack, np.abs(total - mean)), chance(mean, 0.6 * unit, spread)
 
 
 def _label_of(text: str) -> str | None:
