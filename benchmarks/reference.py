@@ -43,11 +43,9 @@ RUNS: dict[str, dict[str, Any]] = {
 # The test of keys passes over these alone. Refresh a method's rows, and then take it out.
 OUTDATED = {
     "core": {
-        "alpha_div",
         "auto",
         "balanced",
         "bnre",
-        "boosting",
         "contrastive",
         "ensemble",
         "flow_matching",
@@ -56,9 +54,7 @@ OUTDATED = {
         "hellinger",
         "kernel_logistic",
         "kl",
-        "kliep",
         "kmm",
-        "logistic",
         "mdre",
         "mine",
         "mixture_ratio",
@@ -69,7 +65,6 @@ OUTDATED = {
         "standard_alpha_div",
         "telescoping",
         "time_score",
-        "ulsif",
     },
     "*": {"auto", "boosting", "logistic", "balanced", "bnre", "ensemble", "flow_matching"},
     "beyond-normal": {"auto", "mine", "gibbs_kl", "gan"},  # the last three now pair their rows afresh
