@@ -45,7 +45,7 @@ def modest(name):
 def test_weights_belong_to_the_denominator_and_a_swap_turns_them_round(name, pair):
     numerator, denominator = pair.numerator[:150], pair.denominator
     forward, backward = (
-        make_method(name if name in LOSSES else modest(name)).fit(*samples)
+        make_method(name if name in (*LOSSES, "auto") else modest(name)).fit(*samples)
         for samples in [(numerator, denominator), (denominator, numerator)]
     )
     weights = forward.ratio(denominator)

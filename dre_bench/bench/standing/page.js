@@ -49,9 +49,10 @@ function drawCost(points) {
   frontier.sort((a, b) => a.seconds - b.seconds);
   const at = (some) => ({ x: some.map((p) => p.seconds), y: some.map((p) => p.score) });
   const names = points.map((p) => (p.isOwn || frontier.includes(p) ? p.name : ""));
+  const sides = points.map((p) => (p.isOwn ? "bottom center" : p === frontier[0] ? "top right" : "top left"));
   Plotly.react("cost", [
     { ...at(frontier), mode: "lines", line: { shape: "hv", color: "#888", width: 1 }, hoverinfo: "skip" },
-    { ...at(points), ...markers(points), mode: "markers+text", text: names, textposition: "top center", cliponaxis: false },
+    { ...at(points), ...markers(points), mode: "markers+text", text: names, textposition: sides, cliponaxis: false },
   ], {
     font: FONT,
     height: 420,
