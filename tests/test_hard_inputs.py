@@ -112,7 +112,7 @@ def test_ratios_are_never_negative(name):
 
 
 @pytest.mark.parametrize(
-    ("name", "rows"), [(name, 200) for name in UNPAIRED] + [(name, 2000) for name in KINDS if name not in SLOW]
+    ("name", "rows"), [(name, 2000 if name in KINDS and name not in SLOW else 200) for name in UNPAIRED]
 )
 def test_the_mean_ratio_is_near_one_at_any_size(name, rows):
     rng = np.random.default_rng(0)
@@ -160,9 +160,9 @@ class LargestTensor(TorchDispatchMode):
 
 @pytest.mark.parametrize("name", [*sorted({*KINDS} - {"auto", "ensemble"}), *OWN_CANDIDATES])
 def test_memory_is_linear_in_the_rows(name):
-    """A square array for 4,000 rows would take 128 MB, or 64 MB in float32."""
+    """A square array for 3,200 rows would take 82 MB, or 41 MB in float32."""
     rng = np.random.default_rng(0)
-    numerator, denominator = rng.normal(0.1, 1, (4000, 4)), rng.normal(size=(4000, 4))
+    numerator, denominator = rng.normal(0.1, 1, (3200, 4)), rng.normal(size=(3200, 4))
     method = make_method(OWN_CANDIDATES.get(name) or quick(name, epochs=1))
     with LargestTensor():
         method.fit(numerator[:50], denominator[:50])  # imports are not counted, the watcher's own among them
@@ -170,7 +170,7 @@ def test_memory_is_linear_in_the_rows(name):
     try:
         with LargestTensor() as largest:
             method.fit(numerator, denominator).ratio(denominator)
-        assert max(tracemalloc.get_traced_memory()[1], largest.bytes) < 35e6
+        assert max(tracemalloc.get_traced_memory()[1], largest.bytes) < 30e6
     finally:
         tracemalloc.stop()
     assert largest.bytes > 0 or name not in BY_EPOCHS

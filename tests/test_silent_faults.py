@@ -2,6 +2,7 @@
 
 import pickle
 import sys
+import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -69,14 +70,9 @@ def test_a_metric_that_edits_its_input_harms_no_other():
     assert values.tolist() == [values[0], 0, values[0]]
 
 
-def hangs(outcome):
-    while True:
-        pass
-
-
 @pytest.mark.real_workers
 def test_a_metric_that_hangs_times_out_alone():
-    suite = tiny_suite(["constant"], metrics=[MSE, Metric("hangs", "", hangs), LOG_ERROR], trials=1)
+    suite = tiny_suite(["constant"], metrics=[MSE, Metric("hangs", "", lambda _: time.sleep(99)), LOG_ERROR], trials=1)
     assert dre_bench.run(suite, jobs=1, timeout=1)["status"].tolist() == ["ok", "timeout", "ok"]
 
 

@@ -4,6 +4,7 @@ import json
 import platform
 import subprocess
 from contextlib import suppress
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from dre_bench import __version__
 _PACKAGES = ("torch", "numpy", "scipy", "scikit-learn", "lightgbm", "pandas", "joblib")
 
 
+@cache
 def library_versions() -> dict[str, str]:
     versions = {"dre_bench": __version__, "python": platform.python_version()}
     for package in _PACKAGES:
@@ -25,6 +27,7 @@ def provenance() -> dict[str, str]:
     return {**library_versions(), "commit": _commit(), **machine}
 
 
+@cache
 def _processor() -> str:
     """On Linux, ``platform`` does not know it."""
     with suppress(OSError, KeyError):
@@ -34,6 +37,7 @@ def _processor() -> str:
     return platform.processor()
 
 
+@cache  # the code that was imported does not change
 def _commit() -> str:
     root = Path(__file__).parents[2]
     with suppress(OSError, subprocess.CalledProcessError, metadata.PackageNotFoundError, KeyError):

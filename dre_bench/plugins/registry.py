@@ -26,8 +26,13 @@ class BuiltIn(str):
 
 
 def built_in_names(kind: Kind) -> list[str]:
+    return [name.replace("_", "-") if kind == "suite" else name for name in _modules(kind)]
+
+
+@cache
+def _modules(kind: Kind) -> list[str]:
     modules = pkgutil.iter_modules([str(Path(__file__).parents[1] / f"{kind}s")])
-    return [module.name.replace("_", "-") if kind == "suite" else module.name for module in modules if not module.ispkg]
+    return [module.name for module in modules if not module.ispkg]
 
 
 def reserved_names(kind: Kind) -> list[str]:

@@ -60,13 +60,19 @@ class Results:
 
     def with_datasets(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Replace ``column`` with the dataset's name and parameters, and add the swept parameters and ``task``."""
-        swept = pd.DataFrame([row["swept"] for row in self.rows.values()], list(self.rows), dtype=object)
+        swept, datasets = self._parameters
         frame = frame.join(_beside(frame, swept), on="method")
-        datasets = pd.DataFrame([{"dataset": x["name"], **x["params"]} for x in self.run["datasets"]], dtype=object)
         frame = frame.join(_beside(frame, datasets), on="column")
         # A parameter of that name had the column first.
         name = "task_label" if "task" in frame else "task"
         return frame.assign(**{name: frame["column"].map(dict(enumerate(task_names(self.run))))}).drop(columns="column")
+
+    @cached_property
+    def _parameters(self) -> list[pd.DataFrame]:
+        """By row, and by dataset. One that some lack stays as it is, so that 10 is not written as 10.0."""
+        swept = pd.DataFrame([row["swept"] for row in self.rows.values()], list(self.rows), dtype=object)
+        datasets = pd.DataFrame([{"dataset": x["name"], **x["params"]} for x in self.run["datasets"]], dtype=object)
+        return [frame.apply(lambda x: x if x.isna().any() else x.infer_objects()) for frame in (swept, datasets)]
 
     def of_rows(self, names: Mapping[str, str | None]) -> "Results":
         """Only these rows, in this order, with any new titles."""
@@ -87,9 +93,7 @@ class Results:
 
 
 def _beside(frame: pd.DataFrame, parameters: pd.DataFrame) -> pd.DataFrame:
-    # A parameter that some rows lack stays as it is, so that 10 is not written as 10.0.
-    typed: pd.DataFrame = parameters.apply(lambda values: values if values.isna().any() else values.infer_objects())
-    return typed.rename(columns=lambda name: f"{name}_parameter" if name in frame else name)
+    return parameters.rename(columns=lambda name: f"{name}_parameter" if name in frame else name)
 
 
 def collect(run: Mapping[str, Any], store: Store) -> Results:

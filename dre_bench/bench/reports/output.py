@@ -2,10 +2,8 @@
 
 import base64
 import json
-from importlib.resources import files
 from pathlib import Path
 
-import jinja2
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -21,6 +19,7 @@ from dre_bench.bench.reports.tables import make_tables
 from dre_bench.bench.reports.trends import sweep, trend
 from dre_bench.common.drawing import render, styled
 from dre_bench.common.files import atomic, file_stem, remove_figure, write_csv, write_text
+from dre_bench.common.pages import templates
 
 
 def write_report(results: Results, folder: Path) -> str:
@@ -54,11 +53,10 @@ def write_report(results: Results, folder: Path) -> str:
                 images[name] = _save(drawn[0], folder / file_stem(name)), drawn[1], drawn[0].get_figwidth()
             else:
                 remove_figure(folder, name)
-    template = files(__package__).joinpath("report.html.jinja").read_text("utf-8")
     causes = failures.drop_duplicates(["method", "column", "trial", "cause"]).value_counts(
         ["method", "status", "cause"]
     )
-    page = jinja2.Environment(autoescape=True, trim_blocks=True).from_string(template)
+    page = templates.get_template("bench/reports/report.html.jinja")
     write_text(
         folder / "report.html",
         page.render(run=run, tables=[*tables, settings], images=images, causes=causes, provenance=provenance).lstrip(),

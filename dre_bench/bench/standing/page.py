@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from typing import Any
 
-import jinja2
 import numpy as np
 import pandas as pd
 from plotly.offline import get_plotlyjs
@@ -15,6 +14,7 @@ from dre_bench.bench.reports.entries import number
 from dre_bench.bench.reports.statistics import quiet
 from dre_bench.bench.standing.grid import Grid
 from dre_bench.bench.standing.scores import Score
+from dre_bench.common.pages import templates
 
 _LETTERS = {r"{\.z}": "ż", r"{\'i}": "í"}  # those in first authors' names
 
@@ -27,11 +27,8 @@ def standing_page(grid: Grid, scores: Mapping[str, Score], standing: pd.DataFram
     known = bibliography()
     tasks = [{**task._asdict(), "papers": [_citation(known[key]) for key in task.cites]} for task in grid.tasks]
     points = [{key: row[key] for key in ("label", "is_own", "scores", "times", "designed")} for row in rows]
-    folder = files(__package__)
-    page = jinja2.Environment(autoescape=True, trim_blocks=True).from_string(
-        (folder / "page.html.jinja").read_text("utf-8")
-    )
-    scripts = [get_plotlyjs(), (folder / "page.js").read_text("utf-8")]
+    page = templates.get_template("bench/standing/page.html.jinja")
+    scripts = [get_plotlyjs(), files(__package__).joinpath("page.js").read_text("utf-8")]
     return page.render(rows=rows, kinds=kinds, tasks=tasks, notes=notes, points=points, scripts=scripts)
 
 

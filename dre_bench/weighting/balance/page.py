@@ -2,12 +2,11 @@
 
 import base64
 from collections.abc import Mapping, Sequence
-from importlib.resources import files
 from typing import Any, NamedTuple
 
-import jinja2
 import numpy as np
 
+from dre_bench.common.pages import templates
 from dre_bench.protocol import Array
 from dre_bench.weighting.balance.balance_text import tables
 from dre_bench.weighting.encoding.columns import Number
@@ -39,12 +38,14 @@ def balance_page(result: Any, plot: bytes, histograms: Mapping[str, Histogram], 
         bars = [(label, values) for label, *values in largest.itertuples()]
         panel = {"name": name, "histogram": histograms.get(name), "bars": bars, "unseen": len(shares) - len(bars)}
         panels.append(panel | {"longest": 1 if name in histograms else largest.to_numpy().max()})
-    template = files(__package__).joinpath("balance.html.jinja").read_text("utf-8")
-    page = jinja2.Environment(autoescape=True, trim_blocks=True).from_string(template)
-    return page.render(
-        result=result,
-        plot=base64.b64encode(plot).decode(),
-        panels=panels,
-        columns=len(order),
-        tables=tables(result.balance, result.distributions, result.shares),
-    ).encode()
+    return (
+        templates.get_template("weighting/balance/balance.html.jinja")
+        .render(
+            result=result,
+            plot=base64.b64encode(plot).decode(),
+            panels=panels,
+            columns=len(order),
+            tables=tables(result.balance, result.distributions, result.shares),
+        )
+        .encode()
+    )

@@ -13,6 +13,7 @@ from dre_bench.reading.table import Table
 from dre_bench.weighting.encoding.roles import is_named_like_an_id
 
 _EDGE = 6  # rows at each end that are looked at
+_MOST_ON_TOP = 2  # rows of totals
 _NO_ACCIDENT = 1e-3
 _SUM = "totals?|totale|totaal|sum|summe|somme|suma|gesamt|insgesamt"
 _MEAN = "mean|averages?|avg|mittelwert|durchschnitt|moyenne|media|promedio"
@@ -115,7 +116,7 @@ class _Ends:
 
     def blocks(self) -> Iterator[list[int]]:
         """The smallest first."""
-        for top, foot in sorted(product(range(_EDGE + 1), repeat=2), key=sum)[1:]:
+        for top, foot in sorted(product(range(_MOST_ON_TOP + 1), range(_EDGE + 1)), key=sum)[1:]:
             if top + foot + 2 <= self.last - self.first:
                 yield [*range(self.first, self.first + top), *range(self.last - foot, self.last)]
 

@@ -1,0 +1,5 @@
+"""HTML pages from the package's templates. Whatever is put in stays text."""
+
+import jinja2
+
+templates = jinja2.Environment(loader=jinja2.PackageLoader("dre_bench", "."), autoescape=True, trim_blocks=True)
