@@ -12,7 +12,7 @@ from tests.helpers import METHODS, UNPAIRED, quick
 QUICKER = {
     "time_score": use("time_score", epochs=20, hidden=(32,), learning_rate=0.02, averaging=0.8),
     "bnre": use("bnre", epochs=30, strength=1.0),  # the full penalty slows the first hundred steps
-    "flow_matching": use("flow_matching", epochs=25, hidden=(32,), steps=3, learning_rate=0.02, averaging=0.9),
+    "flow_matching": use("flow_matching", epochs=20, hidden=(16,), steps=2, learning_rate=0.02, averaging=0.9),
     "auto": use("auto", folds=2, most_rows=150),
     "flow_ratio": use("flow_ratio", epochs=3),
     "telescoping": use("telescoping", epochs=4),

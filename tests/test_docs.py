@@ -9,7 +9,9 @@ import pandas as pd
 import pytest
 
 import dre_bench
+from dre_bench.bench.check import _CHECKS
 from dre_bench.cli.main import app
+from dre_bench.methods.blend.candidates import CANDIDATES
 from dre_bench.metrics.downstream import _model
 from dre_bench.suites import smoke
 from tests.helpers import ROOT, write
@@ -28,7 +30,11 @@ RESULTS = {
 @pytest.mark.parametrize("page", RESULTS)
 def test_examples_run(page, folder, no_figures, monkeypatch):
     small = [dre_bench.use("gaussian_shift", dim=10, rows=100, test_rows=100)]
-    monkeypatch.setattr(smoke, "SUITE", replace(smoke.SUITE, datasets=small, trials=1))
+    few = [row for row in smoke.SUITE.methods if (row.label or row.target) in ("alpha_div", "ulsif", "constant")]
+    # What the examples set going is cut short, since other tests judge it.
+    monkeypatch.setattr(smoke, "SUITE", replace(smoke.SUITE, datasets=small, methods=few, trials=1))
+    monkeypatch.setattr("dre_bench.methods.auto.CANDIDATES", {"gaussian": CANDIDATES["gaussian"]})
+    monkeypatch.setattr("dre_bench.bench.check._CHECKS", {name: _CHECKS[name] for name in ("fit", "direction")})
     text = (ROOT / "docs" / page).read_text("utf-8")
     for saved_as, language, code in re.findall(r"(?:Save this as `(\S+)`:\n\n)?```(sh|python)\n(.*?)```", text, re.S):
         if saved_as:

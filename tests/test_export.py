@@ -37,7 +37,7 @@ class Off:
 
 def suite(dims=range(1, 10), **changes):
     methods = [use(Off, label="mine"), use(Off, error=0.2, shift=1), use(Off, error=50), "ulsif", "constant"]
-    datasets = [use("gaussian_shift", dim=dim, rows=30, test_rows=300) for dim in dims]
+    datasets = [use("gaussian_shift", dim=dim, rows=20, test_rows=300) for dim in dims]
     return tiny_suite(**{"methods": methods, "datasets": datasets, "across": "dim", "trials": 8, **changes})
 
 

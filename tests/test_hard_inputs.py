@@ -65,8 +65,9 @@ def test_units_do_not_matter(name, pair):
         )
 
 
-@every_kind
+@pytest.mark.parametrize("name", ["gan", "kliep", "neighbors"])
 def test_frames_are_matched_by_name_and_queries_row_by_row(name, pair):
+    """One wrapper does this for every method, and `check` tries each one's rows."""
     method = make_method(brief(name))
     numerator, denominator = (pd.DataFrame(side, columns=["a", "b"]) for side in pair)
     model = method.fit(numerator, denominator[["b", "a"]])
@@ -76,7 +77,6 @@ def test_frames_are_matched_by_name_and_queries_row_by_row(name, pair):
     np.testing.assert_allclose(model.ratio(pd.DataFrame(query[:, ::-1], columns=["B", "a"])), expected)
     for rows in ([2], [4, 0, 6, 1, 3, 5, 2], []):
         np.testing.assert_allclose(model.ratio(query[rows]), expected[rows])
-    np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).ratio(query), model.ratio(query))
     with pytest.raises(InputError, match=r"missing \['b'\]; extra \['c'\]"):
         method.fit(numerator, denominator.rename(columns={"b": "c"}))
     with pytest.raises(InputError, match=r"shape \(rows, 2\)"):
@@ -84,11 +84,14 @@ def test_frames_are_matched_by_name_and_queries_row_by_row(name, pair):
 
 
 @every_kind
-def test_series_lists_bools_and_constant_columns_work_and_text_is_refused_by_name(name, pair):
+def test_series_lists_bools_constant_columns_and_pickles_work_and_text_is_refused_by_name(name, pair):
     method = make_method(brief(name))
     assert method.fit(pd.Series(pair.numerator[:, 0]), pair.denominator[:, 0].tolist()).ratio([0.1, 0.2]).shape == (2,)
     frames = [pd.DataFrame({"x": side[:, 0], "flag": side[:, 1] > 0, "fixed": 0.1}) for side in pair]
-    assert np.isfinite(method.fit(*frames).ratio(frames[1])).all()
+    model = method.fit(*frames)
+    assert np.isfinite(ratios := model.ratio(frames[1])).all()
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).ratio(frames[1]), ratios)
+    assert model.ratio(frames[1][:0]).shape == (0,)
     with pytest.raises(InputError, match="column 'city'"):
         method.fit(*(frame.assign(city="Oslo") for frame in frames))
 

@@ -15,7 +15,8 @@ from packaging.requirements import Requirement
 
 import dre_bench
 from dre_bench import InputError, use
-from dre_bench.bench.harness.worker import guarded
+from dre_bench.bench.harness.slots import LocalSlot
+from dre_bench.bench.harness.worker import Failure, guarded
 from dre_bench.plugins.parameters import as_spec
 from tests.helpers import ROOT, is_running, stored_fits, tiny_suite, wait_until, write, write_method
 
@@ -27,7 +28,8 @@ pytestmark = pytest.mark.usefixtures("folder", "no_figures")
 def test_a_gpu_that_is_counted_but_fails_is_left_out_with_one_line(monkeypatch, caplog):
     monkeypatch.setattr("torch.cuda.device_count", lambda: 1)
     suite = tiny_suite([use("gan", epochs=1)])
-    with pytest.raises(InputError, match="1 of 1 GPUs cannot be used"):
+    with monkeypatch.context() as patch, pytest.raises(InputError, match="1 of 1 GPUs cannot be used"):  # noqa: PT012
+        patch.setattr(LocalSlot, "call", lambda *_: Failure("error", "as the real worker finds below"))
         dre_bench.run(suite, devices="cuda:0")
     assert set(dre_bench.run(suite, jobs=1, out="a")["status"]) == {"ok"}
     assert {fit["device"] for fit in stored_fits("a")} == {"cpu"}

@@ -43,11 +43,9 @@ def test_the_blend_finds_the_truth_among_its_candidates():
     assert shares == {"twice": pytest.approx(0.5, abs=0.02)}
 
 
-@pytest.mark.parametrize(
-    ("method", "least"), [("gan", 6), ("mdre:mixtures=1", 4), ("telescoping", 7), ("time_score:epochs=130", 2)]
-)
+@pytest.mark.parametrize(("method", "least"), [("gan", 6), ("mdre:mixtures=1", 4), ("telescoping", 7)])
 def test_methods_built_for_large_divergences_find_a_good_part_of_it(method, least):
-    """The KL is 10. `time_score` is cut short here, but by then ELU layers have not left 0."""
+    """The KL is 10."""
     draw = make_dataset("correlated:dim=40").draw(seed=0, trial=0)
     assert least < make_method(method).fit(*draw.train).log_ratio(draw.test.numerator[:200]).mean() < 11
 

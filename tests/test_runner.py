@@ -23,13 +23,14 @@ def values(trials):
     return trials.set_index(["method", "trial"])["value"].sort_index()
 
 
-@pytest.mark.real_workers
-def test_order_and_jobs_change_nothing_and_only_what_is_new_is_computed():
+def test_order_and_jobs_change_nothing_and_only_what_is_new_is_computed(monkeypatch):
     first = dre_bench.run(tiny_suite([NETWORK, "ulsif"]), jobs=1, out="a")
     assert list(first) == ["method", "dataset", "trial", "metric", "value", "status", *first.columns[6:]]
     assert set(first["dim"]) == {2}
     assert values(first).nunique() == 6
-    fresh = dre_bench.run(tiny_suite(["ulsif", NETWORK]), jobs=2, out="b")
+    with monkeypatch.context() as patch:
+        patch.setattr("dre_bench.bench.run.local_slots", local_slots)  # real workers
+        fresh = dre_bench.run(tiny_suite(["ulsif", NETWORK]), jobs=2, out="b")
     pd.testing.assert_series_equal(values(fresh), values(first), rtol=1e-5)
 
     dre_bench.run(tiny_suite(["ulsif", NETWORK]), jobs=2, out="a")
