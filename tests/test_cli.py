@@ -11,7 +11,7 @@ import dre_bench
 from dre_bench.cli import main as cli_main
 from dre_bench.cli.main import app
 from dre_bench.reading.loading import Spelling
-from dre_bench.weighting.encoding.pair import Reader, ReaderOptions
+from dre_bench.weighting.encoding.reader import Reader, ReaderOptions
 from tests.helpers import write_method
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import dre_bench
 from dre_bench import InputError
-from dre_bench.weighting.encoding.pair import Reader
+from dre_bench.weighting.encoding.reader import Reader
 from tests import tables
 from tests.helpers import write_method
 from tests.tables import closed, pair_of

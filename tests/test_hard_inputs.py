@@ -89,7 +89,8 @@ def test_series_lists_bools_constant_columns_and_pickles_work_and_text_is_refuse
     assert method.fit(pd.Series(pair.numerator[:, 0]), pair.denominator[:, 0].tolist()).ratio([0.1, 0.2]).shape == (2,)
     frames = [pd.DataFrame({"x": side[:, 0], "flag": side[:, 1] > 0, "fixed": 0.1}) for side in pair]
     model = method.fit(*frames)
-    assert np.isfinite(ratios := model.ratio(frames[1])).all()
+    ratios = model.ratio(frames[1])
+    assert np.isfinite(ratios).all()
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).ratio(frames[1]), ratios)
     assert model.ratio(frames[1][:0]).shape == (0,)
     with pytest.raises(InputError, match="column 'city'"):

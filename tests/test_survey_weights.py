@@ -10,7 +10,7 @@ from scipy import stats
 import dre_bench
 from dre_bench import InputError
 from dre_bench.weighting import fitting
-from dre_bench.weighting.encoding.pair import Reader
+from dre_bench.weighting.encoding.reader import Reader
 from dre_bench.weighting.outcomes import estimate_outcomes
 from tests import tables
 from tests.helpers import write_method

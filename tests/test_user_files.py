@@ -13,7 +13,7 @@ from dre_bench import InputError
 from dre_bench.reading import limits
 from dre_bench.reading.loading import Spelling
 from dre_bench.reading.numerals import Marks, read_numbers
-from dre_bench.weighting.encoding.pair import Reader
+from dre_bench.weighting.encoding.reader import Reader
 
 pytestmark = pytest.mark.usefixtures("folder")
 FRAME = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 2)).round(4), columns=["body mass", "âge"])

@@ -17,7 +17,7 @@ from dre_bench.weighting.encoding import roles
 from dre_bench.weighting.encoding.columns import Cells
 from dre_bench.weighting.encoding.description import Remarks
 from dre_bench.weighting.encoding.moments import differences, moments_by_feature
-from dre_bench.weighting.encoding.pair import Reader
+from dre_bench.weighting.encoding.reader import Reader
 from dre_bench.weighting.encoding.roles import Names
 from dre_bench.weighting.encoding.rows import without_summaries
 from dre_bench.weighting.fitting import blamed_on

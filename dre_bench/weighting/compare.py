@@ -26,7 +26,8 @@ from dre_bench.plugins.registry import BuiltIn
 from dre_bench.protocol import Draw, Sides, Spec, Suite, later
 from dre_bench.reading.limits import within_memory
 from dre_bench.weighting.balance import balance_text, diagnostics
-from dre_bench.weighting.encoding.pair import Pair, Reader, ReaderOptions
+from dre_bench.weighting.encoding.pair import Pair
+from dre_bench.weighting.encoding.reader import Reader, ReaderOptions
 from dre_bench.weighting.fitting import checked_seed, method_for
 from dre_bench.weighting.outputs import require_writable
 from dre_bench.weighting.tamed import tamed

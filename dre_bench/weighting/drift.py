@@ -22,7 +22,8 @@ from dre_bench.protocol import Array, Fitted, InputError, Sides
 from dre_bench.reading.limits import within_memory
 from dre_bench.weighting import fitting
 from dre_bench.weighting.balance import balance_text, diagnostics
-from dre_bench.weighting.encoding.pair import Pair, Reader, ReaderOptions
+from dre_bench.weighting.encoding.pair import Pair
+from dre_bench.weighting.encoding.reader import Reader, ReaderOptions
 from dre_bench.weighting.tamed import Tamed
 
 # Few, since each would widen the correction.

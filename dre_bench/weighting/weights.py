@@ -20,7 +20,8 @@ from dre_bench.weighting import fitting
 from dre_bench.weighting.balance import balance_text, diagnostics
 from dre_bench.weighting.balance.alarms import alarms, cost_of_cap
 from dre_bench.weighting.encoding.columns import GAP, Number
-from dre_bench.weighting.encoding.pair import Pair, Reader, ReaderOptions
+from dre_bench.weighting.encoding.pair import Pair
+from dre_bench.weighting.encoding.reader import Reader, ReaderOptions
 from dre_bench.weighting.encoding.roles import Names
 from dre_bench.weighting.outcomes import estimate_outcomes
 from dre_bench.weighting.outputs import require_writable, weights_table, write_all

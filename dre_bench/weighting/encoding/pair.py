@@ -1,31 +1,22 @@
-"""Two users' tables as two samples: which columns are features, and which rows are usable."""
+"""Two users' tables as two encoded samples."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dre_bench.common.holdout import pick_rows
-from dre_bench.common.samples import column_key, match_columns
 from dre_bench.common.sampling import Sampling
-from dre_bench.protocol import Array, InputError, Sides
+from dre_bench.protocol import Array, Sides
 from dre_bench.reading import limits
-from dre_bench.reading.kinds import Kind, kind_of, read_outcome
-from dre_bench.reading.loading import Spelling, SpellingOptions
-from dre_bench.reading.numerals import GAPS, distinct_cells
+from dre_bench.reading.kinds import Kind
 from dre_bench.reading.table import Table
-from dre_bench.weighting.encoding import roles
-from dre_bench.weighting.encoding.cells import copies_of, is_grid
 from dre_bench.weighting.encoding.columns import Categorical, Column, Number
 from dre_bench.weighting.encoding.description import Remarks, column_notes, describe_column
 from dre_bench.weighting.encoding.features import Encoding
-from dre_bench.weighting.encoding.roles import Names, among, as_names
-from dre_bench.weighting.encoding.rows import without_gaps, without_summaries
 from dre_bench.weighting.encoding.suspects import suspicions
 
-_COUNT_ADVICE = "If each row is a cell that stands for many, name the column of counts in --numerator-count."
 Codes = tuple[list[np.ndarray], list[np.ndarray]]
 
 
@@ -55,200 +46,6 @@ class Pair:
         return replace(self, samples=samples, sampling=self.sampling.take(rows), codes=(first, second))
 
 
-class ReaderOptions(SpellingOptions, total=False):
-    """The fields of ``Reader``, as mypy needs them for ``**``."""
-
-    columns: Names
-    exclude: Names
-    ids: Names
-    categorical: Names
-    numerator_count: str | None
-    numerator_weight: str | None
-    denominator_weight: str | None
-    group: str | None
-    drop_missing: bool
-
-
-@dataclass(frozen=True, kw_only=True)
-class Reader(Spelling):
-    columns: Names = ()
-    exclude: Names = ()
-    ids: Names = ()
-    categorical: Names = ()
-    numerator_count: str | None = None
-    numerator_weight: str | None = None
-    denominator_weight: str | None = None
-    group: str | None = None
-    drop_missing: bool = False
-
-    @property
-    def is_weighted(self) -> bool:
-        return (self.numerator_weight, self.denominator_weight) != (None, None)
-
-    @limits.within_memory()
-    def read(
-        self,
-        numerator: Any,
-        denominator: Any,
-        *,
-        for_weights: bool = False,
-        exact_counts: bool = False,
-        outcomes: Names = (),
-        seed: int = 0,
-    ) -> Pair:
-        """``for_weights`` fills the numerator's gaps that no weighting of the denominator could match."""
-        remarks, outcomes = Remarks(), as_names(outcomes)
-        uses = self._uses(outcomes)
-        sources = {"the numerator": numerator, "the denominator": denominator}
-        given = self.load_all(sources, lambda name: self.is_text(name) and not among(name, uses))
-        self._require_known(given, outcomes)
-        self._require_rows(given)
-        tables = [without_summaries(table, remarks) for table in given]
-        ids = self._ids(tables, uses, remarks)
-        remarks.readings |= uses
-        kinds = self._features(tables, [*ids, *uses], for_weights, remarks)
-        if self.numerator_weight and not self.numerator_count and is_grid(tables[0], kinds):
-            remarks.note(f"{tables[0].source} is read as a sample of {len(tables[0]):,} rows. {_COUNT_ADVICE}")
-        if self.drop_missing:
-            answered = {name: kind_of(name, tables[1:]) for name in outcomes}
-            tables = [without_gaps(tables[0], kinds, remarks), without_gaps(tables[1], kinds | answered, remarks)]
-        complete = np.isin(np.arange(len(given[1])), tables[1].frame.index)
-        self._require_rows(tables)
-        tables, sampling, population = self._sampling(tables, exact_counts)
-        usable = np.isin(np.arange(len(given[1])), tables[1].frame.index)
-        self._require_rows(tables)
-        samples, encoding, codes = encode(tables, kinds, for_weights, seed, remarks)
-        source = given[1]
-        carried = source.frame[[name for key, name in source.names.items() if key in ids]].set_axis(source.index).copy()
-        order = tuple(name for name in source.names.values() if name in kinds)
-        answers = {name: _answers(tables[1], name, remarks) for name in outcomes}
-        weightless = source.keep(complete & ~usable)
-        return Pair(
-            samples, sampling, encoding, codes, order, usable, weightless, carried, remarks, answers, population
-        )
-
-    def is_text(self, name: str) -> bool:
-        return self.may_be_id(name) or among(name, as_names(self.categorical)) or not self._is_wanted(name)
-
-    def may_be_id(self, name: str) -> bool:
-        return self._is_named_id(name) or (roles.is_named_like_an_id(name) and not self._is_named_feature(name))
-
-    def _is_named_id(self, name: str) -> bool:
-        return among(name, [*as_names(self.ids), *as_names(self.group)])
-
-    def _uses(self, outcomes: list[str]) -> dict[str, str]:
-        """The columns of numbers that are no features."""
-        weights = [*as_names(self.numerator_weight), *as_names(self.denominator_weight)]
-        uses = {"sampling weight": weights, "count": as_names(self.numerator_count), "outcome": outcomes}
-        return {name: use for use, names in uses.items() for name in names}
-
-    def _is_named_feature(self, name: str) -> bool:
-        return among(name, [*as_names(self.columns), *as_names(self.categorical)])
-
-    def _is_wanted(self, name: str) -> bool:
-        columns = as_names(self.columns)
-        return (not columns or among(name, columns)) and not among(name, as_names(self.exclude))
-
-    def _require_known(self, tables: Sequence[Table], outcomes: list[str]) -> None:
-        known = {key: name for table in tables for key, name in table.names.items()}
-        for names in (self.columns, self.exclude, self.ids, self.categorical, self.group):
-            for name in as_names(names):
-                if column_key(name) not in known:
-                    raise InputError(f"Neither table has a column {name!r}. They have: {', '.join(known.values())}.")
-        for name in as_names(self.numerator_count):
-            tables[0].require(name)
-        for name in outcomes:
-            tables[1].require(name)
-
-    def _require_rows(self, tables: Sequence[Table]) -> None:
-        leasts = 1 if self.numerator_count else limits.LEAST_ROWS, limits.LEAST_ROWS
-        for table, least, advice in zip(tables, leasts, (f" {_COUNT_ADVICE}", ""), strict=True):
-            if len(table) < least:
-                raise InputError(
-                    f"{table.source} has {len(table)} usable rows, and at least {least} are needed.{advice}"
-                )
-
-    def _is_id(self, name: str, tables: Sequence[Table]) -> bool:
-        holders = [table for table in tables if name in table]
-        if self.may_be_id(name):
-            return self._is_named_id(name) or not all(roles.is_flag(table, name) for table in holders)
-        # The ages in a table of cells count its rows too, but they repeat in the other table.
-        counts_rows = any(roles.counts_rows(table, name) for table in holders[-1 if self.numerator_count else 0 :])
-        return counts_rows and not self._is_named_feature(name) and not any(_where_repeated(tables, name))
-
-    def _ids(self, tables: Sequence[Table], uses: dict[str, str], remarks: Remarks) -> set[str]:
-        names = {key: name for table in tables for key, name in table.names.items() if not among(name, uses)}
-        ids = {key: name for key, name in names.items() if self._is_id(name, tables)}
-        for name in ids.values():
-            remarks.readings[name or "(unnamed)"] = "group" if among(name, as_names(self.group)) else "id"
-            if not self.columns and not among(
-                name, [*as_names(self.ids), *as_names(self.exclude), *as_names(self.group)]
-            ):
-                remarks.note(
-                    f"Column {name!r} is taken as an id, not a feature. To use it, name it in --columns."
-                    if name
-                    else "The unnamed column is taken as an id, not a feature."
-                )
-            if self.group is None and name and (repeating := next(_where_repeated(tables, name), None)):
-                remarks.note(
-                    f"In {repeating}, the id {name!r} repeats. If such rows belong together, give --group {name}: "
-                    "they are otherwise taken as independent."
-                )
-        return set(ids)
-
-    def _features(
-        self, tables: Sequence[Table], taken: list[str], for_weights: bool, remarks: Remarks
-    ) -> dict[str, Kind]:
-        names = {key: name for table in tables for key, name in table.names.items() if not among(name, taken)}
-        kinds: dict[str, Kind] = {}
-        lone_categories = []
-        # In order of name, so that the order in the files makes no difference to any seeded method.
-        for key in sorted(names, key=lambda key: (len(key), key)):
-            name = names[key]
-            if not self._is_wanted(name):
-                continue
-            holders = [table for table in tables if name in table]
-            kind = kind_of(name, holders)
-            if among(name, as_names(self.categorical)) and kind != "empty":
-                kind = "category"
-            is_remark = len(holders) == 1 and kind == "category" and not self._is_named_feature(name)
-            lone_categories += [name] * is_remark
-            gaps = [""] if kind == "category" else GAPS
-            blank = [table.source for table in holders if for_weights and table.is_blank(name, gaps)]
-            if is_remark or blank or kind in ("free text", "empty"):
-                reason = (
-                    f"only in {holders[0].source}" if len(holders) == 1 else f"empty in {blank[0]}" if blank else kind
-                )
-                remarks.readings[name] = f"set aside: {reason}"
-                remarks.note(f"Column {name!r} is {reason}, and is set aside.")
-            else:
-                kinds[name] = kind
-        _require_matching(tables, kinds, lone_categories)
-        if not kinds:
-            raise InputError("No column is left to use as a feature.")
-        return kinds
-
-    def _sampling(self, tables: Sequence[Table], exact_counts: bool) -> tuple[list[Table], Sampling, float]:
-        """Rows of weight 0 are left out, and a row with a count is repeated."""
-        names = self.numerator_weight, self.denominator_weight
-        weights = [
-            np.ones(len(table)) if name is None else roles.sampling_weights(table, name)
-            for table, name in zip(tables, names, strict=True)
-        ]
-        target, population = tables[0], 1.0
-        if self.numerator_count is not None:
-            counts = roles.sampling_weights(target, self.numerator_count, "count")
-            copies, shares = copies_of(counts, exact_counts, target.source)
-            target, weights[0] = (
-                target.take(np.arange(len(target)).repeat(copies)),
-                (weights[0] * shares).repeat(copies),
-            )
-            population = counts.sum() / len(target)
-        kept = [table.keep(side > 0) for table, side in zip((target, tables[1]), weights, strict=True)]
-        positive = Sides(*(side[side > 0] for side in weights)) if self.is_weighted or np.ptp(weights[0]) else None
-        return kept, Sampling(positive, None if self.group is None else roles.groups_of(kept, self.group)), population
-
-
 def encode(
     tables: Sequence[Table], kinds: dict[str, Kind], for_weights: bool, seed: int, remarks: Remarks
 ) -> tuple[Sides, Encoding, Codes]:
@@ -273,36 +70,3 @@ def _learn(name: str, kind: Kind, tables: Sequence[Table], for_weights: bool) ->
     if kind == "number" or kind == "date":
         return Number.learn(name, kind, tables, for_weights)
     return Categorical.learn(name, tables, for_weights)
-
-
-def _answers(table: Table, name: str, remarks: Remarks) -> Array:
-    values, label = read_outcome(table, name)
-    if label is not None:
-        remarks.readings[name] = f"outcome: the share of {label!r}"
-    if (answered := np.count_nonzero(~np.isnan(values))) < limits.LEAST_ROWS:
-        raise InputError(f"The outcome {name!r} has {answered} values, and at least {limits.LEAST_ROWS} are needed.")
-    if answered < len(values):
-        remarks.warnings.append(
-            f"The outcome {name!r} is missing in {len(values) - answered:,} rows, which its mean leaves out. "
-            "With --drop-missing, the rows that have it are weighted to stand for the whole."
-        )
-    remarks.warnings += suspicions(name, "number", [table]) if label is None else []
-    return values
-
-
-def _require_matching(tables: Sequence[Table], kinds: dict[str, Kind], spare: list[str]) -> None:
-    """A ``spare`` column may be in one table alone, unless the other has one too: it may then have been renamed."""
-    names = [*kinds, *spare]
-    lone = [[name for name in names if name in table and name not in other] for table, other in (tables, tables[::-1])]
-    is_renamed = all(lone)
-    first, second = ([name for name in side if is_renamed or name in kinds] for side in lone)
-    try:
-        match_columns(first, second, tables[1].source, tables[0].source)
-    except InputError as error:
-        raise InputError(f"{error} Rename them, or name them in --exclude.") from None
-
-
-def _where_repeated(tables: Sequence[Table], name: str) -> Iterator[str]:
-    for table in tables:
-        if name in table and 1 < len(distinct_cells(table[name])[1]) < table[name].count():
-            yield table.source
