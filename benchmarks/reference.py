@@ -42,30 +42,7 @@ RUNS: dict[str, dict[str, Any]] = {
 # Rows that are not shipped for today's code, so that `--reference` computes them: by run, and "*" for the others.
 # The test of keys passes over these alone. Refresh a method's rows, and then take it out.
 OUTDATED = {
-    "core": {
-        "auto",
-        "balanced",
-        "bnre",
-        "contrastive",
-        "ensemble",
-        "flow_matching",
-        "flow_ratio",
-        "gibbs_kl",
-        "hellinger",
-        "kernel_logistic",
-        "kl",
-        "kmm",
-        "mdre",
-        "mine",
-        "mixture_ratio",
-        "neighbors",
-        "nnbd_lsif",
-        "pearson",
-        "rulsif",
-        "standard_alpha_div",
-        "telescoping",
-        "time_score",
-    },
+    "core": {"ensemble", "flow_matching", "flow_ratio", "mdre", "mixture_ratio", "time_score"},
     "*": {"auto", "boosting", "logistic", "balanced", "bnre", "ensemble", "flow_matching"},
     "beyond-normal": {"auto", "mine", "gibbs_kl", "gan"},  # the last three now pair their rows afresh
 }

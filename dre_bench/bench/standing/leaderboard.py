@@ -96,7 +96,7 @@ def _as_text(grid: Grid, standing: pd.DataFrame) -> str:
         "score",
         *(kind.replace(" ", "\n") for kind in kinds),
         "seconds",
-        "failed\ntrials",
+        "failed or\ndeclined",
         "blow-\nups",
     ]
     key = ">: from your runs. °: designed on that kind of task, so not independent evidence."
