@@ -84,12 +84,12 @@ def read_rows(text: Text, layout: Layout) -> pd.DataFrame:
     limits.require_cells(text.source, max(map(text.content.count, b"\r\n")) - layout.first_row, width)
     frame = _parse(text, layout, layout.first_row)
     if frame.isna().all(axis=1).any():  # such a row is blank, or else it is data that says NA throughout
-        frame = _parse(text, layout, {*range(layout.first_row), *_blank_records(text, layout)})
+        frame = _parse(text, layout, _blank_records(text, layout))
     _require_closed_quotes(frame, text, layout.separator)
     return frame.set_axis(layout.names, axis=1)
 
 
-def _parse(text: Text, layout: Layout, skipped: int | set[int]) -> pd.DataFrame:
+def _parse(text: Text, layout: Layout, skipped: int | list[int]) -> pd.DataFrame:
     usual_mark = "." if layout.separator == "," else _NO_MARK
     positions = range(len(layout.names))
     gaps: Any = {index: [""] if index in layout.texts else layout.gaps for index in positions}
@@ -99,7 +99,7 @@ def _parse(text: Text, layout: Layout, skipped: int | set[int]) -> pd.DataFrame:
         return pd.read_csv(
             text.open(),
             sep=layout.separator,
-            skiprows=skipped if isinstance(skipped, int) else sorted(skipped),
+            skiprows=skipped,
             names=positions,
             index_col=False,
             decimal=layout.marks.given or layout.marks.seen or usual_mark,
@@ -112,6 +112,7 @@ def _parse(text: Text, layout: Layout, skipped: int | set[int]) -> pd.DataFrame:
 
 
 def _blank_records(text: Text, layout: Layout) -> list[int]:
+    """Those above the data count as blank."""
     filled = pd.Series(map(any, csv.reader(text.open(), delimiter=layout.separator, skipinitialspace=True)))
     filled[: layout.first_row] = False
     return filled.index[~kept_rows(filled, len(layout.names))].tolist()

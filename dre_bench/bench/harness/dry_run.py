@@ -18,9 +18,7 @@ def count_trials(plan: Plan, folder: Path, reference: bool, verbose: bool) -> pd
     borrowed, tasks = borrow(plan.description, store)["trials"], task_names(plan.description)
 
     def is_stored(key: str, trial: int) -> bool:
-        fit = store.find(key, trial)
-        scores = plan.metrics if fit and fit.status == "ok" else ()
-        return store.settled(key, trial) and all(store.settled(key, trial, metric) for metric in scores)
+        return store.settled(key, trial) and not store.missing_scores(key, trial, plan.metrics)
 
     rows = []
     for cell in plan.cells:

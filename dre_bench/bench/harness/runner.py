@@ -75,10 +75,7 @@ class Runner:
         return fits, scores
 
     def _missing_scores(self, cell: Cell, trial: int) -> list[str]:
-        fit = self.store.find(cell.key, trial)
-        if fit is None or fit.status != "ok":
-            return []
-        return [key for key in self.plan.metrics if not self.store.settled(cell.key, trial, key)]
+        return self.store.missing_scores(cell.key, trial, self.plan.metrics)
 
     def _parcel(self, lane: Lane) -> Parcel:
         cell = lane.cell

@@ -7,7 +7,7 @@ import time
 import uuid
 import zipfile
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from operator import itemgetter
@@ -97,6 +97,13 @@ class Store:
     def settled(self, cell: str, trial: int, stage: str = FIT) -> bool:
         record = self.find(cell, trial, stage)
         return record is not None and record.status not in RETRIED
+
+    def missing_scores(self, cell: str, trial: int, metrics: Iterable[str]) -> list[str]:
+        """Only a fit that ended ``ok`` can lack any."""
+        fit = self.find(cell, trial)
+        if fit is None or fit.status != "ok":
+            return []
+        return [metric for metric in metrics if not self.settled(cell, trial, metric)]
 
     def file_of(self, cell: str, trial: int) -> Path:
         return self._index[cell, trial, FIT][1]

@@ -55,7 +55,6 @@ class Reader(Spelling):
     def is_weighted(self) -> bool:
         return (self.numerator_weight, self.denominator_weight) != (None, None)
 
-    @limits.within_memory()
     def read(
         self,
         numerator: Any,

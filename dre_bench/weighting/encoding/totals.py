@@ -136,7 +136,8 @@ class _Ends:
         return count * is_anchored
 
     def is_doubted(self, row: int) -> bool:
-        is_large = np.abs(self.cells[row]) > 5 * np.sqrt(self._moments([row])[2] / self._moments([row])[0].clip(1))
+        count, _, squares = self._moments([row])
+        is_large = np.abs(self.cells[row]) > 5 * np.sqrt(squares / count.clip(1))
         return self.labels[row] == "sum" or _joint(self._chances(row, [row])[0][is_large]) < 0.01
 
     def _moments(self, block: list[int]) -> Array:
