@@ -44,9 +44,12 @@ class QuadraticSoftmax:
                 chances = np.exp(logits.clip(-100))  # clear of the denormals, which are slow
                 totals = chances.sum(0)
                 loss += weight * (np.log(totals) - logits[label]).sum()
-                residuals = chances * (weight / totals)
-                residuals[label] -= weight
-                gradient += np.tensordot(residuals[:, None] * part, part.T, 1)
+                # The rows' own class loses what the others gain. BLAS takes half the time over a product with itself.
+                for other in set(range(len(classes))) - {label}:
+                    scaled = part * np.sqrt(chances[other] * (weight / totals))
+                    moments = scaled @ scaled.T
+                    gradient[other] += moments
+                    gradient[label] -= moments
         gradient = self.maps @ gradient @ self.maps.mT
         gradient[:, :-1, :-1] -= gradient[:, -1:, -1:] * np.eye(len(plain[0]) - 1)
         return loss, gradient
