@@ -9,6 +9,8 @@ RANGE ?= HEAD~5..HEAD
 run: .venv/.run
 	$(BIN)/python -m dre_bench run --suite table5 $(ARGS)
 
+# The tests start many processes, and without stored bytecode each would compile the package again.
+test: export PYTHONDONTWRITEBYTECODE =
 test: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .

@@ -10,17 +10,20 @@ from hypothesis import settings
 from threadpoolctl import threadpool_limits
 
 from dre_bench import Sides
-from dre_bench.bench.harness.worker import guarded
+from tests.helpers import InProcess
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 # The tests run in parallel already, and several thread pools would fight for the cores.
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 threadpool_limits(1)
+gc.disable()  # until the tests are collected: imports make little garbage, and much to look through
 
 
 def pytest_collection_finish():
     gc.freeze()  # or every full collection walks all of torch and pandas
+    gc.set_threshold(50_000)
+    gc.enable()
     os.fsync = lambda descriptor: None  # no test cuts the power
 
 
@@ -54,16 +57,6 @@ def cli(folder):
 def no_figures(monkeypatch):
     """Drawing takes longer than the small runs that most tests make."""
     monkeypatch.setattr("dre_bench.bench.reports.output._figures", lambda results, summary: {})
-
-
-class InProcess:
-    device = "cpu"
-
-    def call(self, setup, task, timeout):
-        return guarded(*setup) or guarded(*task)
-
-    def close(self):
-        pass
 
 
 @pytest.fixture(autouse=True)

@@ -10,6 +10,7 @@ import psutil
 
 from dre_bench import Suite, use
 from dre_bench.bench.harness.store import FIT
+from dre_bench.bench.harness.worker import guarded
 from dre_bench.metrics.truth import MSE
 from dre_bench.plugins.parameters import defaults
 from dre_bench.plugins.registry import built_in_names, find
@@ -21,6 +22,16 @@ LOSSES = ["alpha_div", "standard_alpha_div", "gibbs_kl", "nnbd_lsif", "kl", "pea
 NETWORKS = [*LOSSES, "mine", "telescoping", "time_score", "bnre"]
 
 
+class InProcess:
+    device = "cpu"
+
+    def call(self, setup, task, timeout):
+        return guarded(*setup) or guarded(*task)
+
+    def close(self):
+        pass
+
+
 def tiny_suite(methods=("ulsif", "constant"), **changes):
     datasets = [use("gaussian_shift", dim=2, rows=60, test_rows=50)]
     return Suite(**{"name": "tiny", "methods": methods, "datasets": datasets, "metrics": [MSE], "trials": 3, **changes})
@@ -30,6 +41,8 @@ def quick(name, epochs=2):
     """A built-in that trains briefly, for tests of anything but its accuracy."""
     if name == "flow_matching":
         return use(name, epochs=epochs, hidden=(32,), steps=4, learning_rate=0.02, averaging=0.8)
+    if name == "time_score":
+        return use(name, epochs=epochs, hidden=(32,), nodes=8)
     if "epochs" in defaults(find("method", name)):
         return use(name, epochs=epochs)
     settings = {

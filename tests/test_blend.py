@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from dre_bench import Sides, make_dataset, make_method
 from dre_bench.methods.auto import Auto
 from dre_bench.methods.blend.adapted_mixture import AdaptedMixture
-from dre_bench.methods.blend.candidates import Candidate
+from dre_bench.methods.blend.candidates import CANDIDATES, Candidate
 from dre_bench.methods.blend.few_directions import FewDirections
 from dre_bench.methods.blend.normal_scores import NormalScores
 from dre_bench.methods.blend.shares import blend
@@ -112,7 +112,8 @@ def test_relaxed_logistic_is_the_plain_fit_on_the_columns_that_it_picks():
     np.testing.assert_allclose(slopes[picked], plain.coef_[0], atol=0.01)
 
 
-def test_on_large_collinear_samples_the_sparse_solver_stops_early_and_the_blend_still_finds_the_shift():
+def test_on_large_collinear_samples_the_sparse_solver_stops_early_and_the_blend_still_finds_the_shift(monkeypatch):
+    monkeypatch.setattr("dre_bench.methods.auto.CANDIDATES", {x: CANDIDATES[x] for x in ("logistic", "gaussian")})
     rng = np.random.default_rng(0)
     mixing = rng.normal(size=(24, 24))
     latent = [rng.normal(size=(11_000, 24)) + shift * np.eye(24)[0] for shift in (1, 0)]

@@ -15,7 +15,7 @@ from dre_bench import InputError, use
 from dre_bench.bench.reports.appendix import bibliography
 from dre_bench.metrics.truth import LOG_ERROR, MSE
 from dre_bench.plugins.registry import built_in_names, find
-from tests.helpers import ROOT, tiny_suite
+from tests.helpers import ROOT, InProcess, tiny_suite
 
 pytestmark = [pytest.mark.usefixtures("folder", "no_figures"), pytest.mark.xdist_group("export")]
 LONG = "a_label_that_is_far_too_long_for_any_column:with=settings,50%&more_中"
@@ -46,6 +46,7 @@ def run(tmp_path_factory):
     out = tmp_path_factory.mktemp("run")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("dre_bench.bench.reports.output._figures", lambda results, summary: {})
+        patch.setattr("dre_bench.bench.run.local_slots", lambda jobs, gpus: [InProcess()])
         dre_bench.run(suite(), methods=["mine", "Off", "ulsif:centers=5", "constant"], jobs=1, out=out)
     return out
 

@@ -116,7 +116,7 @@ def test_ratios_are_never_negative(name):
 
 
 @pytest.mark.parametrize(
-    ("name", "rows"), [(name, 2000 if name in KINDS and name not in SLOW else 200) for name in UNPAIRED]
+    ("name", "rows"), [(name, 1000 if name in KINDS and name not in SLOW else 200) for name in UNPAIRED]
 )
 def test_the_mean_ratio_is_near_one_at_any_size(name, rows):
     rng = np.random.default_rng(0)

@@ -67,10 +67,10 @@ def test_every_kind_of_failure_becomes_a_row_and_only_errors_and_time_outs_are_r
     write_method("negative", ratio="-np.ones(len(x))")
     write_method("zero", ratio="np.zeros(len(x))")
     suite = tiny_suite(["raises", "crashes", "hangs", "nan", "negative", "zero", "constant"], trials=1)
-    trials = dre_bench.run(suite, timeout=3, jobs=2, out="a")
+    trials = dre_bench.run(suite, timeout=1, jobs=2, out="a")
     assert trials["status"].tolist() == ["error", "error", "timeout", "diverged", "error", "ok", "ok"]
     causes = pd.read_csv("a/failures.csv", keep_default_na=False).set_index("method")["cause"]
-    expected = {"raises": "ZeroDivisionError", "crashes": "SIGSEGV", "hangs": "3 s", "negative": "never negative"}
+    expected = {"raises": "ZeroDivisionError", "crashes": "SIGSEGV", "hangs": "1 s", "negative": "never negative"}
     assert all(text in causes[name] for name, text in expected.items()), causes
     assert "1 timeout" in Path("a/table.md").read_text()
 

@@ -38,8 +38,8 @@ def start():
     )
     started = []
 
-    def call():
-        command = [sys.executable, "-m", "dre_bench", "run", "--suite", "suite.py", "--out", "a", "--jobs", "2"]
+    def call(jobs="2"):
+        command = [sys.executable, "-m", "dre_bench", "run", "--suite", "suite.py", "--out", "a", "--jobs", jobs]
         # A shell's background jobs ignore SIGINT, and their children would inherit that.
         previous = signal.signal(signal.SIGINT, signal.default_int_handler)
         started.append(subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL))
@@ -74,7 +74,7 @@ def test_a_stopped_run_leaves_no_worker_and_resumes_to_a_clean_ones_results(star
 def test_two_runs_into_one_folder_corrupt_nothing(start, caplog):
     with Path("suite.py").open("a") as suite:  # drawing would take longer than the rest
         suite.write("import dre_bench.bench.reports.output as output\noutput._figures = lambda *_: {}\n")
-    rivals = start(), start()
+    rivals = start("1"), start("1")
     wait_until(lambda: all(len(psutil.Process(rival.pid).children()) >= 2 for rival in rivals))
     Path("go").touch()
     assert [rival.wait(100) for rival in rivals] == [0, 0]

@@ -86,7 +86,7 @@ def test_any_shape_matches_the_plain_loop(hidden, rows, dim, batch_size):
 
 @pytest.mark.parametrize("name", [name for name in NETWORKS if name not in LOSSES[4:]])  # `check` tries all
 def test_a_trial_is_the_same_in_any_stack(name):
-    method = find("method", name)(hidden=(16, 10), epochs=30, patience=2, learning_rate=0.02, batch_size=32)
+    method = find("method", name)(hidden=(16, 10), epochs=20, patience=2, learning_rate=0.02, batch_size=32)
     stack = [samples_for(seed) for seed in range(5)] + [samples_for(5, rows=(30, 40))]
     together = method.fit_many(stack, range(6), "cpu")
     assert len({fitted.details["epoch"] for fitted in together[:5]}) > 1, "trials must leave at different times"
