@@ -42,7 +42,7 @@ RUNS: dict[str, dict[str, Any]] = {
 # Rows that are not shipped for today's code, so that `--reference` computes them: by run, and "*" for the others.
 # The test of keys passes over these alone. Refresh a method's rows, and then take it out.
 OUTDATED = {
-    "core": {"ensemble", "flow_ratio", "mdre", "mixture_ratio"},
+    "core": {"mdre"},
     "*": {"auto", "boosting", "logistic", "balanced", "bnre", "ensemble", "flow_matching"},
     "beyond-normal": {"auto", "mine", "gibbs_kl", "gan"},  # the last three now pair their rows afresh
 }
