@@ -39,12 +39,13 @@ RUNS: dict[str, dict[str, Any]] = {
     "kl-sweep": {"suite": "kl-sweep", "trials": 5},
     "amazon": {"suite": "amazon"},
 }
-# Rows that are not shipped for today's code, so that `--reference` computes them: by run, and "*" for the others.
-# The test of keys passes over these alone. Refresh a method's rows, and then take it out.
+# Each run's rows that are not shipped for today's code, so that `--reference` computes them.
+# The test of keys holds this list to the parts. Refresh a method's rows, and then take it out.
 OUTDATED = {
-    "core": {"mdre"},
-    "*": {"auto", "boosting", "logistic", "balanced", "bnre", "ensemble", "flow_matching"},
-    "beyond-normal": {"auto", "mine", "gibbs_kl", "gan"},  # the last three now pair their rows afresh
+    "beyond-normal": {"auto", "mine", "gibbs_kl", "gan"},
+    "leaderboard-tuned": {"auto", "boosting", "logistic", "balanced", "bnre", "ensemble", "flow_matching"},
+    "sample-size": {"auto", "boosting"},
+    "table5-auto": {"auto"},
 }
 
 

@@ -16,7 +16,7 @@ from dre_bench.bench.standing.grid import Grid
 from dre_bench.bench.standing.scores import Scorer, separate_groups
 from dre_bench.methods.entropy import Entropy
 from dre_bench.suites import core
-from tests.helpers import stored_fits
+from tests.helpers import METHODS, stored_fits
 
 pytestmark = pytest.mark.usefixtures("folder", "no_figures")
 KINDS = ["a", "a", "a", "b", "b"]
@@ -33,6 +33,12 @@ def test_core_has_other_suites_tasks_and_the_truth_clearly_leads_on_each():
         assert (spec.target, spec.params) in [(x.target, x.params) for x in dre_bench.load_suite(source).datasets]
     rows = Grid([]).rows
     assert (rows["constant"].values > 2 * rows["truth"].values).all()
+
+
+def test_every_built_in_is_ranked_and_timed():
+    standing = dre_bench.leaderboard()
+    assert sorted(standing.index) == sorted(METHODS)
+    assert standing[["score", "seconds"]].notna().all(axis=None)
 
 
 @given(seed=st.integers(0, 1000))

@@ -26,9 +26,7 @@ def test_they_are_small():
 def test_a_part_has_the_keys_that_the_code_has(name):
     """If this fails, refresh the part: make reference RUN=NAME."""
     plan, trials = plan_of(name), PARTS[name]["trials"]
-    outdated = OUTDATED.get(name, OUTDATED["*"])
-    current = {cell.key for cell in plan.cells if cell.method.name not in outdated}
-    assert current <= trials.keys()
+    assert {cell.method.name for cell in plan.cells if cell.key not in trials} == OUTDATED.get(name, set())
     assert len(trials) <= len(plan.cells)
     for entries in trials.values():
         assert len(entries) == plan.trials
