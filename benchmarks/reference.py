@@ -43,7 +43,7 @@ RUNS: dict[str, dict[str, Any]] = {
 # The test of keys holds this list to the parts. Refresh a method's rows, and then take it out.
 OUTDATED = {
     "beyond-normal": {"auto", "mine", "gibbs_kl", "gan"},
-    "leaderboard-tuned": {"balanced", "bnre", "ensemble", "flow_matching"},
+    "leaderboard-tuned": {"balanced", "ensemble", "flow_matching"},
 }
 
 
