@@ -171,10 +171,7 @@ def test_new_models_are_applied_where_scikit_learn_cannot_be_imported(monkeypatc
     target, source = tables.survey(np.random.default_rng(0), 200)
     source.to_csv("rows.csv", index=False)
     names = ["boosting", "logistic", "auto", "mixture_ratio"]
-    methods = [quick(name) if name == "auto" else name for name in names]
-    results = [
-        dre_bench.weights(target, source, method=x, folds=2, save=name) for x, name in zip(methods, names, strict=True)
-    ]
+    results = [dre_bench.weights(target, source, method=quick(name), folds=2, save=name) for name in names]
     assert {"boosting", "logistic", "gan"} <= results[2].details[0].keys()
     subprocess.run([sys.executable, "-c", WITHOUT_SCIKIT_LEARN, *names], check=True)
     for name, result in zip(names, results, strict=True):

@@ -49,7 +49,6 @@ class Grid:
         self._core, part = built_in_module("suite", "core"), read_part("core")
         self.tasks = [_task(*task) for task in self._core.TASKS]
         self.shape = len(self.tasks), self._core.SUITE.trials
-        self.built_ins: Sequence[str] = self._core.SUITE.methods
         self.rows: dict[str, Row] = {}
         self.processors = sorted({origin.get("processor", "") for origin in part["provenance"]})
         (metric,) = self._core.SUITE.metrics

@@ -73,8 +73,6 @@ def _notes(grid: Grid, standing: pd.DataFrame) -> list[str]:
     ]
     if unranked := [f"{label} ({count:,})" for label, count in standing["not_run"].items() if count]:
         notes.append(f"Unranked, for trials that were never run: {', '.join(unranked)}.")
-    if absent := [name for name in grid.built_ins if name not in grid.rows]:
-        notes.append(f"No scores are shipped for: {', '.join(absent)}.")
     return notes
 
 
