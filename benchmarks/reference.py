@@ -29,7 +29,7 @@ RUNS: dict[str, dict[str, Any]] = {
     "leaderboard-tuned": {"suite": "leaderboard", "tune": 8, "trials": 5},
     "real": {"suite": "real", "trials": 10},
     "sample-size": {"suite": "sample-size"},
-    "beyond-normal": {"suite": "beyond-normal", "trials": 1},
+    "beyond-normal": {"suite": "beyond-normal", "trials": 5},
     "far-apart": {"suite": "far-apart", "methods": _QUICK, "where": {"label": _NARROW}, "trials": 1},
     "images": {"suite": "images", "where": {"size": 16}, "trials": 1},
     "kernel-papers": {"suite": "kernel-papers", "trials": 10},
@@ -42,7 +42,6 @@ RUNS: dict[str, dict[str, Any]] = {
 # Each run's rows that are not shipped for today's code, so that `--reference` computes them.
 # The test of keys holds this list to the parts. Refresh a method's rows, and then take it out.
 OUTDATED = {
-    "beyond-normal": {"auto", "mine", "gibbs_kl", "gan"},
     "leaderboard-tuned": {"balanced", "ensemble", "flow_matching"},
 }
 
