@@ -35,7 +35,8 @@ def test_core_has_other_suites_tasks_and_the_truth_clearly_leads_on_each():
     assert (rows["constant"].values > 2 * rows["truth"].values).all()
 
 
-def test_every_built_in_is_ranked_and_timed():
+def test_every_built_in_is_ranked_and_timed_on_one_machine():
+    assert len(Grid([]).processors) == 1
     standing = dre_bench.leaderboard()
     assert sorted(standing.index) == sorted(METHODS)
     assert standing[["score", "seconds"]].notna().all(axis=None)
