@@ -31,7 +31,7 @@ RUNS: dict[str, dict[str, Any]] = {
     "sample-size": {"suite": "sample-size"},
     "beyond-normal": {"suite": "beyond-normal", "trials": 5},
     "far-apart": {"suite": "far-apart", "methods": _QUICK, "where": {"label": _NARROW}, "trials": 1},
-    "images": {"suite": "images", "where": {"size": 16}, "trials": 1},
+    "images": {"suite": "images", "where": {"size": 16}, "trials": 5},
     "kernel-papers": {"suite": "kernel-papers", "trials": 10},
     "stability": {"suite": "stability", "trials": 10},
     "gradient-bias": {"suite": "gradient-bias", "trials": 10},
