@@ -30,7 +30,7 @@ RUNS: dict[str, dict[str, Any]] = {
     "real": {"suite": "real", "trials": 10},
     "sample-size": {"suite": "sample-size"},
     "beyond-normal": {"suite": "beyond-normal", "trials": 5},
-    "far-apart": {"suite": "far-apart", "methods": _QUICK, "where": {"label": _NARROW}, "trials": 1},
+    "far-apart": {"suite": "far-apart", "methods": _QUICK, "where": {"label": _NARROW}, "trials": 5},
     "images": {"suite": "images", "where": {"size": 16}, "trials": 5},
     "kernel-papers": {"suite": "kernel-papers", "trials": 10},
     "stability": {"suite": "stability", "trials": 10},
