@@ -23,7 +23,7 @@ peers: .venv/.dev
 
 gpu: .venv/.dev
 	$(BIN)/python -c "import sys, torch; sys.exit(0 if torch.cuda.is_available() else 'torch sees no GPU.')"
-	$(BIN)/pytest tests/test_gpu.py
+	$(BIN)/pytest tests/methods/neural/test_gpu.py
 	$(BIN)/python -m benchmarks.peers --device cuda
 
 kernels: .venv/.dev

@@ -12,7 +12,7 @@ from dre_bench import make_dataset, make_method
 from dre_bench.methods.kernel.gaussian_basis import squared_distances
 from dre_bench.methods.kernel.least_squares import leave_one_out
 from dre_bench.methods.kernel.likelihood import mixture_weights
-from tests.released import OLD_DEFAULTS
+from tests.released.keys import OLD_DEFAULTS
 
 seeds = st.integers(0, 10_000)
 

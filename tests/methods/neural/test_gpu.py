@@ -18,8 +18,8 @@ from dre_bench.methods.neural.modules import Blueprint
 from dre_bench.methods.neural.trainer import _Loop
 from dre_bench.plugins.registry import find
 from tests.helpers import LOSSES, NETWORKS, tiny_suite, write
-from tests.test_networks import STEPWISE, Penalised, batch_norm, slope_penalty
-from tests.test_trainer import SMALL, assert_matches_plain_loop, samples_for
+from tests.methods.neural.test_networks import STEPWISE, Penalised, batch_norm, slope_penalty
+from tests.methods.neural.test_trainer import SMALL, assert_matches_plain_loop, samples_for
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 

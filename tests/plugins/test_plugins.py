@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import dre_bench
-from dre_bench import InputError, make_method
+from dre_bench import InputError, make_method, use
 from dre_bench.bench.catalog import catalog
 from dre_bench.bench.scaffold import scaffold
 from dre_bench.plugins import registry
@@ -112,3 +112,9 @@ def test_the_examples_in_the_checkout_work():
 def test_parameters_are_read_as_typed():
     spec = as_spec("alpha_div: hidden=[8, 4], alpha=-0.5,standardize=False,normalize=none")
     assert spec.params == {"hidden": [8, 4], "alpha": -0.5, "standardize": False, "normalize": "none"}
+
+
+def test_a_drives_colon_is_part_of_the_path():
+    assert as_spec(r"C:\work\mine.py") == use(r"C:\work\mine.py")
+    assert as_spec(r"C:/code/mine.py:data=D:\x.csv") == use("C:/code/mine.py", data=r"D:\x.csv")
+    assert as_spec("k:level=1") == use("k", level=1)

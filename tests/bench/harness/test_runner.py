@@ -1,6 +1,7 @@
 """Planning, reuse and failures, through dre_bench.run."""
 
 import json
+import time
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 import pytest
 
 import dre_bench
-from dre_bench import InputError, use
+from dre_bench import InputError, Metric, use
 from dre_bench.bench.harness.slots import LocalSlot, find_gpus, local_slots
 from dre_bench.cli.main import app
 from dre_bench.methods.gan import GAN
@@ -190,3 +191,9 @@ def test_a_method_that_declines_is_counted_with_its_reason_and_not_asked_again(p
     assert not app(["report", "a"], standalone_mode=False)
     with pytest.raises(InputError, match=r"Choosy declines these samples\. It takes one column"):
         dre_bench.weights(*pair, method=Choosy)
+
+
+@pytest.mark.real_workers
+def test_a_metric_that_hangs_times_out_alone():
+    suite = tiny_suite(["constant"], metrics=[MSE, Metric("hangs", "", lambda _: time.sleep(99)), LOG_ERROR], trials=1)
+    assert dre_bench.run(suite, jobs=1, timeout=1)["status"].tolist() == ["ok", "timeout", "ok"]

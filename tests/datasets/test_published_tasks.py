@@ -9,7 +9,7 @@ from scipy import stats
 from dre_bench import InputError, Sides, load_suite, make_dataset
 from dre_bench.datasets.shared import pair_maps
 from dre_bench.protocol import Outcome
-from tests.test_datasets import assert_mean
+from tests.datasets.test_datasets import assert_mean
 
 # The values of benchmark-mi 0.1.3, in the suite's order.
 INFORMATION = [

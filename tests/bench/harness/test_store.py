@@ -16,7 +16,7 @@ import dre_bench
 from dre_bench import InputError
 from dre_bench.bench.harness import store
 from tests.helpers import ROOT, is_running, stored_fits, tiny_suite, wait_until, write, write_method
-from tests.released import as_released
+from tests.released.keys import as_released
 
 pytestmark = pytest.mark.usefixtures("folder", "no_figures")
 

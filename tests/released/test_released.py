@@ -14,7 +14,7 @@ import dre_bench
 from dre_bench import load_suite, make_dataset, make_method
 from dre_bench.bench.harness.plan import make_plan
 from tests.helpers import ROOT, stored_fits
-from tests.released import OLD_DEFAULTS, as_released, keys_of, write_reviews
+from tests.released.keys import OLD_DEFAULTS, as_released, keys_of, write_reviews
 
 STORED = ROOT / "tests/stored"
 KEYS, DRAWS = (json.loads((STORED / name).read_text()) for name in ("keys.json", "draws.json"))

@@ -19,7 +19,7 @@ from dre_bench.methods.density.quadratic_softmax import QuadraticSoftmax
 from dre_bench.methods.kernel.penalized import Features
 from dre_bench.methods.kernel_logistic import KernelLogistic
 from dre_bench.plugins.registry import built_in_names
-from tests.test_kernel_methods import plain_kernel
+from tests.methods.test_kernel_methods import plain_kernel
 
 needs_zuko = pytest.mark.skipif(not importlib.util.find_spec("zuko"), reason="flow_ratio needs zuko")
 NAMES = ["rulsif", "kmm", "kernel_logistic", "neighbors", "mixture_ratio", "mdre"]

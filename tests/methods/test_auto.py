@@ -156,3 +156,10 @@ def test_auto_stretches_a_flat_candidate_only_where_many_rows_carry_the_weight(s
     monkeypatch.setattr("dre_bench.methods.auto.CANDIDATES", {"flat": Candidate(Flat())})
     rng = np.random.default_rng(0)
     assert Auto().fit(rng.normal(shift, 1, (2000, 1)), rng.normal(size=(2000, 1)), seed=0).details["flat"] == total
+
+
+def test_the_blend_finds_the_truth_among_its_candidates():
+    rng = np.random.default_rng(0)
+    truth = np.array([rng.normal(0.5, 1, 20_000), rng.normal(-0.5, 1, 20_000)])
+    shares = blend({"noise": Sides(*rng.normal(size=truth.shape)), "twice": Sides(*2 * truth)})
+    assert shares == {"twice": pytest.approx(0.5, abs=0.02)}

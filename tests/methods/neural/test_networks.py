@@ -22,7 +22,7 @@ from dre_bench.methods.neural.random_choices import RandomChoices
 from dre_bench.methods.neural.stack import Stack
 from dre_bench.plugins.registry import built_in_names, find
 from tests.helpers import stored_fits, tiny_suite
-from tests.test_trainer import SMALL, assert_matches_plain_loop, samples_for
+from tests.methods.neural.test_trainer import SMALL, assert_matches_plain_loop, samples_for
 
 STEPWISE = {**SMALL, "holdout": 0, "history": True, "learning_rate": 0.01}
 

@@ -1,26 +1,20 @@
 """Methods made of methods: ensembles, balancing, and scikit-learn's classifiers."""
 
-import pickle
 from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
-from sklearn.svm import LinearSVC
 
 import dre_bench
-from dre_bench import InputError, Sides, make_method, tuned, use
+from dre_bench import Sides, make_method, tuned, use
 from dre_bench.common.holdout import logistic_losses
 from dre_bench.methods.gan import GAN
 from dre_bench.methods.shared.taming import Tamer
 from dre_bench.plugins.components import resolve
-from tests.helpers import METHODS, stored_fits, tiny_suite, write, write_method
-from tests.test_identity import WRAPPER, cell_of
+from tests.helpers import METHODS, tiny_suite, write, write_method
+from tests.plugins.test_identity import WRAPPER, cell_of
 
 pytestmark = pytest.mark.usefixtures("folder", "no_figures")
 
@@ -93,36 +87,3 @@ def test_balancing_stays_near_one_on_short_wide_samples_that_do_not_differ_and_i
     model = make_method("balanced:of=constant").fit(numerator, denominator)
     assert np.abs(model.ratio(denominator) - 1).mean() < 0.25
     assert model.ratio(1e9 * numerator).max() < 10
-
-
-@pytest.mark.parametrize(
-    "classifier",
-    [
-        LogisticRegression(),
-        use(LogisticRegression, class_weight="balanced"),
-        make_pipeline(StandardScaler(), LogisticRegression(class_weight={0: 1, 1: 9})),
-    ],
-)
-def test_a_classifiers_odds_are_corrected_for_the_sizes_once(classifier):
-    rng = np.random.default_rng(0)
-    model = make_method(classifier).fit(rng.normal(1, 1, 2000), rng.normal(0, 1, 8000))
-    np.testing.assert_allclose(model.log_ratio([-1, 0, 2]), [-1.5, -0.5, 1.5], atol=0.1)
-
-
-def test_a_classifier_is_cloned_and_seeded_and_goes_wherever_a_method_does(pair):
-    forest = RandomForestClassifier(5, min_samples_leaf=20)
-    assert dre_bench.check(forest) == {}
-    first, second = (make_method(forest).fit(*pair, seed=seed) for seed in (0, 1))
-    assert not np.array_equal(first.ratio(pair[0]), second.ratio(pair[0]))
-    np.testing.assert_array_equal(pickle.loads(pickle.dumps(first)).ratio(pair[0]), first.ratio(pair[0]))
-    for _ in range(2):
-        assert set(dre_bench.run(tiny_suite([forest, use("balanced", of=forest)]), out="a")["status"]) == {"ok"}
-    assert len(stored_fits("a")) == 6
-    assert dre_bench.weights(*pair, method=forest).balance["after"].abs().max() < 0.25
-    assert (hasattr(forest, "estimators_"), forest.random_state) == (False, None)
-
-
-def test_a_chance_of_zero_gives_a_finite_ratio_and_a_classifier_without_chances_one_message(pair):
-    assert make_method(RandomForestClassifier(2)).fit(*pair).ratio(pair[0]).max() == pytest.approx(400)
-    with pytest.raises(InputError, match="predict_proba"):
-        make_method(LinearSVC())

@@ -1,10 +1,9 @@
-"""The methods that go past the paper, against known ratios."""
+"""Methods against known ratios."""
 
 import numpy as np
 import pytest
 
-from dre_bench import Sides, make_dataset, make_method
-from dre_bench.methods.blend.shares import blend
+from dre_bench import make_dataset, make_method
 
 
 def fit_and_error(method, dataset):
@@ -34,13 +33,6 @@ def test_auto_says_what_it_chose_and_stays_flat_without_a_shift():
     model, error = fit_and_error("auto", "gaussian_shift:shift=0,rows=500")
     assert sum(model.details.values()) == pytest.approx(1, abs=0.01)
     assert error < 0.05
-
-
-def test_the_blend_finds_the_truth_among_its_candidates():
-    rng = np.random.default_rng(0)
-    truth = np.array([rng.normal(0.5, 1, 20_000), rng.normal(-0.5, 1, 20_000)])
-    shares = blend({"noise": Sides(*rng.normal(size=truth.shape)), "twice": Sides(*2 * truth)})
-    assert shares == {"twice": pytest.approx(0.5, abs=0.02)}
 
 
 @pytest.mark.parametrize(("method", "least"), [("gan", 6), ("mdre:mixtures=1", 4), ("telescoping", 7)])

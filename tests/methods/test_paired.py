@@ -19,7 +19,7 @@ from dre_bench.methods.flow_matching import FlowMatching
 from dre_bench.methods.gan import GAN
 from dre_bench.metrics.truth import PLUG_IN_KL
 from tests.helpers import tiny_suite
-from tests.test_identity import cell_of
+from tests.plugins.test_identity import cell_of
 
 pytestmark = pytest.mark.usefixtures("folder", "no_figures")
 NUMBERED = np.column_stack([np.arange(60.0), np.arange(60.0), -np.arange(60.0)])

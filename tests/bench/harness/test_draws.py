@@ -1,0 +1,109 @@
+"""What a dataset hands to a run is checked, and no metric can change it."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import dre_bench
+from dre_bench import Draw, Metric, Sides, make_dataset
+from dre_bench.metrics.truth import MSE
+from tests.helpers import tiny_suite
+
+pytestmark = pytest.mark.usefixtures("folder", "no_figures")
+
+
+DRAW = make_dataset("gaussian_shift", dim=2, rows=60, test_rows=50).draw(seed=0, trial=0)
+
+
+TRUTH = DRAW.true_log_ratio
+
+
+@dataclass
+class Fixed:
+    given: object
+
+    def draw(self, *, seed, trial):
+        return self.given
+
+
+def run(methods=("gaussian",), **changes):
+    return dre_bench.run(tiny_suite(methods, trials=1, **changes), jobs=1, devices="cpu", out="a")
+
+
+def test_a_draw_is_read_as_it_is_meant_or_refused():
+    frames = Sides(*(pd.DataFrame(side, columns=["a", "b"]) for side in DRAW.train))
+    turned = Sides(*(pd.DataFrame(side[:, ::-1], columns=["b", "a"]) for side in DRAW.test))
+    sound = [
+        DRAW,
+        replace(DRAW, true_log_ratio=Sides(*(side[:, None] for side in TRUTH))),
+        replace(DRAW, true_log_ratio=[side.tolist() for side in TRUTH]),
+        replace(DRAW, train=frames, test=turned),
+    ]
+    faulty = {
+        "has shape (1,) for 50": replace(DRAW, true_log_ratio=Sides(TRUTH[0], TRUTH[1][:1])),
+        "one number for each": replace(DRAW, true_log_ratio=Sides(*(np.tile(side, (50, 1)) for side in TRUTH))),
+        "no NaN": replace(DRAW, true_log_ratio=Sides(TRUTH[0] * np.nan, TRUTH[1])),
+        "labels has shape": replace(DRAW, labels=Sides(np.ones(3), np.ones(50))),
+        "true_kl must be one": replace(DRAW, true_kl=np.ones(2)),
+        "must return a Draw": None,
+    }
+    trials = run(datasets=[Fixed(draw) for draw in (*sound, *faulty.values())])
+    np.testing.assert_allclose(trials["value"][: len(sound)], trials["value"][0], equal_nan=False)
+    for expected, cause in zip(faulty, pd.read_csv("a/failures.csv")["cause"], strict=True):
+        assert expected in cause
+
+
+def vandal(outcome):
+    outcome.log_ratio.denominator[:] += 1
+    outcome.draw.true_log_ratio.denominator[:] = 0
+    return 0
+
+
+def test_a_metric_that_edits_its_input_harms_no_other():
+    values = run(metrics=[MSE, Metric("vandal", "", vandal), replace(MSE, name="again")])["value"]
+    assert values.tolist() == [values[0], 0, values[0]]
+
+
+class GlobalDraws:
+    def normal(self, seed, size):
+        return np.random.normal(size=size)  # noqa: NPY002
+
+    def draw(self, *, seed, trial):
+        rows = self.normal(seed, (4, 30, 1))
+        return Draw(Sides(*rows[:2]), Sides(*rows[2:]), Sides(*np.zeros((2, 30))))
+
+
+class KeptGenerator(GlobalDraws):
+    def __init__(self):
+        self.rng = np.random.default_rng(0)
+
+    def normal(self, seed, size):
+        return self.rng.normal(size=size)
+
+
+class UnseededPool(GlobalDraws):
+    def __init__(self):
+        self.pool = np.random.default_rng().normal(size=1000)
+
+    def normal(self, seed, size):
+        return np.random.default_rng(seed).choice(self.pool, size)
+
+
+class FixedRows(GlobalDraws):
+    def normal(self, seed, size):
+        return np.random.default_rng(0).normal(size=size)
+
+
+@pytest.mark.parametrize("dataset", [GlobalDraws, KeptGenerator, UnseededPool])
+def test_a_dataset_that_does_not_repeat_its_rows_is_never_scored(dataset):
+    trials = dre_bench.run(tiny_suite(["constant"], datasets=[dataset]), out="a")
+    assert set(trials["status"]) == {"error"}
+    assert "other rows for the same seed" in Path("a/failures.csv").read_text()
+
+
+def test_a_dataset_that_ignores_its_seed_is_scored_with_a_note(caplog):
+    assert set(dre_bench.run(tiny_suite(datasets=[FixedRows, "mixture:rows=30"]))["status"]) == {"ok"}
+    assert caplog.messages == ["FixedRows gives every trial the same rows, so the spread is the methods' alone."]
