@@ -8,7 +8,6 @@ from pathlib import Path
 from dre_bench.common.errors import describe
 from dre_bench.common.provenance import library_versions
 from dre_bench.protocol import InputError
-from dre_bench.released.models import as_current_model
 from dre_bench.weighting.table_model import TableModel
 
 FORMAT = 2
@@ -55,6 +54,14 @@ def _read(path: Path) -> tuple[bytes, bytes]:
         raise InputError(f"{path} is damaged: its checksum does not match. Use another copy, or save it again.")
     facts, _, pickled = body.partition(b"\n")
     return facts, pickled
+
+
+def as_current_model(version: int, content: bytes) -> bytes:
+    """Convert what follows a file's first line to the current format. Format 1 held only the pickle."""
+    if version > 1:
+        return content
+    body = b"{}\n" + content
+    return _checksum(body) + b"\n" + body
 
 
 def _checksum(body: bytes) -> bytes:
