@@ -164,10 +164,12 @@ def test_totals_are_set_aside_by_row(above, below, labelled, caplog):
     assert f"row {1 if len(above) else 31} of the data holds totals" in caplog.text
 
 
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(seed=st.integers(0, 1000), rows=st.integers(10, 40), columns=st.integers(1, 3), rate=st.floats(0.05, 3))
 def test_ordinary_rows_are_not_taken_for_totals(seed, rows, columns, rate):
     counts = np.random.default_rng(seed).poisson(rate, (rows, columns))
-    assert Reader().read(counts, counts).usable.all()
+    # Totals are removed only from files.
+    assert both(pd.DataFrame(counts).add_prefix("x").to_csv(index=False)).usable.all()
 
 
 @pytest.mark.parametrize(
