@@ -181,5 +181,6 @@ def _without_copies(samples: Sides, weights: Sides) -> tuple[Sides, Sides]:
     rows = Sides(*(side for side, _ in distinct))
     if len(np.unique(np.concatenate(rows), axis=0)) < sum(map(len, rows)):
         return samples, weights
-    totals = (np.bincount(copies, side) for (_, copies), side in zip(distinct, weights, strict=True))
+    # In NumPy 2.0.0 the inverse has the shape (rows, 1).
+    totals = (np.bincount(copies.ravel(), side) for (_, copies), side in zip(distinct, weights, strict=True))
     return rows, Sides(*(side.astype(np.float64) for side in totals))

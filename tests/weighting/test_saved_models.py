@@ -118,6 +118,20 @@ def test_the_estimator_takes_raw_rows_in_a_pipeline():
     assert pipeline.score(rows, y) > -np.log(2)
 
 
+def test_the_estimator_fits_where_unique_gives_an_inverse_of_two_dimensions(pair, monkeypatch):
+    """NumPy 2.0.0 does, along an axis."""
+    unique = np.unique
+
+    def unique_of_2_0_0(values, **options):
+        found = unique(values, **options)
+        return (found[0], found[1][:, None]) if options == {"axis": 0, "return_inverse": True} else found
+
+    rows, y = np.concatenate([*pair, pair.denominator[:50]]), np.arange(450) < 200
+    expected = dre_bench.DensityRatio("gaussian").fit(rows, y).predict(rows)
+    monkeypatch.setattr(np, "unique", unique_of_2_0_0)
+    np.testing.assert_array_equal(dre_bench.DensityRatio("gaussian").fit(rows, y).predict(rows), expected)
+
+
 def test_the_numerators_label_is_named_or_warned_of(pair):
     rows, y = np.concatenate(pair), np.repeat(["new", "old"], 200)
     with pytest.warns(UserWarning, match="'old' are taken as the numerator"):
