@@ -15,11 +15,14 @@ import pandas as pd
 from dre_bench.protocol import InputError
 from dre_bench.reading import limits
 from dre_bench.reading.header import SAMPLE_ROWS, find_header, kept_rows, sample_of, usual_width
-from dre_bench.reading.numerals import DASHES, GAPS, Marks, is_word, marks_shown, numeral
+from dre_bench.reading.numerals import DASHES, GAPS, Marks, is_word, marks_shown
 
 _LONGEST_LINE, _SAMPLE_CHARACTERS = 1_000_000, 50_000
 # Left to choose among all encodings, the library takes a table with few letters for Chinese.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+# "" stands for a file of one column. Offered spaces too, the library would split text such as "New York".
+_SEPARATORS = ["", ",", ";", "\t", "|"]
+_ONE_COLUMN = "\x1e"  # a separator that no text holds
 _NO_MARK = "\x1f"  # as pandas' decimal mark, it leaves as text every number that has a point or a comma
 _GAP_SPELLINGS = ["NaN", *GAPS, *map(str.upper, GAPS)]
 _log = logging.getLogger(__name__)
@@ -62,7 +65,7 @@ def find_layout(
     lines = [line.lstrip("\ufeff") for line in islice(iter(lambda: stream.readline(_LONGEST_LINE), ""), SAMPLE_ROWS)]
     if any("\0" in line for line in lines):  # pandas would cut each cell short there
         raise UnicodeError
-    separator = separator or _separator([line for line in lines if line.strip()][:40])
+    separator = separator or _separator([line for line in lines if line.strip()][:40], text.source)
     rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
     limits.require_cells(text.source, 0, max(map(len, rows[:3]), default=0))
     rows = [[cell.strip() for cell in row] for row in sample_of(rows)]
@@ -90,7 +93,7 @@ def read_rows(text: Text, layout: Layout) -> pd.DataFrame:
 
 
 def _parse(text: Text, layout: Layout, skipped: int | list[int]) -> pd.DataFrame:
-    usual_mark = "." if layout.separator == "," else _NO_MARK
+    usual_mark = "." if layout.separator in (",", _ONE_COLUMN) else _NO_MARK
     positions = range(len(layout.names))
     gaps: Any = {index: [""] if index in layout.texts else layout.gaps for index in positions}
     with warnings.catch_warnings():
@@ -118,14 +121,13 @@ def _blank_records(text: Text, layout: Layout) -> list[int]:
     return filled.index[~kept_rows(filled, len(layout.names))].tolist()
 
 
-def _separator(lines: list[str]) -> str:
-    """The library chooses among the marks that stand outside numbers. A file with none has one column."""
-    worded = [line.strip() for line in lines if not numeral(line)]
-    offered = [mark for mark in ",;\t|" if any(mark in line for line in worded)]
-    offered += [" "] * (len(worded) == len(lines) and all(" " in line for line in worded))
-    sample = "".join(lines)[:_SAMPLE_CHARACTERS]
-    dialect = clevercsv.Detector().detect(sample, delimiters=["", *offered], method="consistency")
-    return str(dialect.delimiter) if dialect and dialect.delimiter else ";" if "," in sample else ","
+def _separator(lines: list[str], source: str) -> str:
+    """Detect the separator from the first lines that are not blank. Raise if it is in doubt."""
+    dialect = clevercsv.Detector().detect("".join(lines)[:_SAMPLE_CHARACTERS], _SEPARATORS, method="consistency")
+    if dialect is None or (not dialect.delimiter and len(lines) > 1 and all(" " in line.strip() for line in lines)):
+        advice = "Give --separator, such as `space`, or `tab` for a file of one column."
+        raise InputError(f"Cannot tell what separates the columns of {source}. {advice}")
+    return dialect.delimiter or _ONE_COLUMN
 
 
 def _lacks_name_for_row_names(rows: list[list[str]], lines: list[str], separator: str) -> bool:

@@ -50,7 +50,7 @@ def find_header(rows: list[list[str]], source: str) -> int:
     if not candidates:
         raise InputError(
             f"{source} has no header that names every column above its data, which starts by line {position + 1}. "
-            "Add the names."
+            "Add the names. If it is a text file of one column with commas in its cells, give --separator tab."
         )
     return max(candidates, key=candidates.__getitem__)
 

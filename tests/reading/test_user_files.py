@@ -20,6 +20,7 @@ FRAME = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 2)).round(4), col
 CLEAN = FRAME.to_csv(index=False)
 LINES = CLEAN.splitlines(True)
 GERMAN = FRAME.to_csv(index=False, sep=";", decimal=",")
+WRITE_TABLE = '"body mass" "âge"\n' + FRAME.rename(str).to_csv(sep=" ", header=False, quoting=2)
 
 
 def read(content, **options):
@@ -54,7 +55,6 @@ VARIANTS = {
     "Windows-1252": CLEAN.encode("cp1252"),
     "a title that is a year": "2024,\n" + CLEAN,
     "a title with a comma": "Survey, spring\n\n" + CLEAN,
-    "write.table": '"body mass" "âge"\n' + FRAME.rename(str).to_csv(sep=" ", header=False, quoting=2),
     "write.table with tabs": "body mass\tâge\n" + FRAME.to_csv(sep="\t", header=False),
     "semicolons in text": FRAME.assign(tags="red;blue;green").to_csv(index=False),
     "bars in text": FRAME.assign(genre="Action|Drama").to_csv(index=False),
@@ -97,6 +97,8 @@ REFUSED = {
     ),
     "a column short": (FRAME[["âge"]].to_csv(index=False), r"missing \['body mass'\]"),
     "two units": (with_line(3, "71%,1"), "row 3 .* another unit"),
+    "spaces between cells": (WRITE_TABLE, "what separates the columns .* --separator"),
+    "one column with decimal commas": (FRAME[["âge"]].to_csv(index=False, sep=";", decimal=","), "--separator tab"),
     "empty": ("", "needs a header and rows"),
     "few rows": ("".join(LINES[:4]), "3 usable rows"),
 }
@@ -196,8 +198,8 @@ def test_the_decimal_mark_is_taken_from_columns_that_are_not_used():
         both("rate\tcount\n" + "".join(f"5\t{cell}\n" for cell in rows))
 
 
-def test_one_column_with_decimal_commas_is_one_column():
-    pair = both(FRAME[["âge"]].to_csv(index=False, sep=";", decimal=","))
+def test_one_column_with_decimal_commas_is_read_with_a_named_separator():
+    pair = both(FRAME[["âge"]].to_csv(index=False, sep=";", decimal=","), separator="tab")
     np.testing.assert_allclose(pair.samples.numerator[:, 0], FRAME["âge"])
 
 
@@ -210,6 +212,12 @@ def test_years_may_name_columns(first):
 
 def test_a_separator_can_be_named():
     assert_clean(read(FRAME.to_csv(index=False, sep=":"), separator=":"))
+    assert_clean(read(WRITE_TABLE, separator="space"))
+
+
+def test_spaces_in_every_line_are_not_taken_for_the_separator():
+    rows = "".join(f"Ann van Dijk,{day} Jan 2020 10:00\n" for day in range(1, 21))
+    assert both("full name,when seen\n" + rows).names == ["full name", "when seen"]
 
 
 @pytest.mark.parametrize("form", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y %H:%M", "%d %b %Y", "%B %d, %Y"])
