@@ -16,7 +16,7 @@ Numerator = Annotated[Path, Option(help="The sample to be matched: the target. C
 Denominator = Annotated[Path, Option(help="The sample to be weighted: the source.")]
 Ids = Annotated[Texts, Option("--id", metavar="A,B", help="Columns that identify rows; never features.")]
 DenominatorWeight = Annotated[str | None, Option(metavar="COLUMN", help="The denominator's sampling weights.")]
-Folds = Annotated[int, Option(min=2, max=100, help="Parts for cross-validation.")]
+Folds = Annotated[int, Option(min=2, max=100, help="Folds for cross-validation.")]
 Threads = Annotated[int | None, Option(help="Methods fitted at once.  [default: one for each core, up to 4]")]
 _COLUMN_LISTS = ("columns", "exclude", "ids", "categorical")
 
@@ -31,9 +31,7 @@ def _roles(
     ] = None,
     numerator_weight: Annotated[str | None, Option(metavar="COLUMN", help="The numerator's sampling weights.")] = None,
     denominator_weight: DenominatorWeight = None,
-    group: Annotated[
-        str | None, Option(metavar="COLUMN", help="Rows that share its value, as a person's do, stay together.")
-    ] = None,
+    group: Annotated[str | None, Option(metavar="COLUMN", help="Groups dependent rows, such as one person's.")] = None,
     drop_missing: Annotated[
         bool, Option("--drop-missing", help="Leave out rows with an empty, NaN or infinite cell.")
     ] = False,
@@ -43,14 +41,16 @@ def _roles(
 
 def _spelling(
     encoding: Annotated[str | None, Option(help="Of text files.  [default: UTF-8, UTF-16 or Windows-1252]")] = None,
-    decimal: Annotated[str | None, Option(metavar=".|,", help="The decimal mark, where a file leaves it open.")] = None,
+    decimal: Annotated[str | None, Option(metavar=".|,", help="The decimal mark, if a file is ambiguous.")] = None,
     separator: Annotated[
-        str | None, Option(metavar="CHARACTER", help="Between cells, where a file leaves it open; or tab.")
+        str | None, Option(metavar="CHARACTER", help="The character between cells, or tab, or space.")
     ] = None,
     day_first: Annotated[
-        bool | None, Option("--day-first/--month-first", help="Where dates such as 01/02/2024 leave it open.")
+        bool | None, Option("--day-first/--month-first", help="How to read dates such as 01/02/2024.")
     ] = None,
-    missing: Annotated[Texts, Option(metavar="VALUE", help="A cell that is a gap, such as -999. Repeatable.")] = None,
+    missing: Annotated[
+        Texts, Option(metavar="VALUE", help="A code for a missing value, such as -999. Repeatable.")
+    ] = None,
 ) -> None:
     """The options that say how a file is written."""
 
@@ -63,7 +63,7 @@ def compare(
     methods: Annotated[Texts, Option("--method", metavar=SPEC, help="Compare these, not the usual ones.")] = None,
     add_methods: Annotated[Texts, Option("--add-method", metavar=SPEC, help="Compare these too.")] = None,
     folds: Folds = 5,
-    most_rows: Annotated[int, Option(min=10, help="Rows a side; larger files are subsampled.")] = 10_000,
+    most_rows: Annotated[int, Option(min=10, help="Subsample each file to this many rows.")] = 10_000,
     seed: options.Seed = 0,
     jobs: options.Jobs = None,
     devices: options.Devices = "auto",
@@ -88,7 +88,7 @@ def weights(
         Texts, Option("--outcome", metavar="COLUMN", help="Give its weighted mean, with a 95% interval. Repeatable.")
     ] = None,
     folds: Annotated[
-        int | None, Option(min=2, max=100, help="Parts for a method that is cross-fitted.  [default: 5]")
+        int | None, Option(min=2, max=100, help="Folds for a method that is cross-fitted.  [default: 5]")
     ] = None,
     clip: Annotated[float | None, Option(help="Lower any larger ratio to this.")] = None,
     calibrate: Annotated[bool, Option("--calibrate", help="Match the numerator's means exactly.")] = False,
@@ -135,7 +135,7 @@ def _keywords(context: Context) -> dict[str, Any]:
 
 
 def _names(values: Texts) -> list[str]:
-    """A list option may be repeated, or hold commas."""
+    """Flatten a list option, which may be repeated or may hold names separated by commas."""
     return [name.strip() for value in values or () for name in value.split(",") if name.strip()]
 
 

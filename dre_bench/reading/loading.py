@@ -37,13 +37,28 @@ class SpellingOptions(TypedDict, total=False):
 
 @dataclass(frozen=True, kw_only=True)
 class Spelling:
-    """What a file may leave open."""
+    """Options that say how a table is written, and the methods that load a table with them.
+
+    Parameters
+    ----------
+    encoding : str, optional
+        The encoding of text files. By default UTF-8, UTF-16 and Windows-1252 are recognised.
+    decimal : {".", ","}, optional
+        The decimal mark. It is needed only if a file does not show how to read a number such as ``1,234``.
+    separator : str, optional
+        The character between the cells of a text file, or "tab" or "space". By default commas, semicolons, tabs and
+        vertical bars are recognised.
+    day_first : bool, optional
+        Whether ``01/02/2024`` is 1 February. It is used only if no date in the column shows the order.
+    missing : str, number or sequence of them, optional
+        Values that mean "missing" in any column, such as -999. Empty cells always do.
+    """
 
     encoding: str | None = None
     decimal: str | None = None
     separator: str | None = None
     day_first: bool | None = None
-    missing: Any = ()  # a value, or several, that stands for a gap
+    missing: Any = ()
 
     def __post_init__(self) -> None:
         is_one = isinstance(self.missing, str) or not isinstance(self.missing, Iterable)

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from dre_bench.common.sampling import effective_size
-from dre_bench.common.signatures import with_options_of
 from dre_bench.protocol import Array
 from dre_bench.reading.limits import within_memory
 from dre_bench.reading.loading import Spelling, SpellingOptions
@@ -17,7 +16,7 @@ from dre_bench.weighting.encoding import roles
 from dre_bench.weighting.encoding.columns import Cells
 from dre_bench.weighting.encoding.description import Remarks
 from dre_bench.weighting.encoding.moments import differences, moments_by_feature
-from dre_bench.weighting.encoding.reader import Reader
+from dre_bench.weighting.encoding.reader import Reader, with_reading_options
 from dre_bench.weighting.encoding.roles import Names
 from dre_bench.weighting.encoding.rows import without_summaries
 from dre_bench.weighting.fitting import blamed_on
@@ -28,13 +27,31 @@ from dre_bench.weighting.table_model import TableModel
 
 @dataclass(frozen=True)
 class Applied:
-    table: pd.DataFrame  # as that of `weights`
+    """The result of ``apply``. Print it for a report.
+
+    Attributes
+    ----------
+    table : DataFrame
+        One row for each row given: ``row`` (from 1), any id columns, and ``weight``. With sampling weights there is
+        also ``ratio``, and ``weight`` is the sampling weight times the ratio.
+    warnings : list of str
+        Reasons to distrust the weights, such as categories that the model never saw.
+    model : TableModel
+        The model that was applied.
+    balance : DataFrame or None
+        For each feature, the standardised mean difference from the original numerator, ``before`` and ``after``
+        weighting. None if there are no rows, or if the model does not hold the numerator's means, as one from release
+        0.2 or from ``DensityRatio`` does not.
+    """
+
+    table: pd.DataFrame
     warnings: list[str]
     model: TableModel
-    balance: pd.DataFrame | None = None  # as that of `weights`; a model of release 0.2 cannot give it
+    balance: pd.DataFrame | None = None
 
     @property
     def effective_sample_size(self) -> float:
+        """Kish's effective sample size of the weights: (Σw)² / Σw²."""
         weights = self.table["weight"].dropna().to_numpy()
         return effective_size(weights) if weights.any() else 0.0
 
@@ -46,7 +63,7 @@ class Applied:
         return "\n\n".join([summary, *tables, *(f"Warning: {warning}" for warning in self.warnings)])
 
 
-@with_options_of(Spelling)
+@with_reading_options(Spelling)
 @within_memory()
 def apply(
     model: TableModel | str | Path,
@@ -57,10 +74,30 @@ def apply(
     ids: Names = (),
     **spelling: Unpack[SpellingOptions],
 ) -> Applied:
-    """Weight new rows by the ``model`` of a result of ``weights``, or by the file that it saved.
+    """Weight new rows with a model that ``weights`` fitted.
 
-    The table is read as the model's were, unless an option here says otherwise.
-    Loading a file runs code, as loading any pickle does: open only those that you trust.
+    The rows are read with the options that the model's own tables were read with. An option under "Other Parameters"
+    replaces the model's, except that ``missing`` adds to it.
+
+    Parameters
+    ----------
+    model : TableModel, str or Path
+        The ``model`` of a result of ``weights``, or a file written by ``weights(save=...)``. Loading a file runs code,
+        as loading any pickle does, so open only files that you trust.
+    denominator : str, Path, DataFrame or array
+        The rows to be weighted. They must have the model's feature columns, under the same names.
+    out : str or Path, optional
+        Write the table of weights to this .csv, .tsv or .parquet file.
+    denominator_weight : str, optional
+        The column of sampling weights. By default it is the one that the model was fitted with, if the rows have it.
+    ids : str or sequence of str, optional
+        Columns to copy to the result, besides the model's own id columns.
+
+    Returns
+    -------
+    Applied
+        ``table["weight"]`` has a weight for each row. There are also ``warnings``, ``effective_sample_size``,
+        ``balance`` against the original numerator, and the ``model``.
     """
     out = None if out is None else Path(out)
     require_writable(out, [], [model, denominator])

@@ -20,14 +20,13 @@ from dre_bench.common.files import write_csv
 from dre_bench.common.folds import Folds
 from dre_bench.common.holdout import floored, improvement, logistic_losses, mean_and_error
 from dre_bench.common.sampling import SIMPLE, SampledDraw, Sampling, effective_size
-from dre_bench.common.signatures import with_options_of
 from dre_bench.metrics.held_out import KL_LOSS, LEAST_SQUARES_LOSS, LOGISTIC_LOSS
 from dre_bench.plugins.registry import BuiltIn
 from dre_bench.protocol import Draw, Sides, Spec, Suite, later
 from dre_bench.reading.limits import within_memory
 from dre_bench.weighting.balance import balance_text, diagnostics
 from dre_bench.weighting.encoding.pair import Pair
-from dre_bench.weighting.encoding.reader import Reader, ReaderOptions
+from dre_bench.weighting.encoding.reader import Reader, ReaderOptions, with_reading_options
 from dre_bench.weighting.fitting import checked_seed, method_for
 from dre_bench.weighting.outputs import require_writable
 from dre_bench.weighting.tamed import tamed
@@ -41,8 +40,28 @@ _COLUMNS += ["kl_loss", "least_squares_loss", "cause", "effective_size", "larges
 
 @dataclass(frozen=True)
 class Comparison:
-    ranking: pd.DataFrame  # best first; `gain` is the fall in logistic loss from constant's
-    readings: dict[str, str] | None = None  # how each column was read
+    """The result of ``compare``. Print it for a report.
+
+    Attributes
+    ----------
+    ranking : DataFrame
+        A row for each ``method``, the lowest logistic loss first. Its other columns are:
+
+        - ``status``, ``cause``: "ok", or the kind of failure and its message.
+        - ``logistic_loss``, ``standard_error``: the held-out loss, by which methods are ranked.
+        - ``gain``, ``gain_standard_error``: how far that lies below the loss of a constant ratio of 1.
+        - ``beats_constant``: whether the gain is significant (one-sided, at 5% with Holm's correction).
+        - ``kl_loss``, ``least_squares_loss``: two other held-out losses. NaN under sampling weights.
+        - ``effective_size``: the effective sample size of the denominator, weighted by the held-out ratios.
+        - ``largest_difference``: the largest absolute standardised mean difference after that weighting.
+    readings : dict
+        For each column, how it was read.
+    warnings : tuple of str
+        Possible faults in the data, and methods that beat the constant but put their weight on few rows.
+    """
+
+    ranking: pd.DataFrame
+    readings: dict[str, str] | None = None
     warnings: tuple[str, ...] = ()
 
     def __str__(self) -> str:
@@ -92,7 +111,7 @@ class _Folded:
         return SampledDraw(*folds.split(trial), sampling=folds.sampling_of(trial)[0])
 
 
-@with_options_of(Reader)
+@with_reading_options(Reader)
 @within_memory()
 def compare(
     numerator: Any,
@@ -110,7 +129,42 @@ def compare(
     verbose: bool = False,
     **reading: Unpack[ReaderOptions],
 ) -> Comparison:
-    """Rank methods by cross-validated loss. The arguments are the flags of the ``compare`` command."""
+    """Rank methods on two samples of your own, by cross-validated logistic loss.
+
+    The loss needs no true ratio. ``constant``, whose ratio is 1 everywhere, is always included as the baseline.
+
+    Parameters
+    ----------
+    numerator, denominator : str, Path, DataFrame or array
+        The target sample and the source sample. They are read as in ``weights``.
+    methods : str or sequence, optional
+        The methods to compare, as names, results of ``use`` or objects. The default is balanced, auto, logistic,
+        gaussian, boosting, alpha_div, kliep and ulsif. With sampling weights, entropy replaces the last three.
+    add_methods : str or sequence, optional
+        Methods to compare as well as those.
+    folds : int, default=5
+        The number of folds for cross-validation.
+    most_rows : int, default=10_000
+        A sample with more rows is reduced to this many, at random.
+    seed : int, default=0
+        The seed of the subsample, the folds and the fits.
+    jobs : int, optional
+        The number of worker processes on the CPU. By default one for each core.
+    devices : str, default="auto"
+        Where networks are trained: "auto", "cpu", or GPUs such as "cuda:0,cuda:1".
+    timeout : float, optional
+        The seconds allowed for one method on one fold.
+    out : str or Path, optional
+        A folder for ``ranking.csv`` and the fits, which a later call reuses. By default nothing is kept.
+    verbose : bool, default=False
+        Show progress.
+
+    Returns
+    -------
+    Comparison
+        ``ranking`` is a DataFrame with a row for each method, the best first. Its ``beats_constant`` column says
+        whether a method is significantly better than no weighting. There are also ``readings`` and ``warnings``.
+    """
     reader, seed = Reader(**reading), checked_seed(seed)
     usual = list(map(BuiltIn, _WEIGHTED if reader.is_weighted else _USUAL))
     only, added = ([names] if isinstance(names, str | Spec) else names for names in (methods, add_methods))

@@ -26,11 +26,34 @@ from dre_bench.weighting.table_model import TableModel
 
 
 class DensityRatio(BaseEstimator):  # type: ignore[misc]
-    """The density of the rows where ``y`` is true, over that of the others.
+    """Estimate a density ratio from labelled rows, as a scikit-learn estimator.
 
-    ``method`` is a name, a ``use(...)`` value or an object. Every column of ``X`` is a feature; in a frame they may
-    hold text, dates and gaps, and ``categorical`` names those whose numbers are codes. Of two labels other than
-    false and true, ``numerator_label`` names the numerator's. ``method__NAME`` sets a parameter of the method.
+    The ratio is the density of the rows where ``y`` is true (the numerator) over that of the other rows (the
+    denominator). Every column of ``X`` is a feature, except free text and empty columns, so drop any ids first. A
+    DataFrame may hold categories, dates and missing values. Unlike ``weights``, this does not cross-fit.
+
+    Parameters
+    ----------
+    method : str, result of ``use``, or object, default="auto"
+        The estimator. In ``set_params`` or a grid search, ``method__NAME`` sets one of its parameters.
+    categorical : str or sequence of str, optional
+        Columns whose numbers are codes for categories.
+    numerator_label : object, optional
+        The value of ``y`` on the numerator's rows. By default it is the greater of the two labels, with a warning
+        unless they are False and True, 0 and 1, or -1 and 1.
+    random_state : int or None, default=0
+        The seed of the fit. None draws a new one each time.
+
+    Attributes
+    ----------
+    model_ : TableModel
+        The fitted ratio.
+    numerator_label_ : object
+        The label that was taken as the numerator's.
+    n_features_in_ : int
+        The number of columns of ``X``.
+    feature_names_in_ : ndarray of str
+        Their names, if ``X`` was a DataFrame whose column names are all strings.
     """
 
     numerator_label: Any = None  # which earlier pickles lack, as they do the next
@@ -50,6 +73,7 @@ class DensityRatio(BaseEstimator):  # type: ignore[misc]
         self.random_state = random_state
 
     def set_params(self, **params: Any) -> Self:
+        """Set parameters and return the estimator. ``method__NAME`` works even if ``method`` is only a name."""
         method = params.get("method", self.method)
         inner = {key: value for key, value in params.items() if key.startswith("method__")}
         if inner and not hasattr(method, "set_params"):
@@ -62,6 +86,21 @@ class DensityRatio(BaseEstimator):  # type: ignore[misc]
         return self
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the ratio. If either sample has under 10 rows, warn and use a ratio of 1 everywhere.
+
+        Parameters
+        ----------
+        X : DataFrame, array or sparse matrix of shape (n_rows, n_columns)
+            The rows of both samples.
+        y : array of shape (n_rows,)
+            Two labels, which say which sample each row is from.
+        sample_weight : array of shape (n_rows,), optional
+            Sampling weights, finite and not negative. The method must support them.
+
+        Returns
+        -------
+        self
+        """
         frame = self._frame(X, y, reset=True)
         labels = _labels(frame, y)
         chosen = self._numerator_among(np.unique(labels).tolist())
@@ -118,12 +157,33 @@ class DensityRatio(BaseEstimator):  # type: ignore[misc]
         return classes[1]
 
     def predict(self, X: Any) -> Array:
-        """The ratio at each row."""
+        """Return the estimated ratio at each row.
+
+        Parameters
+        ----------
+        X : DataFrame, array or sparse matrix of shape (n_rows, n_columns)
+            Rows with the same columns as in ``fit``.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
         check_is_fitted(self)
         return self.model_.ratio(self._frame(X, "no_validation", reset=False))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Minus the logistic loss, with equal weight on each side. A ratio of 1 scores -log 2."""
+        """Return minus the logistic loss, with the two samples weighted equally.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in ``fit``.
+
+        Returns
+        -------
+        float
+            Higher is better. A ratio of 1 everywhere scores -log 2.
+        """
         check_is_fitted(self)
         frame = self._frame(X, "no_validation", reset=False)
         labels, log_ratio, weights = _labels(frame, y), self.model_.log_ratio(frame), _row_weights(frame, sample_weight)

@@ -16,14 +16,13 @@ from dre_bench.common.folds import Folds
 from dre_bench.common.holdout import subsample_with
 from dre_bench.common.progress import fitting_with
 from dre_bench.common.sampling import Sampling, effective_size, group_totals
-from dre_bench.common.signatures import with_options_of
 from dre_bench.methods.blend.candidates import CANDIDATES, affordable, affordable_rows
 from dre_bench.protocol import Array, Fitted, InputError, Sides
 from dre_bench.reading.limits import within_memory
 from dre_bench.weighting import fitting
 from dre_bench.weighting.balance import balance_text, diagnostics
 from dre_bench.weighting.encoding.pair import Pair
-from dre_bench.weighting.encoding.reader import Reader, ReaderOptions
+from dre_bench.weighting.encoding.reader import Reader, ReaderOptions, with_reading_options
 from dre_bench.weighting.tamed import Tamed
 
 # Few, since each would widen the correction.
@@ -37,10 +36,31 @@ _SHOWN, _LEAST_SHOWN = 10, 1e-16
 
 @dataclass(frozen=True)
 class Drift:
+    """The result of ``drift``. Print it for a report.
+
+    Attributes
+    ----------
+    p_value : float
+        For the null hypothesis that both samples come from one distribution. It errs on the high side.
+    columns : DataFrame
+        A row for each column, the most responsible first. ``importance`` is twice the fall in held-out AUC when the
+        column is shuffled. ``distance`` is its Kolmogorov-Smirnov distance, or for categories the total variation
+        distance. ``p_value`` tests that column alone, corrected for the number of columns.
+    auc : float
+        The best method's held-out area under the ROC curve, averaged over the two halves. It is 0.5 if the samples
+        cannot be told apart, and 1 if they always can.
+    readings : dict
+        For each column, how it was read.
+    notes : tuple of str
+        What was done to the data, such as a column that was set aside.
+    warnings : list of str
+        Possible faults in the data, such as outliers.
+    """
+
     p_value: float
-    columns: pd.DataFrame  # by name, the most responsible first: `importance`, `distance` and `p_value`
-    auc: float  # of the best held-out scores: 0.5 if the samples cannot be told apart, 1 if they always can
-    readings: dict[str, str]  # how each column was read
+    columns: pd.DataFrame
+    auc: float
+    readings: dict[str, str]
     notes: tuple[str, ...]
     warnings: list[str]
 
@@ -62,7 +82,7 @@ def _shown(p_value: float) -> str:
     return f"{p_value:.2g}" if p_value >= _LEAST_SHOWN else f"< {_LEAST_SHOWN:g}"
 
 
-@with_options_of(Reader)
+@with_reading_options(Reader)
 @within_memory()
 def drift(
     numerator: Any,
@@ -74,10 +94,32 @@ def drift(
     verbose: bool = False,
     **reading: Unpack[ReaderOptions],
 ) -> Drift:
-    """Test whether two samples differ. The arguments are the flags of the ``drift`` command.
+    """Test whether two samples come from different distributions, and find the columns that differ.
 
-    Methods are fitted to each half of the rows and rank the other half, and each column ranks all rows. Such a test is
-    valid whatever the method does, and Bonferroni's correction joins them whatever their dependence.
+    Methods are fitted to one half of the rows and score the other half, and then the halves swap. A rank test compares
+    the two samples' scores. Each column is also tested alone. A rank test on held-out scores is valid however poor the
+    method, and Bonferroni's correction combines the tests however they depend on each other. At most 20,000 rows of
+    each sample are used, and fewer of a very wide table.
+
+    Parameters
+    ----------
+    numerator, denominator : str, Path, DataFrame or array
+        The two samples, such as this month's rows and last month's. They are read as in ``weights``.
+    method : str, result of ``use``, or object, optional
+        Score the rows with this method alone. By default linear and quadratic ``logistic``, ``gaussian`` and
+        ``boosting`` are used.
+    seed : int, default=0
+        The seed of the split and the fits.
+    jobs : int, optional
+        How many fits may run at once. By default one for each core, up to 4.
+    verbose : bool, default=False
+        Show a progress bar.
+
+    Returns
+    -------
+    Drift
+        ``p_value`` is small if the samples differ. ``columns`` ranks the columns, the most responsible first, and
+        ``auc`` says how well the samples can be told apart. There are also ``readings``, ``notes`` and ``warnings``.
     """
     reader = Reader(**reading)
     component = None if method is None else fitting.method_for(method, reader.is_weighted)

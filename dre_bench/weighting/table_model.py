@@ -29,7 +29,11 @@ class Scored(NamedTuple):
 
 @dataclass(frozen=True)
 class TableModel:
-    """Queries are frames or files, matched by name, or arrays with the denominator's features in its order."""
+    """A fitted density ratio that takes rows as they appear in a table.
+
+    It is the ``model`` of a result of ``weights``. Call ``ratio`` or ``log_ratio`` on new rows, or pass it to ``apply``
+    to get diagnostics too. It can be pickled.
+    """
 
     _encoding: Encoding
     _fitted: LogRatio
@@ -43,7 +47,7 @@ class TableModel:
 
     @property
     def details(self) -> Mapping[str, Any]:
-        """What the method chose for itself; for a cross-fitted model, in the first fold."""
+        """The settings that the method chose for itself. For a cross-fitted model, those of the first fold."""
         return self._fitted.details
 
     @property
@@ -51,11 +55,25 @@ class TableModel:
         return [column.name for column in self._encoding.columns if isinstance(column, Categorical)]
 
     def ratio(self, x: Any) -> Array:
-        """Return (rows,) float64, never negative, and bounded however far a row lies."""
+        """Return the estimated ratio at each row.
+
+        A warning is logged for unseen categories, values far outside the fitted range, and mostly empty columns.
+
+        Parameters
+        ----------
+        x : str, Path, DataFrame or array
+            The columns of a file or a DataFrame are matched by name, and extra ones are ignored. An array must hold
+            exactly the feature columns, in the order that the denominator had them.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The ratios, as float64. They are never negative, and are capped however far a row lies from the data.
+        """
         return np.exp(self.log_ratio(x))
 
     def log_ratio(self, x: Any) -> Array:
-        """Return (rows,) float64, with -inf where the ratio is 0. Rows unlike any that were fitted are logged."""
+        """Return the logarithm of ``ratio(x)``, which is -inf where the ratio is 0."""
         if not hasattr(x, "columns") and np.ndim(x) > 0:
             frame = as_frame(x, "The query")
             if frame.shape[1] != len(self._order):

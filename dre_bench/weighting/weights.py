@@ -11,7 +11,6 @@ import pandas as pd
 
 from dre_bench.common.progress import fitting_with
 from dre_bench.common.sampling import effective_size
-from dre_bench.common.signatures import with_options_of
 from dre_bench.plugins.registry import BuiltIn
 from dre_bench.protocol import Array, InputError
 from dre_bench.reading.limits import within_memory
@@ -21,7 +20,7 @@ from dre_bench.weighting.balance import balance_text, diagnostics
 from dre_bench.weighting.balance.alarms import alarms, cost_of_cap
 from dre_bench.weighting.encoding.columns import GAP, Number
 from dre_bench.weighting.encoding.pair import Pair
-from dre_bench.weighting.encoding.reader import Reader, ReaderOptions
+from dre_bench.weighting.encoding.reader import Reader, ReaderOptions, with_reading_options
 from dre_bench.weighting.encoding.roles import Names
 from dre_bench.weighting.outcomes import estimate_outcomes
 from dre_bench.weighting.outputs import require_writable, weights_table, write_all
@@ -35,22 +34,62 @@ _UNWEIGHTED = "Nothing was weighted: every row has the same ratio, so any differ
 
 @dataclass(frozen=True)
 class Weights:
-    table: pd.DataFrame  # `row`, any id columns, perhaps `ratio`, and `weight`: one row for each denominator row
+    """The result of ``weights``. Print it for a report.
+
+    Attributes
+    ----------
+    table : DataFrame
+        One row for each denominator row, in order: ``row`` (from 1), any id columns, and ``weight``. With
+        ``denominator_weight`` there is also ``ratio``, and ``weight`` is the sampling weight times the ratio. A row
+        that was left out has a weight of NaN.
+    effective_sample_size : float
+        Kish's effective sample size of the weights: (Σw)² / Σw².
+    largest_share : float
+        The largest weight divided by the sum of the weights.
+    warnings : list of str
+        Reasons to distrust the weights or the data, such as poor overlap.
+    balance : DataFrame
+        For each feature, the standardised mean difference (numerator minus denominator) ``before`` and ``after``
+        weighting.
+    details : list of dict
+        The settings that the method chose for itself: one entry for each fold, or one in all if it was fitted to all
+        rows.
+    model : TableModel
+        The fitted ratio. Call ``model.ratio(rows)`` on new rows, or pass it to ``apply``.
+    distributions : DataFrame
+        For each numeric column, the Kolmogorov-Smirnov distance (``ks_before``, ``ks_after``) and the denominator's
+        variance over the numerator's (``variance_ratio_before``, ``variance_ratio_after``).
+    shares : DataFrame
+        Indexed by column and value: the value's share of the ``numerator``, and of the denominator ``before`` and
+        ``after`` weighting. It covers categories, missing values and numbers that occur often.
+    readings : dict
+        For each column, how it was read, such as "number, 12 missing" or "id".
+    notes : tuple of str
+        What was done to the data, such as a column that was set aside.
+    cap_cost : str
+        A sentence on how ``clip`` changed the effective sample size and the balance. Empty without ``clip``.
+    outcomes : DataFrame
+        For each outcome, its ``unweighted`` mean, its weighted mean (``estimate``), and a 95% interval from ``low`` to
+        ``high``.
+    """
+
+    table: pd.DataFrame
     effective_sample_size: float
     largest_share: float
     warnings: list[str]
-    balance: pd.DataFrame  # by feature: the standardised mean difference `before` and `after`
-    details: list[Mapping[str, Any]]  # what the method chose, in each fold
+    balance: pd.DataFrame
+    details: list[Mapping[str, Any]]
     model: TableModel = field(repr=False)
-    distributions: pd.DataFrame  # by numeric column: Kolmogorov-Smirnov distance and variance ratio
-    shares: pd.DataFrame  # by column and value: its share in the `numerator`, `before` and `after`
-    readings: Mapping[str, str]  # how each column was read
+    distributions: pd.DataFrame
+    shares: pd.DataFrame
+    readings: Mapping[str, str]
     notes: tuple[str, ...]
     cap_cost: str
-    outcomes: pd.DataFrame | None = None  # by column: `unweighted`, `estimate`, and a 95% interval from `low` to `high`
+    outcomes: pd.DataFrame | None = None
 
     @property
     def summary(self) -> list[str]:
+        """The main figures, as lines of text."""
         weights = self.table["weight"].dropna()
         return [
             *(note for note in self.notes if note == _UNWEIGHTED),
@@ -70,7 +109,7 @@ class Weights:
         )
 
 
-@with_options_of(Reader)
+@with_reading_options(Reader)
 @within_memory()
 def weights(
     numerator: Any,
@@ -88,10 +127,51 @@ def weights(
     verbose: bool = False,
     **reading: Unpack[ReaderOptions],
 ) -> Weights:
-    """Weight each denominator row, so that the sample resembles the numerator.
+    """Weight the rows of one sample so that it resembles another.
 
-    The samples are files, frames or arrays, and the other arguments are the flags of the ``weights`` command.
-    ``verbose`` shows progress.
+    A row's weight is the estimated density ratio, numerator over denominator, at that row. The weights are not
+    rescaled, and their mean should be near 1. Bad input, or a method that fails, raises ``InputError``.
+
+    Parameters
+    ----------
+    numerator : str, Path, DataFrame or array
+        The sample to be matched (the target). A file may be CSV, TSV, xlsx, Parquet or .npy. Columns may hold numbers,
+        text, dates and missing values, and are matched between the samples by name.
+    denominator : str, Path, DataFrame or array
+        The sample to be weighted (the source).
+    method : str, result of ``use``, or object, default="balanced"
+        The estimator, such as "auto" or "logistic:degree=2". The default fits ``auto``, and then adjusts its weights
+        toward the numerator's means.
+    outcomes : str or sequence of str, optional
+        Columns of the denominator whose weighted means are wanted, each with a 95% interval. An outcome holds numbers
+        or two labels, and is not used as a feature.
+    folds : int, optional
+        The number of folds for cross-fitting, 5 by default. Each row is scored by a model that was not trained on it.
+        This has no effect on methods that are fitted to all rows, such as ``balanced`` and ``entropy``.
+    clip : float, optional
+        Lower any larger ratio to this value.
+    calibrate : bool, default=False
+        Adjust the weights until every feature's weighted mean equals the numerator's. It is an error if no weights can
+        do so.
+    seed : int, default=0
+        The seed of the folds and the fits.
+    out : str or Path, optional
+        Write the table of weights to this .csv, .tsv or .parquet file. For ``w.csv``, the diagnostics go to
+        ``w.balance.html`` and ``w.balance.png``.
+    save : str or Path, optional
+        Write the fitted model to this file, for ``apply``.
+    jobs : int, optional
+        How many fits may run at once. By default one for each core, up to 4.
+    verbose : bool, default=False
+        Show a progress bar.
+
+    Returns
+    -------
+    Weights
+        ``table["weight"]`` has a weight for each denominator row. Read ``warnings`` before you use them.
+        ``effective_sample_size``, ``balance``, ``distributions`` and ``shares`` show how well they work, ``outcomes``
+        has the weighted means, and ``model`` weights new rows. Print the result for a report, or call ``help`` on it
+        for all its attributes.
     """
     if clip is not None and not clip > 0:
         raise InputError(f"The clipping level must be above 0, not {clip}.")
@@ -109,9 +189,7 @@ def weights(
     with fitting_with(threads, verbose):
         fit = fitting.fit_samples(component, pair.samples, pair.sampling, seed, _FOLDS if folds is None else folds)
     _require_usable(fit, clip, component.name)
-    free = fit
-    if calibrate:
-        free = fitting.calibrated(fit, pair, np.inf)
+    free = fitting.calibrated(fit, pair, np.inf) if calibrate else fit
     if clip is not None and calibrate:
         capped = fitting.calibrated(fit, pair, np.log(clip))
     else:

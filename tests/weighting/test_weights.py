@@ -1,5 +1,7 @@
 """The two commands for users' own samples: weights and compare."""
 
+import inspect
+import re
 from pathlib import Path
 
 import numpy as np
@@ -110,3 +112,10 @@ def test_the_page_stands_alone_and_keeps_users_text_as_text(pair):
     page = Path("w.balance.html").read_text("utf-8")
     assert all(text in page for text in ("&lt;i&gt;x", "&lt;b&gt;", "<polyline", "Kolmogorov-Smirnov"))
     assert not any(text in page for text in ("<i>", "<b>", "http", "<script"))
+
+
+@pytest.mark.parametrize("name", ["weights", "apply", "drift", "compare", "DensityRatio"])
+def test_help_describes_every_parameter(name):
+    exported = getattr(dre_bench, name)
+    described = ", ".join(re.findall(r"^([\w, ]+) : ", inspect.getdoc(exported), re.MULTILINE)).split(", ")
+    assert set(inspect.signature(exported).parameters) <= set(described)

@@ -1,6 +1,7 @@
 """Reading two users' tables: which columns are features, and which rows are usable."""
 
-from collections.abc import Iterator, Sequence
+import inspect
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from dre_bench.common.samples import column_key, match_columns
 from dre_bench.common.sampling import Sampling
+from dre_bench.common.signatures import FunctionT, with_options_of
 from dre_bench.protocol import Array, InputError, Sides
 from dre_bench.reading import limits
 from dre_bench.reading.kinds import Kind, kind_of, read_outcome
@@ -23,6 +25,17 @@ from dre_bench.weighting.encoding.rows import without_gaps, without_summaries
 from dre_bench.weighting.encoding.suspects import suspicions
 
 _COUNT_ADVICE = "If each row is a cell that stands for many, name the column of counts in --numerator-count."
+
+
+def with_reading_options(options: type[Spelling]) -> Callable[[FunctionT], FunctionT]:
+    """Add the fields of ``options`` to a function's signature, and their descriptions to its docstring."""
+
+    def add(function: FunctionT) -> FunctionT:
+        texts = [(inspect.getdoc(x) or "").partition("----------\n")[2] for x in options.__mro__[:-1]]
+        function.__doc__ = "\n".join([inspect.getdoc(function) or "", "", "Other Parameters", "-" * 16, *texts])
+        return with_options_of(options)(function)
+
+    return add
 
 
 class ReaderOptions(SpellingOptions, total=False):
@@ -41,6 +54,32 @@ class ReaderOptions(SpellingOptions, total=False):
 
 @dataclass(frozen=True, kw_only=True)
 class Reader(Spelling):
+    """Options that say what each column is for, and the method that reads two tables with them.
+
+    Parameters
+    ----------
+    columns : str or sequence of str, optional
+        Use only these columns as features. Here and below, a string is one name, and letter case and spacing do not
+        matter.
+    exclude : str or sequence of str, optional
+        Do not use these columns as features.
+    ids : str or sequence of str, optional
+        Columns that identify rows. They are never features. Names such as ``id`` and ``patient_id``, and columns that
+        number the rows, are recognised without this.
+    categorical : str or sequence of str, optional
+        Columns whose numbers are codes for categories.
+    numerator_count : str, optional
+        The column that says how many units each numerator row stands for, as in a census table.
+    numerator_weight, denominator_weight : str, optional
+        The column of sampling weights in that sample. The method must support sampling weights.
+    group : str, optional
+        A column whose value is shared by dependent rows, such as those of one person. A group stays in one fold, and
+        counts as one unit in tests and intervals.
+    drop_missing : bool, default=False
+        Leave out the rows with a missing or infinite value in a feature or an outcome. By default rows with missing
+        values stay, and an infinite value is an error.
+    """
+
     columns: Names = ()
     exclude: Names = ()
     ids: Names = ()
