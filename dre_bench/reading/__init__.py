@@ -1,1 +1,1 @@
-"""Users' files and frames, as tables whose cells are taken as they are."""
+"""Read users' files and DataFrames into tables, without changing any value."""

@@ -1,4 +1,4 @@
-"""Dates and times, as days since 1970."""
+"""Parse dates and times into days since 1970."""
 
 import datetime
 import re
@@ -20,20 +20,25 @@ _UNMISTAKABLE = re.compile(
 _VERSION = re.compile(r"(?!\d\d\.\d\d\.\d\d$)\d{1,3}\.\d+\.\d{1,3}")
 _FULL_YEAR = re.compile(r"[^:]*\d{4}")
 _DAY = pd.Timedelta(days=1)
-_YEARS_AHEAD = 10  # up to which a year of two digits is of this century
+_YEARS_AHEAD = 10  # a two-digit year further in the future than this is ambiguous
 WHICH_CENTURY = "may be of this century or the last. Write the column's years with four digits."
 
 
 def read_dates(column: "pd.Series[Any]", day_first: bool | None) -> Numbers:
+    """Parse a column as dates.
+
+    Dates such as 13/02/2024 show whether the day or the month comes first, and the majority decides. ``day_first``
+    applies only if no date shows it. Ambiguous and inconsistent cells are listed in the result's ``faults``.
+    """
     if column.dtype.kind == "M":
         return Numbers(_days(pd.to_datetime(column, utc=True)), np.zeros(len(column), bool), {})
     codes, cells = distinct_cells(column)
     texts = [cell.isoformat() if isinstance(cell, datetime.date) else str(cell).strip() for cell in cells]
     matches = {code: match for code, text in enumerate(texts) if (match := _YEAR_LAST.fullmatch(text))}
     orders = {code: order for code, match in matches.items() if (order := _is_day_first(match)) is not None}
-    shown = list(orders.values())
-    if shown:
-        day_first = 2 * sum(shown) >= len(shown)
+    evidence = list(orders.values())
+    if evidence:
+        day_first = 2 * sum(evidence) >= len(evidence)
     elif day_first is None and any(match[2] == "." for match in matches.values()):
         day_first = True  # as in every country that writes dates with points
     faults = {
@@ -42,7 +47,7 @@ def read_dates(column: "pd.Series[Any]", day_first: bool | None) -> Numbers:
     if day_first is None:
         why = "may start with the day or the month. Give --day-first or --month-first."
         faults = {cells[code]: why for code, match in matches.items() if int(match[1]) != int(match[3])}
-    values = np.full(len(cells) + 1, np.nan)  # the last is for gaps
+    values = np.full(len(cells) + 1, np.nan)  # the last entry is for empty cells
     plain = [code for code, text in enumerate(texts) if _UNMISTAKABLE.fullmatch(text)]
     for chosen, first in ((list(matches), bool(day_first)), (plain, False)):
         written = pd.Series([texts[code] for code in chosen], dtype=object)
@@ -55,7 +60,10 @@ def read_dates(column: "pd.Series[Any]", day_first: bool | None) -> Numbers:
 
 
 def are_versions(column: "pd.Series[Any]") -> bool:
-    """Such as 2.1.10. A date with points has its year in full, or two digits in each part."""
+    """Return whether over a tenth of the distinct cells are version numbers, such as 2.1.10.
+
+    A date with points is not taken for one, because it has a four-digit year or two digits in every part.
+    """
     cells = distinct_cells(column)[1] if column.dtype.kind == "O" else []
     return 10 * sum(bool(_VERSION.fullmatch(str(cell).strip())) for cell in cells) > len(cells)
 
@@ -65,6 +73,7 @@ def as_date(days: float) -> str:
 
 
 def _is_day_first(match: re.Match[str]) -> bool | None:
+    """Return whether the day comes first, or None if the date can be read both ways."""
     if int(match[3]) > 12:
         return False
     return True if int(match[1]) > 12 else None

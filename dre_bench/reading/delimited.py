@@ -1,4 +1,4 @@
-"""Reading CSV and TSV as people save them. charset-normalizer and CleverCSV detect, and pandas parses."""
+"""Read CSV and TSV files. charset-normalizer detects the encoding, CleverCSV the separator, and pandas parses."""
 
 import csv
 import io
@@ -15,16 +15,16 @@ import pandas as pd
 from dre_bench.protocol import InputError
 from dre_bench.reading import limits
 from dre_bench.reading.header import SAMPLE_ROWS, find_header, kept_rows, sample_of, usual_width
-from dre_bench.reading.numerals import DASHES, GAPS, Marks, is_word, marks_shown
+from dre_bench.reading.numerals import DASHES, NA_TEXTS, Marks, is_word, marks_shown
 
 _LONGEST_LINE, _SAMPLE_CHARACTERS = 1_000_000, 50_000
-# Left to choose among all encodings, the library takes a table with few letters for Chinese.
+# Given all encodings to choose from, charset-normalizer mistakes a table with few letters for Chinese.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 # "" stands for a file of one column. Offered spaces too, the library would split text such as "New York".
 _SEPARATORS = ["", ",", ";", "\t", "|"]
 _ONE_COLUMN = "\x1e"  # a separator that no text holds
-_NO_MARK = "\x1f"  # as pandas' decimal mark, it leaves as text every number that has a point or a comma
-_GAP_SPELLINGS = ["NaN", *GAPS, *map(str.upper, GAPS)]
+_NO_MARK = "\x1f"  # with this as the decimal mark, pandas leaves numbers with a point or a comma as text
+_MISSING_SPELLINGS = ["NaN", *NA_TEXTS, *map(str.upper, NA_TEXTS)]
 _log = logging.getLogger(__name__)
 
 
@@ -34,20 +34,21 @@ class Text(NamedTuple):
     source: str
 
     def open(self) -> io.TextIOWrapper:
-        """Python translates the line endings, because pandas miscounts skipped lines that end in a lone CR."""
+        """Open the text with its line endings translated, since pandas miscounts skipped lines that end in CR alone."""
         return io.TextIOWrapper(io.BytesIO(self.content), self.encoding)
 
 
 class Layout(NamedTuple):
     separator: str
     names: list[str]
-    first_row: int  # records before the data
+    first_row: int  # the number of records above the data
     marks: Marks
-    texts: set[int]  # the columns that are read as they are written
-    gaps: list[str]  # in the others
+    texts: set[int]  # positions of the columns that are kept as text
+    missing: list[str]  # the texts that mean a missing value in the other columns
 
 
 def as_text(content: bytes, encoding: str | None, source: str) -> Text:
+    """Pair a file's bytes with their encoding, which is detected unless it is given."""
     if encoding is None:
         match = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=10).best()
         if match is None:
@@ -61,6 +62,7 @@ def as_text(content: bytes, encoding: str | None, source: str) -> Text:
 def find_layout(
     text: Text, separator: str | None, decimal: str | None, missing: Sequence[str], is_text: Callable[[str], bool]
 ) -> Layout:
+    """Find the separator, the header, the decimal mark and the text columns from a file's first lines."""
     stream = text.open()
     lines = [line.lstrip("\ufeff") for line in islice(iter(lambda: stream.readline(_LONGEST_LINE), ""), SAMPLE_ROWS)]
     if any("\0" in line for line in lines):  # pandas would cut each cell short there
@@ -77,16 +79,16 @@ def find_layout(
     shown = set().union(*(marks_shown(x) for x, count in zip(columns, words, strict=True) if 2 * count < len(x)))
     marks = Marks(decimal, shown.pop() if len(shown) == 1 else None, doubts_points=separator == ";")
     texts = {index for index, name in enumerate(rows[header]) if is_text(name) or any(words[index : index + 1])}
-    texts |= {index for index, cells in enumerate(columns) if cells[0] in DASHES}  # which may be a row of units
-    return Layout(separator, rows[header], header + 1, marks, texts, [*_GAP_SPELLINGS, *filter(is_word, missing)])
+    texts |= {index for index, cells in enumerate(columns) if cells[0] in DASHES}  # perhaps a row of units
+    return Layout(separator, rows[header], header + 1, marks, texts, [*_MISSING_SPELLINGS, *filter(is_word, missing)])
 
 
 def read_rows(text: Text, layout: Layout) -> pd.DataFrame:
-    """Columns that are not plainly numbers come back as text. Blank rows are left out."""
+    """Read the data rows, leaving out blank ones. Columns that are not plain numbers are returned as text."""
     width = len(layout.names)
     limits.require_cells(text.source, max(map(text.content.count, b"\r\n")) - layout.first_row, width)
     frame = _parse(text, layout, layout.first_row)
-    if frame.isna().all(axis=1).any():  # such a row is blank, or else it is data that says NA throughout
+    if frame.isna().all(axis=1).any():  # drop blank rows, but keep those that say NA in every cell
         frame = _parse(text, layout, _blank_records(text, layout))
     _require_closed_quotes(frame, text, layout.separator)
     return frame.set_axis(layout.names, axis=1)
@@ -95,7 +97,7 @@ def read_rows(text: Text, layout: Layout) -> pd.DataFrame:
 def _parse(text: Text, layout: Layout, skipped: int | list[int]) -> pd.DataFrame:
     usual_mark = "." if layout.separator in (",", _ONE_COLUMN) else _NO_MARK
     positions = range(len(layout.names))
-    gaps: Any = {index: [""] if index in layout.texts else layout.gaps for index in positions}
+    na_values: Any = {index: [""] if index in layout.texts else layout.missing for index in positions}
     with warnings.catch_warnings():
         warnings.simplefilter("error", pd.errors.ParserWarning)  # a long row must not be cut short
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)
@@ -108,14 +110,14 @@ def _parse(text: Text, layout: Layout, skipped: int | list[int]) -> pd.DataFrame
             decimal=layout.marks.given or layout.marks.seen or usual_mark,
             dtype=dict.fromkeys(layout.texts, str),
             keep_default_na=False,
-            na_values=gaps,
+            na_values=na_values,
             skipinitialspace=True,
             skip_blank_lines=len(positions) > 1,
         )
 
 
 def _blank_records(text: Text, layout: Layout) -> list[int]:
-    """Those above the data count as blank."""
+    """Return the positions of the records to skip: the blank ones, and all those above the data."""
     filled = pd.Series(map(any, csv.reader(text.open(), delimiter=layout.separator, skipinitialspace=True)))
     filled[: layout.first_row] = False
     return filled.index[~kept_rows(filled, len(layout.names))].tolist()
@@ -131,7 +133,7 @@ def _separator(lines: list[str], source: str) -> str:
 
 
 def _lacks_name_for_row_names(rows: list[list[str]], lines: list[str], separator: str) -> bool:
-    """R's write.table leaves the first column out of the header altogether."""
+    """Return whether the header is one name short, as R's write.table leaves it above a column of row names."""
     if sum(map(any, rows)) < 2 or len(rows[0]) != usual_width(rows) - 1 or not all(rows[0]):
         return False
     is_like_r = separator in " \t" or all(line.startswith('"') for line in lines[:2])
@@ -141,7 +143,10 @@ def _lacks_name_for_row_names(rows: list[list[str]], lines: list[str], separator
 
 
 def _require_closed_quotes(frame: pd.DataFrame, text: Text, separator: str) -> None:
-    """A stray quote swallows every row up to the next one. Such a cell's lines have the separators of whole rows."""
+    """Raise if an unclosed quote has joined several rows into one cell.
+
+    Such a cell differs from ordinary text of several lines in that its lines have as many separators as whole rows.
+    """
     last = frame.shape[1] - 1
     for index, (_, column) in enumerate(frame.items()):
         if column.dtype.kind in "biuf":

@@ -1,4 +1,4 @@
-"""Finding the header among the first rows of a text file or a sheet."""
+"""Find the header among the first rows of a text file or a sheet."""
 
 from collections import Counter
 
@@ -13,27 +13,31 @@ _YEARS = range(1800, 2201)
 
 
 def sample_of(rows: list[list[str]]) -> list[list[str]]:
-    """The first rows, and fewer of a wide table."""
+    """Return the first rows, from which the layout is judged. A wide table gives fewer."""
     width = max(map(len, rows), default=1)
     return rows[: max(_LEAST_SAMPLE_ROWS, _SAMPLE_CELLS // max(width, 1))]
 
 
 def kept_rows(filled: "pd.Series[bool]", width: int) -> "pd.Series[bool]":
-    """Blank rows are no data. But in a table of one column, one amid the data may be an empty cell."""
+    """Mark the rows to keep, given those that are not blank.
+
+    Blank rows are dropped. In a table of one column, a blank row amid the data is kept as a missing value.
+    """
     return filled if width > 1 else filled.cummax() & filled[::-1].cummax()
 
 
 def usual_width(rows: list[list[str]]) -> int:
+    """Return the most common number of cells in a data row."""
     return Counter(map(len, _body(rows))).most_common(1)[0][0]
 
 
 def find_header(rows: list[list[str]], source: str) -> int:
-    """The position of the row that names the columns. Titles and notes may stand above it."""
+    """Return the position of the row that names the columns. Titles and notes may stand above it."""
     if sum(map(any, rows)) < 2:
         raise InputError(f"{source} needs a header and rows of data in its first {SAMPLE_ROWS} lines.")
     width, body = usual_width(rows), _body(rows)
     columns = [[row[index] for row in body if index < len(row) and row[index]] for index in range(width)]
-    # A title leaves empty some columns that the data fills. Only an index, which comes first, may go without a name.
+    # Unlike a title, the header has a cell above every column of data, except perhaps an index in the first.
     used = [index for index, cells in enumerate(columns) if 2 * len(cells) > len(body) and (index or width == 1)]
     numeric = {index: cells for index, cells in enumerate(columns) if 2 * sum(map(_is_number, cells)) > len(cells)}
 
@@ -56,6 +60,7 @@ def find_header(rows: list[list[str]], source: str) -> int:
 
 
 def _body(rows: list[list[str]]) -> list[list[str]]:
+    """Return the second half of the rows that are not blank, which is taken to be all data."""
     filled = [row for row in rows if any(row)]
     return filled[len(filled) // 2 :]
 
@@ -65,11 +70,12 @@ def _is_number(cell: str) -> bool:
 
 
 def _is_data(row: list[str], numeric: dict[int, list[str]], width: int) -> bool:
+    """Return whether a row is data rather than a header. Column names may be years, or 0, 1, 2, ..."""
     cells = {index: row[index] for index in numeric if index < len(row) and row[index]}
     if not cells or sum(map(bool, row)) < min(width, 2) or any(map(is_word, cells.values())):
         return False
     names = [cell for cell in row if cell]
-    are_positions = names == [str(index) for index in range(len(names))]  # as a saved array has
+    are_positions = names == [str(index) for index in range(len(names))]  # the header of a saved array
     dated = [index for index, cell in cells.items() if _is_year(cell) and not all(map(_is_year, numeric[index]))]
     return not are_positions and not (len(dated) == len(cells) == len(set(cells.values())))
 

@@ -1,4 +1,4 @@
-"""What a column holds: numbers, dates, categories, or nothing that could be a feature."""
+"""Decide whether a column holds numbers, dates, categories, free text or nothing."""
 
 from collections.abc import Sequence
 from itertools import product
@@ -18,6 +18,7 @@ _FEW = 12  # distinct values
 
 
 def kind_of(name: str, tables: Sequence[Table]) -> Kind:
+    """Decide what the column holds, judging by all the tables together."""
     dtypes = [table[name].dtype for table in tables]
     if any(dtype.kind == "c" for dtype in dtypes):
         raise InputError(f"Column {name!r} holds complex numbers. Split it in two, or name it in --exclude.")
@@ -33,19 +34,22 @@ def kind_of(name: str, tables: Sequence[Table]) -> Kind:
     for scale in scales:
         if _is_mostly(name, tables, scale):
             return scale
-    # Dates in one table and numbers or words in the other are a fault to name, and no free text.
+    # If only one table holds numbers or dates, use that kind, so that the other's cells are reported as errors.
     for scale, table in product(scales, tables):
         if _is_mostly(name, [table], scale) and table[name].nunique() > _FEW:
             return scale
     sides = [labels[labels != ""] for labels in (table.labels(name) for table in tables)]
-    # What is a plain category in one table has changed, if it is free text in the other.
+    # A column that is clearly categorical in one table stays so: free text in the other is a real difference.
     is_plain = any(len(set(side)) <= max(_FEW, len(side) / 20) and _repeats(side) for side in sides)
     labels = np.concatenate(sides)
     return "category" if is_plain or len(set(labels)) <= _FEW or _repeats(labels) else "free text"
 
 
 def read_outcome(table: Table, name: str) -> tuple[Array, str | None]:
-    """With NaN at gaps. Of two labels, the later in the alphabet counts as 1, and is returned too."""
+    """Return an outcome's values, with NaN where missing, and the label that counts as 1.
+
+    Of two labels, the later in the alphabet counts as 1. For an outcome of numbers, the label is None.
+    """
     if kind_of(name, [table]) == "category":
         labels = [label for label in join_labels([table.counts(name)]) if label]
         if len(labels) == 2 and table.parse(name).words.any():
@@ -61,20 +65,26 @@ def read_outcome(table: Table, name: str) -> tuple[Array, str | None]:
 
 
 def _repeats(labels: np.ndarray) -> bool:
-    """Names and remarks hardly do, unless both samples hold the same people."""
+    """Return whether at least half the rows hold a label that occurs three times or more.
+
+    Twice is not enough, since a person's name occurs twice if both samples hold the same people.
+    """
     counts = pd.Series(labels).value_counts()
     return bool(2 * counts[counts > 2].sum() >= len(labels) > 0)
 
 
 def _is_mostly(name: str, tables: Sequence[Table], scale: Scale) -> bool:
-    """A stray word leaves a column one of numbers, to be refused by row. 1, 2, 3 and 4+ are categories."""
+    """Return whether the column holds numbers (or dates) with at most a few words among them.
+
+    Those words are later reported as errors, by row. A column such as 1, 2, 3, 4+ does not count: it is categorical.
+    """
     parsed = [table.parse(name, scale) for table in tables]
     values = np.concatenate([side.values for side in parsed])
     numbers = len(np.unique(values[~np.isnan(values)]))
-    strays = [table[name][side.words] for table, side in zip(tables, parsed, strict=True) if side.words.any()]
-    if not strays:
+    words_by_table = [table[name][side.words] for table, side in zip(tables, parsed, strict=True) if side.words.any()]
+    if not words_by_table:
         return numbers > 0
-    words = pd.concat(strays)
+    words = pd.concat(words_by_table)
     if numbers > _FEW:
         return numbers > len(distinct_cells(words)[1])
     return numbers > 1 and len(words) <= max(1, len(values) // 200)

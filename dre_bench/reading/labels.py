@@ -1,4 +1,4 @@
-"""A category is its text. Only letter case and spacing do not count."""
+"""Match category labels by their text, ignoring letter case and spacing."""
 
 import datetime
 import re
@@ -15,7 +15,7 @@ _DECIMAL = re.compile(r"(-?\d+)[.,](\d+)")
 
 
 def spelling_of(cell: Any) -> str:
-    """A cell as a text file would hold it."""
+    """Return a cell's value as a text file would write it."""
     if isinstance(cell, Real) and not isinstance(cell, bool):
         number = float(cell)
         if isinstance(cell, Integral) or (number.is_integer() and abs(number) < 1e16):
@@ -26,13 +26,16 @@ def spelling_of(cell: Any) -> str:
 
 
 def key_of(spelling: str) -> str:
+    """Normalise a spelling's letter case and Unicode form, for comparison."""
     return unicodedata.normalize("NFKC", spelling).casefold()
 
 
 def join_labels(tables: Sequence[Mapping[str, int]]) -> dict[str, list[str]]:
-    """From each table's counts of its spellings: every label, as it is most often spelled, with all its spellings.
+    """Group the spellings that mean the same label.
 
-    What one program writes as True, another writes as 1 or 1.0. Those are one label, unless a table holds two of them.
+    Each of ``tables`` maps a spelling to its count. The result maps each label's most common spelling to all of its
+    spellings. True, 1 and 1.0 are one label, since programs differ in which they write, unless a single table holds two
+    of them.
     """
     apart = {value for table in tables for value, n in Counter(map(_value_of, {*map(key_of, table)})).items() if n > 1}
     groups: dict[str, Counter[str]] = defaultdict(Counter)
@@ -44,7 +47,7 @@ def join_labels(tables: Sequence[Mapping[str, int]]) -> dict[str, list[str]]:
 
 
 def positions(labels: Sequence[str], spellings: Iterable[str]) -> np.ndarray:
-    """Where each spelling stands among the labels, or -1."""
+    """Return each spelling's position in ``labels``, or -1 if it is not there."""
     by_key = {key_of(label): position for position, label in enumerate(labels)}
     by_value = {_value_of(key): position for key, position in by_key.items()}
     keys = map(key_of, spellings)
@@ -52,6 +55,7 @@ def positions(labels: Sequence[str], spellings: Iterable[str]) -> np.ndarray:
 
 
 def _value_of(key: str) -> str:
+    """Give one form to spellings of the same value: true, 1.0 and 1,0 all become 1."""
     if match := _DECIMAL.fullmatch(key):
         return match[1] if match[2] == "0" else f"{match[1]}.{match[2]}"
     return _TRUTHS.get(key, key)

@@ -1,4 +1,4 @@
-"""How large a table may be."""
+"""Limits on the size of a table."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,6 +25,7 @@ def require_cells(source: object, rows: int, columns: int, most_columns: int | N
 
 @contextmanager
 def within_memory() -> Iterator[None]:
+    """Turn a MemoryError into an InputError that says what to do."""
     try:
         yield
     except MemoryError:

@@ -1,4 +1,4 @@
-"""A file, array or frame as a table, within stated limits."""
+"""Load a file, an array or a DataFrame as a ``Table``."""
 
 import csv
 import gzip
@@ -21,12 +21,12 @@ from dre_bench.reading.numerals import Marks
 from dre_bench.reading.table import Table
 
 _TEXT = (".csv", ".tsv", ".tab", ".txt")
-IsText = Callable[[str], bool]  # whether a file's column keeps its spelling, leading zeros included
-_SPELLED = {"tab": "\t", "\\t": "\t", "space": " "}
+IsText = Callable[[str], bool]  # given a column's name, whether to keep its cells as text, with any leading zeros
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
 class SpellingOptions(TypedDict, total=False):
-    """The fields of ``Spelling``, as mypy needs them for ``**``."""
+    """The fields of ``Spelling``, so that mypy can check them as keyword arguments."""
 
     encoding: str | None
     decimal: str | None
@@ -66,15 +66,20 @@ class Spelling:
         object.__setattr__(self, "missing", tuple(spelling_of(value) for value in values if value is not None))
         if self.decimal not in (None, ".", ","):
             raise InputError(f"The decimal mark must be . or , and not {self.decimal!r}.")
-        if self.separator is not None and len(_SPELLED.get(self.separator, self.separator)) != 1:
+        if self.separator is not None and len(_SEPARATOR_NAMES.get(self.separator, self.separator)) != 1:
             raise InputError(f"The separator must be one character, `tab` or `space`, and not {self.separator!r}.")
 
     def given(self) -> SpellingOptions:
+        """Return the options that were set."""
         values = {name: getattr(self, name) for name in SpellingOptions.__annotations__}
         return cast(SpellingOptions, {name: value for name, value in values.items() if value not in (None, ())})
 
     def load_all(self, sources: Mapping[str, Any], is_text: IsText = lambda name: False) -> list[Table]:
-        """Tables by role. A file is read again if a category's text was taken for numbers or gaps."""
+        """Load several tables. The keys of ``sources``, such as "the numerator", name them in messages.
+
+        If a column that was parsed as numbers turns out to be categorical, its file is read again to get the original
+        text.
+        """
         tables = [self.load(data, role, is_text) for role, data in sources.items()]
         names = {column_key(name) for table in tables for name in table.converted}
         coded = {name for name in names if kind_of(name, [x for x in tables if name in x]) == "category"}
@@ -86,6 +91,7 @@ class Spelling:
         ]
 
     def load(self, data: Any, role: str, is_text: IsText = lambda name: False) -> Table:
+        """Load one table. In messages, a file is named by its path and anything else by ``role``."""
         if not isinstance(data, str | Path):
             return self._table(as_frame(data, role), role)
         try:
@@ -122,7 +128,7 @@ class Spelling:
             table = self._table(read_workbook(path, is_text), path)
         elif name.removesuffix(".gz").endswith(_TEXT):
             text = as_text(_unpack(path) if name.endswith(".gz") else path.read_bytes(), self.encoding, str(path))
-            separator = self.separator and _SPELLED.get(self.separator, self.separator)
+            separator = self.separator and _SEPARATOR_NAMES.get(self.separator, self.separator)
             layout = find_layout(text, separator, self.decimal, self.missing, is_text)
             table = self._table(read_rows(text, layout), path, layout.marks)
             table.converted = [x for index, x in enumerate(layout.names) if x and index not in layout.texts]
@@ -133,7 +139,7 @@ class Spelling:
 
 
 def as_frame(data: Any, source: str) -> pd.DataFrame:
-    """An array's columns are named 0, 1, 2, ..."""
+    """Convert to a DataFrame whose column names are strings. An array's columns are named 0, 1, 2, ..."""
     if isinstance(data, pd.Series):
         data = data.rename(0).to_frame()
     try:
@@ -145,7 +151,7 @@ def as_frame(data: Any, source: str) -> pd.DataFrame:
 
 
 def _unpack(path: Path) -> bytes:
-    """It is measured first, so that a small archive of a huge file takes no memory."""
+    """Decompress a gzip file. Its size is checked first, so that a huge one is refused before it fills the memory."""
     with gzip.open(path) as stream:
         limits.require_bytes(f"{path}, unpacked,", stream.seek(limits.MOST_BYTES + 1))
         stream.seek(0)

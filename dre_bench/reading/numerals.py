@@ -1,4 +1,4 @@
-"""Numbers as people write them: 2,139.3, 2.139,3, 2 139,3, 71%, $3047.00 and (12.50)."""
+"""Parse numbers as people write them: 2,139.3, 2.139,3, 2 139,3, 71%, $3047.00 and (12.50)."""
 
 import re
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ import pandas as pd
 from dre_bench.protocol import Array
 
 DASHES = ("-", "–", "—")
-GAPS = frozenset({"", "na", "n/a", "n.a.", "#n/a", "#na", "nan", "<na>", "nat", "null", *DASHES, ".", "..", "?"})
+NA_TEXTS = frozenset({"", "na", "n/a", "n.a.", "#n/a", "#na", "nan", "<na>", "nat", "null", *DASHES, ".", "..", "?"})
 _WORDS = {"true": 1.0, "false": 0.0, "inf": np.inf, "+inf": np.inf, "-inf": -np.inf, "none": np.nan}
 _UNIT = r"[$€£¥₹%]|(?:us|r|c|a)\$|usd|eur|gbp|chf|kr\.?"
 _NUMERAL = re.compile(
@@ -29,35 +29,38 @@ _LONGEST = 60
 
 
 class Marks(NamedTuple):
-    """What settles the decimal mark where a column leaves it open, as ``1,234`` does."""
+    """Evidence on the decimal mark, for a column whose own cells are ambiguous, as ``1,234`` is."""
 
     given: str | None = None  # by the user
     seen: str | None = None  # in the file's other columns
-    doubts_points: bool = False  # the file's separator is one that goes with decimal commas
+    doubts_points: bool = False  # the separator is a semicolon, so a point may separate thousands
 
 
 class Numeral(NamedTuple):
-    values: dict[str, float]  # under each decimal mark that fits
+    values: dict[str, float]  # decimal mark -> value, for each mark that the text can be read with
     unit: str
     digits: str
 
     @property
     def mark(self) -> str | None:
-        """The decimal mark, if only one fits."""
+        """The decimal mark, or None if the text can be read with either."""
         return next(iter(self.values)) if len(self.values) == 1 else None
 
     @property
-    def is_open(self) -> bool:
+    def is_ambiguous(self) -> bool:
         return len(set(self.values.values())) > 1
 
 
 class Numbers(NamedTuple):
-    values: Array  # NaN at gaps and at words
-    words: np.ndarray  # which cells are neither numbers nor gaps
-    faults: dict[Any, str]  # a cell that is a number in doubt -> why
+    """A column parsed as numbers or dates."""
+
+    values: Array  # NaN for missing values and words
+    words: np.ndarray  # marks the cells that are neither numbers nor missing
+    faults: dict[Any, str]  # an ambiguous or inconsistent cell -> the reason, for an error message
 
 
 def numeral(text: str) -> Numeral | None:
+    """Parse one cell under both decimal marks. Return None if it is not a number under either."""
     match = _NUMERAL.fullmatch(text.strip().lower().translate(_PLAIN)) if len(text) < _LONGEST else None
     if match is None:
         return None
@@ -72,16 +75,18 @@ def numeral(text: str) -> Numeral | None:
 
 
 def decimals(value: float) -> int:
-    """How many digits it is written with after the mark."""
+    """Return the number of digits after the decimal mark, up to 12."""
     return len(np.format_float_positional(value, 12).partition(".")[2].rstrip("0"))
 
 
 def is_word(text: str) -> bool:
+    """Return whether the text is neither a number, a truth value nor a missing value."""
     key = text.strip().lower()
-    return key not in GAPS and key not in _WORDS and numeral(text) is None
+    return key not in NA_TEXTS and key not in _WORDS and numeral(text) is None
 
 
 def marks_shown(cells: Iterable[str]) -> set[str]:
+    """Return the decimal marks that these cells use unambiguously."""
     return {found.mark for found in map(numeral, cells) if found and found.mark}
 
 
@@ -93,21 +98,21 @@ def read_numbers(column: "pd.Series[Any]", marks: Marks) -> Numbers:
         return Numbers(values, np.broadcast_to(False, len(column)), {})
     codes, cells = distinct_cells(column)
     numerals = {cell: found for cell in cells if isinstance(cell, str) and (found := numeral(cell))}
-    mark, faults = _settle(numerals, marks)
-    values, words = np.full(len(cells) + 1, np.nan), np.zeros(len(cells) + 1, bool)  # the last is for gaps
+    mark, faults = _choose_mark(numerals, marks)
+    values, words = np.full(len(cells) + 1, np.nan), np.zeros(len(cells) + 1, bool)  # the last is for empty cells
     for code, cell in enumerate(cells):
         if cell in numerals:
             readings = numerals[cell].values
             values[code] = readings.get(mark, next(iter(readings.values())))
         elif isinstance(cell, Real | Decimal | np.bool_):
             values[code] = float(cell)
-        elif (key := str(cell).strip().lower()) not in GAPS:
+        elif (key := str(cell).strip().lower()) not in NA_TEXTS:
             values[code], words[code] = _WORDS.get(key, np.nan), key not in _WORDS
     return Numbers(values[codes], words[codes], faults)
 
 
 def distinct_cells(column: "pd.Series[Any]") -> tuple[np.ndarray, list[Any]]:
-    """Each cell's position among the distinct ones, or -1 where it is empty."""
+    """Return each row's position among the distinct cells (-1 if it is empty), and those cells."""
     try:
         codes, cells = pd.factorize(column)
     except TypeError:  # cells that are lists or mappings
@@ -115,29 +120,29 @@ def distinct_cells(column: "pd.Series[Any]") -> tuple[np.ndarray, list[Any]]:
     return codes, cells.tolist()
 
 
-def _settle(numerals: dict[str, Numeral], marks: Marks) -> tuple[str, dict[Any, str]]:
-    """The column's decimal mark, and the cells that stay in doubt."""
+def _choose_mark(numerals: dict[str, Numeral], marks: Marks) -> tuple[str, dict[Any, str]]:
+    """Choose the column's decimal mark. Also return the cells whose mark or unit is in doubt, with the reasons."""
     shown = [found.mark for found in numerals.values() if found.mark]
     mark = max(".,", key=shown.count) if shown else marks.given or marks.seen
-    open_cells = [cell for cell, found in numerals.items() if found.is_open]
+    ambiguous_cells = [cell for cell, found in numerals.items() if found.is_ambiguous]
     faults: dict[Any, str] = {}
     if mark is None:
         mark = "."
         beside_whole = any(found.digits.isdigit() for found in numerals.values())
-        doubted = [cell for cell in open_cells if "," in cell or marks.doubts_points or beside_whole]
+        doubted = [cell for cell in ambiguous_cells if "," in cell or marks.doubts_points or beside_whole]
         why = "may hold a decimal mark or a thousands separator. Name the decimal mark with --decimal."
         faults = dict.fromkeys(doubted, why)
     elif shown:
         other, name = (",", "points") if mark == "." else (".", "commas")
         faults = {cell: f"stands amid decimal {name}. Mend it." for cell, x in numerals.items() if x.mark == other}
-        # A lone 1.500 amid 0,25 and 3,7 is as likely a slip as a thousand.
+        # Among 0,25 and 3,7, a lone 1.500 could be a typo for 1,500 or could mean 1500.
         if not marks.given and not any(other in x.digits for x in numerals.values() if x.mark == mark):
             why = f"stands amid decimal {name}. Mend it, or give --decimal if it holds a thousands separator."
-            faults |= {cell: why for cell in open_cells if other in cell}
+            faults |= {cell: why for cell in ambiguous_cells if other in cell}
     units = [found.unit for found in numerals.values()]
     usual = max(dict.fromkeys(units), key=units.count, default="")
     for cell, found in numerals.items():
-        # A bare number amid dollars is dollars. Amid percentages it may be either 0.7 or 70.
+        # A bare number among dollar amounts is dollars. Among percentages, 70% could be written 0.7 or 70.
         is_clash = (found.unit and usual) or "%" in (found.unit, usual)
         if found.unit != usual and is_clash and any(found.values.values()):
             faults[cell] = f"is in another unit than the rest of the column ({usual or 'none'}). Mend it."

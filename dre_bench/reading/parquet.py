@@ -1,4 +1,4 @@
-"""Reading a Parquet file, or a folder of them."""
+"""Read a Parquet file, or a folder of them."""
 
 from pathlib import Path
 
@@ -23,7 +23,7 @@ def read_parquet(path: Path) -> pd.DataFrame:
         raise InputError(f"The files in {path} do not make one table: {error}") from None
     files = dataset(path, schema, format="parquet", partitioning="hive")
     limits.require_cells(path, files.count_rows(), len(files.schema))
-    # One long text, or list, may be stored once and stand in every row.
+    # Parquet stores a repeated text or list only once, so measure the unpacked size in small batches.
     if unbounded := [field.name for field in files.schema if not pa.types.is_primitive(field.type)]:
         size = 0
         for batch in files.to_batches(
@@ -31,10 +31,10 @@ def read_parquet(path: Path) -> pd.DataFrame:
         ):
             size += batch.nbytes
             limits.require_bytes(f"{path}, unpacked,", size)
-    # Arrow's own pool keeps what is freed, which is as large as the table.
+    # Arrow's default pool would hold on to freed memory, as much as the table takes.
     frame: pd.DataFrame = files.to_table().to_pandas(pa.system_memory_pool(), self_destruct=True)
     pa.default_memory_pool().release_unused()
-    # Unnamed whole numbers are only what is left of the positions of rows.
+    # The index becomes a column, unless it is unnamed integers, which are only old row positions.
     if any(frame.index.names) or frame.index.dtype.kind not in "iu":
         levels = [name or "" for name in frame.index.names]
         frame = frame if set(levels) <= set(frame.columns) else frame.reset_index(names=levels)

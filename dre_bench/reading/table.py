@@ -1,4 +1,4 @@
-"""One user's table, whose columns can be read as numbers, dates or labels."""
+"""A user's table, whose columns can be read as numbers, dates or labels."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -12,16 +12,19 @@ from dre_bench.common.samples import column_key, require_distinct
 from dre_bench.protocol import Array, InputError
 from dre_bench.reading.dates import read_dates
 from dre_bench.reading.labels import key_of, positions, spelling_of
-from dre_bench.reading.numerals import GAPS, Marks, Numbers, distinct_cells, numeral, read_numbers
+from dre_bench.reading.numerals import NA_TEXTS, Marks, Numbers, distinct_cells, numeral, read_numbers
 
 Scale = Literal["number", "date"]
 
 
 class Table:
-    """Columns are found whatever their letter case and spacing. The frame's index holds each row's position."""
+    """A table whose columns are looked up by name, ignoring letter case and spacing.
 
-    is_typed = False  # whether it is of a text file or a workbook, in which people also keep totals and notes
-    converted: Collection[str] = ()  # the columns of a text file that were not read as they are written
+    The index of ``frame`` holds each row's original position, even after rows have been left out.
+    """
+
+    is_typed = False  # whether it came from a text file or a workbook, where people also type totals and notes
+    converted: Collection[str] = ()  # the columns of a text file that pandas parsed, losing their original text
 
     def __init__(
         self, frame: pd.DataFrame, source: str, marks: Marks, day_first: bool | None, missing: Sequence[str] = ()
@@ -32,7 +35,7 @@ class Table:
         names = [name or (f"Unnamed: {index}" if index else "") for index, name in enumerate(map(str, frame.columns))]
         require_distinct(names, source)
         self.frame = frame.set_axis(names, axis=1).reset_index(drop=True)
-        self.index = frame.index  # the user's own, so that results line up with their frame
+        self.index = frame.index  # the user's index, so that results line up with their frame
         self.source, self.marks, self.day_first, self.missing = source, marks, day_first, missing
         self.names = {column_key(name): name for name in names}
         self.is_cut = False  # whether rows were left out
@@ -46,24 +49,24 @@ class Table:
         return column_key(name) in self.names
 
     def __getitem__(self, name: str) -> "pd.Series[Any]":
-        """With gaps where the user said that a value is missing."""
+        """Return a column, with the user's ``missing`` values replaced by NaN."""
         self.require(name)
         if (key := column_key(name)) not in self._columns:
-            self._columns[key] = self._with_gaps(self.frame[self.names[key]])
+            self._columns[key] = self._with_missing(self.frame[self.names[key]])
         return self._columns[key]
 
-    def _with_gaps(self, column: "pd.Series[Any]") -> "pd.Series[Any]":
+    def _with_missing(self, column: "pd.Series[Any]") -> "pd.Series[Any]":
         if not self.missing:
             return column
         numbers = [value for text in self.missing if (value := self._number(text)) is not None]
         if column.dtype.kind in "iuf":
-            gaps = np.any([(column == number).to_numpy(bool, na_value=False) for number in numbers], 0)
+            missing = np.any([(column == number).to_numpy(bool, na_value=False) for number in numbers], 0)
         else:
             keys = {key_of(spelling_of(text)) for text in self.missing}
             codes, cells = distinct_cells(column)
             named = [key_of(text) in keys or self._number(text) in numbers for text in map(spelling_of, cells)]
-            gaps = np.array([*named, False])[codes]
-        return column.mask(gaps) if gaps.any() else column
+            missing = np.array([*named, False])[codes]
+        return column.mask(missing) if missing.any() else column
 
     def _number(self, text: str) -> float | None:
         if (found := numeral(text)) is None:
@@ -75,15 +78,17 @@ class Table:
             raise InputError(f"{self.source} has no column {name!r}. It has: {', '.join(self.names.values())}.")
 
     def keep(self, rows: np.ndarray) -> "Table":
+        """Return the rows where the boolean mask is true."""
         return self if rows.all() else self.take(np.flatnonzero(rows))
 
     def take(self, rows: np.ndarray) -> "Table":
+        """Return the rows at these positions."""
         other = copy(self)
         other.frame, other._columns, other._parsed, other.is_cut = self.frame.take(rows), {}, {}, True
         return other
 
     def parse(self, name: str, scale: Scale = "number") -> Numbers:
-        """Leniently: what is no number or date is marked as a word."""
+        """Parse a column as numbers or dates. A cell that is neither is marked in ``words``, and raises no error."""
         key, column = (column_key(name), scale), self[name]
         if column.dtype.kind == "m":
             column = column.dt.total_seconds() / 86_400
@@ -93,7 +98,7 @@ class Table:
         return self._parsed[key]
 
     def numbers(self, name: str, scale: Scale = "number") -> Array:
-        """Strictly, with NaN at gaps."""
+        """Return a column as numbers, with NaN where missing. Raise at a word, an ambiguous cell or an infinity."""
         values, words, faults = self.parse(name, scale)
         advice = "Mend it, name it in --missing, or name the column in --categorical, --exclude or --id."
         self.refuse(name, words, f"is not a {scale}. {advice}")
@@ -104,12 +109,12 @@ class Table:
         return values
 
     def spellings(self, name: str) -> tuple[np.ndarray, list[str]]:
-        """Each row's position among the texts of the distinct cells. The last of those, "", is for gaps."""
+        """Return each row's position among the distinct texts, and those texts. The last, "", means missing."""
         codes, cells = distinct_cells(self[name])
         return codes % (len(cells) + 1), [*map(spelling_of, cells), ""]
 
     def counts(self, name: str) -> Counter[str]:
-        """Of the rows with each spelling."""
+        """Count the rows that have each spelling."""
         codes, spellings = self.spellings(name)
         counts: Counter[str] = Counter()
         for spelling, count in zip(spellings, np.bincount(codes).tolist(), strict=False):
@@ -117,23 +122,23 @@ class Table:
         return counts
 
     def codes(self, name: str, labels: Sequence[str]) -> np.ndarray:
-        """Each row's position among the labels, or -1."""
+        """Return each row's position in ``labels``, or -1 if its label is not there."""
         codes, spellings = self.spellings(name)
         return np.asarray(positions(labels, spellings)[codes])
 
     def labels(self, name: str) -> np.ndarray:
-        """In one letter case. A gap is ``""``."""
+        """Return each row's label in lower case, or "" if it is missing."""
         codes, spellings = self.spellings(name)
         return np.take(np.array(list(map(key_of, spellings)), object), codes)
 
-    def is_blank(self, name: str, gaps: Collection[str] = GAPS) -> bool:
+    def is_blank(self, name: str, missing: Collection[str] = NA_TEXTS) -> bool:
         column = self[name]
         if column.dtype.kind != "O":
             return bool(column.isna().all())
-        return all(spelling_of(cell).lower() in gaps for cell in distinct_cells(column)[1])
+        return all(spelling_of(cell).lower() in missing for cell in distinct_cells(column)[1])
 
     def refuse(self, name: str, rows: np.ndarray, reason: str) -> None:
-        """Name the first of these rows, if there is any."""
+        """If the mask ``rows`` selects any row, raise an error that quotes the first one's cell."""
         if rows.any():
             column = self[name]
             first = int(rows.argmax())

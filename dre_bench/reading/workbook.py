@@ -1,4 +1,4 @@
-"""Reading a spreadsheet, with calamine."""
+"""Read an Excel workbook, with calamine."""
 
 import logging
 import re
@@ -20,7 +20,7 @@ _log = logging.getLogger(__name__)
 
 
 def read_workbook(path: Path, is_text: Callable[[str], bool]) -> pd.DataFrame:
-    """The first visible sheet that has enough rows to be a sample."""
+    """Read the first visible sheet that has over 10 rows, or else the first visible sheet."""
     try:
         _require_small(path)
         with CalamineWorkbook.from_path(path) as book:
@@ -34,7 +34,7 @@ def read_workbook(path: Path, is_text: Callable[[str], bool]) -> pd.DataFrame:
     rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
     for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
         for row in rows[top + 1 : bottom + 1] if left < len(rows[0]) else ():
-            row[left] = rows[top][left]  # a merged cell holds for every row that it spans
+            row[left] = rows[top][left]  # a merged cell applies to every row that it spans
     margin = sheet.start[1] if sheet.start else 0
     rows = [[_cell(value) for value in row[margin:]] for row in rows]
     sample = [["" if value is None else str(value).strip() for value in row] for row in rows[:SAMPLE_ROWS]]
@@ -53,7 +53,7 @@ def _cell(value: Any) -> Any:
 
 
 def _require_small(path: Path) -> None:
-    """calamine holds a sheet as a dense grid, so one stray cell far away would take all the memory."""
+    """Raise if a sheet is too large. calamine builds a dense grid, so one distant cell could fill the memory."""
     with zipfile.ZipFile(path) as archive:
         limits.require_bytes(f"{path}, unpacked,", sum(member.file_size for member in archive.infolist()))
         for name in (name for name in archive.namelist() if name.startswith("xl/worksheets/")):

@@ -10,7 +10,7 @@ import pandas as pd
 
 from dre_bench.protocol import Array
 from dre_bench.reading.dates import WHICH_CENTURY
-from dre_bench.reading.numerals import GAPS, distinct_cells, numeral
+from dre_bench.reading.numerals import NA_TEXTS, distinct_cells, numeral
 from dre_bench.reading.table import Scale, Table
 from dre_bench.weighting import weights
 from dre_bench.weighting.encoding.columns import GAP, Categorical, Cells
@@ -83,7 +83,7 @@ def _label(cell: Any, mark: str) -> str:
         number = float(cell)
         return str(int(cell)) if number.is_integer() else f"{number:.7g}"  # type: ignore[call-overload]
     text = " ".join(unicodedata.normalize("NFKC", str(cell)).casefold().split())
-    return "" if text in GAPS else text
+    return "" if text in NA_TEXTS else text
 
 
 class Weights(weights.Weights):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from dre_bench.reading.labels import join_labels, key_of
-from dre_bench.reading.numerals import GAPS
+from dre_bench.reading.numerals import NA_TEXTS
 from dre_bench.reading.table import Table
 from dre_bench.weighting.encoding.columns import GAP, Categorical, Cells, Column, Number, unmarked_gaps
 from dre_bench.weighting.encoding.roles import is_named_like_a_weight
@@ -63,5 +63,5 @@ def _label_notes(name: str, tables: Sequence[Table]) -> Iterator[str]:
     labels = join_labels([table.counts(name) for table in tables])
     if joined := [" and ".join(map(repr, spellings)) for spellings in labels.values() if len(spellings) > 1]:
         yield f"In column {name!r}, these spellings count as one value: {'; '.join(joined[:_MOST_NAMED])}."
-    if doubted := next((label for label in labels if label and key_of(label) in GAPS), None):
+    if doubted := next((label for label in labels if label and key_of(label) in NA_TEXTS), None):
         yield f"In column {name!r}, {doubted!r} is a value like any other. If it is a gap, name it in --missing."

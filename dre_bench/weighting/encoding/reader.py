@@ -14,7 +14,7 @@ from dre_bench.protocol import Array, InputError, Sides
 from dre_bench.reading import limits
 from dre_bench.reading.kinds import Kind, kind_of, read_outcome
 from dre_bench.reading.loading import Spelling, SpellingOptions
-from dre_bench.reading.numerals import GAPS, distinct_cells
+from dre_bench.reading.numerals import NA_TEXTS, distinct_cells
 from dre_bench.reading.table import Table
 from dre_bench.weighting.encoding import roles
 from dre_bench.weighting.encoding.cells import copies_of, is_grid
@@ -221,7 +221,7 @@ class Reader(Spelling):
                 kind = "category"
             is_remark = len(holders) == 1 and kind == "category" and not self._is_named_feature(name)
             lone_categories += [name] * is_remark
-            gaps = [""] if kind == "category" else GAPS
+            gaps = [""] if kind == "category" else NA_TEXTS
             blank = [table.source for table in holders if for_weights and table.is_blank(name, gaps)]
             if is_remark or blank or kind in ("free text", "empty"):
                 reason = (

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dre_bench.protocol import Array
-from dre_bench.reading.numerals import DASHES, GAPS, decimals, is_word
+from dre_bench.reading.numerals import DASHES, NA_TEXTS, decimals, is_word
 from dre_bench.reading.table import Table
 from dre_bench.weighting.encoding.roles import is_named_like_an_id
 
@@ -51,7 +51,7 @@ def summary_rows(table: Table) -> Summaries:
 def _words(table: Table, row: int) -> dict[str, str]:
     """A row's words, if it holds nothing else and no other row has any of them."""
     cells = {str(name): cell for name, cell in table.frame.iloc[row].dropna().items()}
-    cells = {name: cell for name, cell in cells.items() if str(cell).strip().lower() not in GAPS}
+    cells = {name: cell for name, cell in cells.items() if str(cell).strip().lower() not in NA_TEXTS}
     is_words = all(isinstance(cell, str) and is_word(cell) for cell in cells.values())
     return cells if is_words and all((table[name] == cell).sum() == 1 for name, cell in cells.items()) else {}
 
