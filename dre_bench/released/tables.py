@@ -1,4 +1,4 @@
-"""Columns and results of `weights`, as earlier releases pickled them. Their models keep the reading that they had."""
+"""Classes that older pickles of ``weights`` name. An old model still reads columns as it did when fitted."""
 
 import unicodedata
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from dre_bench.reading.dates import WHICH_CENTURY
 from dre_bench.reading.numerals import NA_TEXTS, distinct_cells, numeral
 from dre_bench.reading.table import Scale, Table
 from dre_bench.weighting import weights
-from dre_bench.weighting.encoding.columns import GAP, Categorical, Cells
+from dre_bench.weighting.encoding.columns import MISSING, Categorical, Cells
 
 _KNOWN, _BELOW, _ABOVE = 1, 2, 3
 _STATES = ("known", "missing", "far below", "far above")
@@ -21,7 +21,7 @@ _STATES = ("known", "missing", "far below", "far above")
 
 @dataclass(frozen=True)
 class Number:
-    """A value over ``reach`` beyond the range was a gap of its own kind."""
+    """A numeric column. A value more than ``reach`` outside the fitted range is treated as a kind of missing value."""
 
     name: str
     scale: Scale
@@ -43,23 +43,26 @@ class Number:
         values = table.numbers(self.name, self.scale)
         slack = self.reach or 1e-6 * abs(self.low)
         states = [np.isnan(values), values < self.low - slack, values > self.high + slack]
-        codes = np.select(states, [GAP, _BELOW, _ABOVE], _KNOWN)
+        codes = np.select(states, [MISSING, _BELOW, _ABOVE], _KNOWN)
         values = np.where(codes == _KNOWN, values, np.nan)
         return Cells(codes, values.astype(np.float32) if self.single else values)
 
     def encode(self, cells: Cells) -> Array:
         assert cells.values is not None
         filled = np.where(cells.codes == _KNOWN, cells.values.astype(np.float64), self.median)
-        return np.column_stack([filled, *(cells.codes == (GAP if state == 1 else state) for state in self.marked)])
+        return np.column_stack([filled, *(cells.codes == (MISSING if state == 1 else state) for state in self.marked)])
 
     def unfamiliar(self, cells: Cells) -> np.ndarray:
         assert cells.values is not None
         is_far = np.abs(cells.values - (self.low + self.high) / 2) > self.high - self.low + 1e-6 * abs(self.low)
-        return np.asarray(is_far | ~np.isin(cells.codes, (GAP, _KNOWN, *self.marked)))
+        return np.asarray(is_far | ~np.isin(cells.codes, (MISSING, _KNOWN, *self.marked)))
 
 
 class Category(Categorical):
-    """It held scikit-learn's OneHotEncoder. Labels that were equal as numbers were one, and ``NA`` was a gap."""
+    """A categorical column, which may have been pickled with scikit-learn's OneHotEncoder.
+
+    Labels that are equal as numbers are one label, and ``NA`` is a missing value.
+    """
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if (encoder := state.pop("encoder", None)) is not None:

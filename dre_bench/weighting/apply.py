@@ -1,4 +1,4 @@
-"""Weighting new rows by a fitted model."""
+"""``apply``: weight new rows with a fitted model."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -115,7 +115,7 @@ def apply(
     if denominator_weight is None and weight is not None and weight not in table:
         remarks.note(f"{table.source} has no column {weight!r} of sampling weights, so its weights are the ratios.")
         weight = None
-    model._encoding.read(table)  # a fault of the table is not the method's
+    model._encoding.read(table)  # raise the table's errors here, so that they are not blamed on the model
     with blamed_on("The model"):
         log_ratio, cells, warnings = model.score(table)
         if np.isnan(log_ratio).any():

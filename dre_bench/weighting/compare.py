@@ -1,4 +1,4 @@
-"""Ranking methods on two samples with no truth: a suite whose trials are the folds."""
+"""``compare``: rank methods without a true ratio, by running a benchmark suite whose trials are the folds."""
 
 import tempfile
 from collections.abc import Sequence
@@ -95,12 +95,14 @@ class Comparison:
 
 @dataclass(frozen=True)
 class _Folded:
+    """A dataset whose trial ``k`` holds out fold ``k`` of the user's samples."""
+
     samples: Sides
     count: int
     seed: int
     sampling: Sampling = later(SIMPLE)
 
-    revision = 1  # built-in methods get its columns tamed
+    revision = 1  # since built-in methods get columns with compressed tails
 
     @property
     def folds(self) -> Folds:
@@ -168,8 +170,7 @@ def compare(
     reader, seed = Reader(**reading), checked_seed(seed)
     usual = list(map(BuiltIn, _WEIGHTED if reader.is_weighted else _USUAL))
     only, added = ([names] if isinstance(names, str | Spec) else names for names in (methods, add_methods))
-    rows = choose(usual, only, added)
-    rows = [row for row in rows if row.target != "constant"]
+    rows = [row for row in choose(usual, only, added) if row.target != "constant"]
     for row in rows:
         method_for(row, reader.is_weighted)
     require_writable(None if out is None else Path(out, "ranking.csv"), [], [numerator, denominator])
@@ -184,11 +185,11 @@ def compare(
         results = execute(plan, folder, "python -m dre_bench compare ...", jobs, devices, timeout, None, verbose)
         ranking = _rank(results, dataset.folds, pair)
         write_csv(folder / "ranking.csv", ranking)
-    return Comparison(ranking, pair.remarks.readings, (*pair.remarks.warnings, *_thin_winners(ranking)))
+    return Comparison(ranking, pair.remarks.readings, (*pair.remarks.warnings, *_small_size_warnings(ranking)))
 
 
 def _rank(results: Results, folds: Folds, pair: Pair) -> pd.DataFrame:
-    """Errors come from the rows' own held-out losses, which say far more than a handful of fold means."""
+    """Build the ranking. Standard errors come from each row's held-out loss, since fold means are too few."""
     rows = []
     for cell in results.run["cells"]:
         scores = results.scores[results.scores["method"] == cell["label"]]
@@ -198,7 +199,7 @@ def _rank(results: Results, folds: Folds, pair: Pair) -> pd.DataFrame:
             rows.append({"method": cell["label"], "status": failed["status"].iloc[0], "cause": cause})
             continue
         log_ratio = folds.join(results.store.log_ratios(cell["key"], range(folds.count)))
-        # The harness's metrics count all rows alike.
+        # The harness's metrics ignore sampling weights, so they are left out when there are any.
         others = {} if folds.sampling.weights else scores.groupby("metric")["value"].mean().to_dict()
         rows.append({**others, "method": cell["label"], "status": "ok", **_judge(log_ratio, pair)})
     ranking = pd.DataFrame(rows, columns=_COLUMNS)
@@ -208,6 +209,7 @@ def _rank(results: Results, folds: Folds, pair: Pair) -> pd.DataFrame:
 
 
 def _judge(log_ratio: Sides, pair: Pair) -> dict[str, float]:
+    """Compute one method's figures in the ranking from its held-out log ratios."""
     losses, floor = logistic_losses(log_ratio), logistic_losses(Sides(*map(np.zeros_like, log_ratio)))
     loss, error = mean_and_error(losses, pair.sampling)
     gain, gain_error = improvement(floor, losses, pair.sampling)
@@ -223,8 +225,11 @@ def _judge(log_ratio: Sides, pair: Pair) -> dict[str, float]:
     }
 
 
-def _thin_winners(ranking: pd.DataFrame) -> list[str]:
-    """The logistic loss hardly minds one huge ratio, and an estimate from the weights minds nothing else."""
+def _small_size_warnings(ranking: pd.DataFrame) -> list[str]:
+    """Warn of methods that beat the constant but have under a tenth of the largest effective sample size.
+
+    One huge ratio barely changes the logistic loss, but it dominates a weighted estimate.
+    """
     sizes = ranking.set_index("method")["effective_size"]
     thin = sizes[ranking["beats_constant"].to_numpy() & (sizes < 0.1 * sizes.max())]
     return [

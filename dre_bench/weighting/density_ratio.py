@@ -1,4 +1,4 @@
-"""The ratio as a scikit-learn estimator."""
+"""``DensityRatio``: the density ratio as a scikit-learn estimator."""
 
 import warnings
 from typing import Any, Self
@@ -56,7 +56,8 @@ class DensityRatio(BaseEstimator):  # type: ignore[misc]
         Their names, if ``X`` was a DataFrame whose column names are all strings.
     """
 
-    numerator_label: Any = None  # which earlier pickles lack, as they do the next
+    # Defaults for older pickles, which lack these attributes.
+    numerator_label: Any = None
     _sizes: tuple[float, float] | None = None
 
     def __init__(
@@ -190,7 +191,7 @@ class DensityRatio(BaseEstimator):  # type: ignore[misc]
         is_numerator = labels == getattr(self, "numerator_label_", np.unique(labels)[-1])
         losses = logistic_losses(Sides(log_ratio[is_numerator], log_ratio[~is_numerator]))
         if is_numerator.all() or not is_numerator.any():
-            # A fold of stacked rows may hold one side alone. Its gain counts so that over the folds both count alike.
+            # An unshuffled fold may hold one sample only. Scale its gain so that both count equally over all folds.
             side, sizes = int(not is_numerator.any()), self._sizes or (1, 1)
             share = (sizes[side] + weights.sum()) / (sum(sizes) + weights.sum())
             return float((np.log(2) - np.average(losses[side], weights=weights)) / (2 * share) - np.log(2))
@@ -233,9 +234,9 @@ def _row_weights(frame: pd.DataFrame, sample_weight: Any) -> Array:
 
 
 def _without_copies(samples: Sides, weights: Sides) -> tuple[Sides, Sides]:
-    """Merge repeated rows into weights, since a copy in another fold would be judged by a model that knows it.
+    """Merge identical rows and add up their weights, so that no copy of a training row lands in a held-out fold.
 
-    If the samples share a row, values are so few that repeats are chance, and they stay.
+    If a row occurs in both samples, the data are taken to be discrete. Rows then repeat by chance, and are not merged.
     """
     distinct = [np.unique(side, axis=0, return_inverse=True) for side in samples]
     rows = Sides(*(side for side, _ in distinct))

@@ -1,4 +1,4 @@
-"""Do two samples differ, and in which columns?"""
+"""``drift``: test whether two samples differ, and in which columns."""
 
 from copy import copy
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ from dre_bench.weighting.encoding.pair import Pair
 from dre_bench.weighting.encoding.reader import Reader, ReaderOptions, with_reading_options
 from dre_bench.weighting.tamed import Tamed
 
-# Few, since each would widen the correction.
+# Only a few methods, since each one makes Bonferroni's correction stricter.
 _SCORERS = {name: CANDIDATES[name] for name in ("logistic", "quadratic logistic", "gaussian", "boosting")}
 _HALVES = 2
 _LEAST_GROUPS = 6
@@ -159,7 +159,10 @@ def _bonferroni(p_values: list[float]) -> float:
 
 
 def _column_p_value(pair: Pair, span: slice) -> float:
-    """A column is a score that needs no fit, so all rows can test it. So is its distance from the middle, in ranks."""
+    """Test one column for a difference in location or in spread. Nothing is fitted, so all rows are used.
+
+    The test of spread ranks the rows by how far their rank is from the middle.
+    """
     scores = [Sides(*(side[:, index] for side in pair.samples)) for index in range(span.start, span.stop)]
     if len(np.unique(np.concatenate(scores[0]))) > 2:
         scores.append(Sides(*(np.abs(side - 0.5) for side in _ranks(scores[0], pair.sampling))))
@@ -167,24 +170,27 @@ def _column_p_value(pair: Pair, span: slice) -> float:
 
 
 def rank_test(scores: Sides, sampling: Sampling, both_ways: bool = False) -> tuple[float, float]:
-    """The p-value that the numerator's scores are the higher, or either's are, and the area under the ROC curve."""
+    """Run a rank-sum test that allows for weights and groups. Return its p-value and the area under the ROC curve.
+
+    The alternative is that the numerator's scores are higher or, with ``both_ways``, that either sample's are.
+    """
     shares, ranks = sampling.shares(scores), _ranks(scores, sampling)
     residuals = [share * (side - 0.5) for share, side in zip(shares, ranks, strict=True)]
     difference = residuals[0].sum() - residuals[1].sum()
-    # Each side's own variance is right under any weights, but may be far too small with few rows or many ties.
-    own = np.square(group_totals([residuals[0], -residuals[1]], sampling.groups)).sum()
+    # The unpooled variance holds under any weights, but may be far too small with few rows or many ties.
+    unpooled = np.square(group_totals([residuals[0], -residuals[1]], sampling.groups)).sum()
     middle = np.concatenate(ranks).mean()
     spread = np.square(group_totals([ranks[0] - middle, middle - ranks[1]], sampling.groups)).sum()
     pooled = spread / (sum(map(len, ranks)) - 1) * sum(share @ share for share in shares)
     if pooled < 1e-20:
         return 1.0, 0.5
-    freedom = max(min(sampling.units(scores), *map(effective_size, shares)) - 1, 1)
-    z = difference / np.sqrt(max(own, pooled))
-    return float(2 * stats.t.sf(abs(z), freedom) if both_ways else stats.t.sf(z, freedom)), float(0.5 + difference)
+    dof = max(min(sampling.units(scores), *map(effective_size, shares)) - 1, 1)
+    z = difference / np.sqrt(max(unpooled, pooled))
+    return float(2 * stats.t.sf(abs(z), dof) if both_ways else stats.t.sf(z, dof)), float(0.5 + difference)
 
 
 def _ranks(scores: Sides, sampling: Sampling) -> list[Array]:
-    """Mid-ranks from 0 to 1 in the even mixture of the two weighted samples."""
+    """Return mid-ranks from 0 to 1, within an equal mixture of the two weighted samples."""
     joined = np.concatenate(scores)
     if np.isnan(joined).any():
         raise ValueError("Its ratio is NaN on some rows.")
@@ -194,7 +200,7 @@ def _ranks(scores: Sides, sampling: Sampling) -> list[Array]:
 
 
 def _importances(model: Fitted, rows: Sides, sampling: Sampling, spans: list[slice], rng: np.random.Generator) -> Array:
-    """Twice the fall in held-out AUC when a column is shuffled across both samples."""
+    """Return each column's importance: twice the fall in held-out AUC when it is shuffled across both samples."""
     pooled = np.concatenate(rows)
     order = rng.permutation(len(pooled))
 
@@ -204,7 +210,7 @@ def _importances(model: Fitted, rows: Sides, sampling: Sampling, spans: list[sli
         scores = np.split(log_ratio_of(model, shuffled), [len(rows.numerator)])
         return rank_test(Sides(*scores), sampling)[1]
 
-    # Of many columns, only those in the blocks that matter most are tried one at a time.
+    # With many columns, shuffle whole blocks first, and try single columns only in the most important blocks.
     blocks = [range(start, min(start + _BLOCK, len(spans))) for start in range(0, len(spans), _BLOCK)]
     if len(spans) > _MOST_SINGLES:
         blocks = sorted(blocks, key=lambda block: area(block[0], block[-1]))[: _MOST_SINGLES // _BLOCK]
@@ -215,7 +221,10 @@ def _importances(model: Fitted, rows: Sides, sampling: Sampling, spans: list[sli
 
 
 def _ranked_columns(pair: Pair, importances: Array) -> pd.DataFrame:
-    """A column counts by what the classifier needs it for, and by its own distribution, which that may pass over."""
+    """Sort the columns by importance plus distance, after subtracting the distance expected by chance.
+
+    Importance alone would miss a column that differs, if the classifier can do without it.
+    """
     balance = diagnostics.balance(pair, np.ones(len(pair.samples.denominator)))
     found = pd.DataFrame({"importance": importances}, pd.Index(pair.names, name="column"))
     found["distance"] = balance.distances("before").reindex(found.index).fillna(0)

@@ -1,4 +1,4 @@
-"""Fitting a method to a user's encoded samples: cross-fitted, bounded, and calibrated if asked."""
+"""Fit a method to a user's encoded samples, with cross-fitting, a cap on the ratio, and optional calibration."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -19,29 +19,30 @@ from dre_bench.methods.shared.tilting import tilt
 from dre_bench.plugins.components import Component, resolve
 from dre_bench.plugins.parameters import as_spec
 from dre_bench.protocol import Array, Declined, InputError, Sides
-from dre_bench.weighting.encoding.columns import GAP
+from dre_bench.weighting.encoding.columns import MISSING
 from dre_bench.weighting.encoding.pair import Pair
 from dre_bench.weighting.tamed import tamed
 
 WEIGHTED_METHODS = "balanced, auto, logistic, boosting, gaussian and entropy"
 _MOST_THREADS = 4
-_HEADROOM = np.log(1.5)  # of a new row's ratio over the largest of those that were balanced
+_HEADROOM = np.log(1.5)  # after balancing, a new row's ratio may be this much above the largest in the fit
 
 
 @dataclass(frozen=True)
 class Fit:
-    model: LogRatio  # for new rows, before the ceiling
-    ceiling: float
-    scores: Sides  # the log ratios of the samples' own rows; held out, unless the method needs them in sample
+    model: LogRatio  # scores new rows, without the ceiling
+    ceiling: float  # the cap on the log ratio
+    scores: Sides  # log ratios of the samples' rows, held out if the method was cross-fitted
     details: list[Mapping[str, Any]]
 
     @property
     def log_ratio(self) -> Array:
-        """Of the denominator's rows."""
+        """The capped log ratios of the denominator's rows."""
         return np.minimum(self.scores.denominator, self.ceiling)
 
 
 def method_for(method: Any, weighted: bool) -> Component:
+    """Look up a method and prepare it for users' tables. If ``weighted``, it must support sampling weights."""
     component = resolve("method", as_spec(method))
     if weighted and "sample_weights" not in component.traits.keywords:
         raise InputError(f"{component.name} cannot use sampling weights. {WEIGHTED_METHODS} can.")
@@ -50,7 +51,7 @@ def method_for(method: Any, weighted: bool) -> Component:
 
 @contextmanager
 def blamed_on(name: str) -> Iterator[None]:
-    """Whatever a method does wrong, ending the process included, is one error."""
+    """Turn any failure inside the block, even ``sys.exit``, into an InputError that names the method."""
     try:
         yield
     except Declined as reason:
@@ -76,7 +77,11 @@ def threads_for(jobs: int | None) -> int:
 
 
 def fit_samples(method: Component, samples: Sides, sampling: Sampling, seed: int, folds: int | None = None) -> Fit:
-    """With ``folds``, each row is scored by a model that never saw it, unless the method needs it in sample."""
+    """Fit the method, and score the rows of both samples.
+
+    With ``folds``, each row is scored by a model that was not trained on it. The exception is a method with the
+    ``in_sample`` trait: it balances only the rows that it was fitted to, so it is fitted to all of them.
+    """
     traits, rng = method.traits, np.random.default_rng(seed)
     parts = None if folds is None else Folds(samples, folds, rng, sampling)
     with blamed_on(method.name):
@@ -90,19 +95,20 @@ def fit_samples(method: Component, samples: Sides, sampling: Sampling, seed: int
                 done = cross_fit(method.build, every_fold(parts), fold_seeds(seed, parts))
             models, scores = done.models, parts.join(done.held_out)
     details = [mapping_of(model, "details") for model in models]
-    # Only a row that stands out from both samples is lowered, and none where that would undo the balance.
+    # The cap lowers only outliers of both samples. After balancing it lowers no fitted row, to keep the balance.
     ceiling = scores.denominator.max() + _HEADROOM if traits.in_sample else max(map(ceiling_of, scores))
     return Fit(LogRatio(Blend.mean(models), details[0]), ceiling, scores, details)
 
 
 def held_out_scores(method: Component, fit: Fit, pair: Pair, seed: int) -> Sides:
+    """Return held-out log ratios. A method that was fitted to all rows is fitted again, to each half."""
     if not method.traits.in_sample:
         return fit.scores
     try:
         halves = Folds(pair.samples, 2, np.random.default_rng(seed), pair.sampling)
         with blamed_on(method.name):
             return halves.join(cross_fit(method.build, every_fold(halves), fold_seeds(seed, halves)).held_out)
-    except InputError:  # half of these rows are too few for it, and so to show anything
+    except InputError:  # the method cannot be fitted to half the rows, so report no evidence
         return Sides(*map(np.zeros_like, fit.scores))
 
 
@@ -111,7 +117,7 @@ def fold_seeds(seed: int, folds: Folds) -> list[int]:
 
 
 def calibrated(fit: Fit, pair: Pair, cap: float) -> Fit:
-    """Tilt the ratio until the means match, with no log ratio above ``cap``."""
+    """Tilt the ratio exponentially until the weighted means match the numerator's, with no log ratio above ``cap``."""
     samples, sampling = pair.samples, pair.sampling
     scaler = Scaler.of(samples)
     scaled = scaler.both(samples)
@@ -134,10 +140,13 @@ def calibrated(fit: Fit, pair: Pair, cap: float) -> Fit:
 
 
 def _feature_in_words(pair: Pair, feature: int) -> str:
-    """With the values that the denominator lacks, since rare ones share a feature."""
+    """Name a feature for an error message, with up to five of its column's values that the denominator lacks.
+
+    The feature's name may not show them, because rare values share one feature.
+    """
     index = next(index for index, span in enumerate(pair.encoding.spans) if feature < span.stop)
     column = pair.encoding.columns[index]
     codes = np.setdiff1d(pair.codes[0][index], pair.codes[1][index])
-    absent = [repr(column.labels[code]) for code in codes if code != GAP]
+    absent = [repr(column.labels[code]) for code in codes if code != MISSING]
     lacks = f" (the denominator has no {', '.join(absent[:5])})" if absent else ""
     return f"{pair.encoding.features[feature]!r}{lacks}"

@@ -2,11 +2,12 @@
 
 With m(x) the outcome's mean at x, the estimate's error has three parts:
 
-    Σ wᵢ (yᵢ - m(xᵢ))                the denominator's noise, less all that the balanced columns explain
+    Σ wᵢ (yᵢ - m(xᵢ))                the denominator's noise that the features do not explain
     Σ wᵢ m(xᵢ) - Σ tⱼ m(xⱼ)          the imbalance that is left
     Σ tⱼ m(xⱼ) - E[m(x)]             the numerator's noise
 
-A ridge regression stands in for m. It sets the width alone, and never moves the estimate.
+Here w are the weights of the denominator's rows and t those of the numerator's, each summing to 1.
+m is estimated by ridge regression. That affects only the interval's width, never the estimate.
 """
 
 import numpy as np
@@ -33,6 +34,7 @@ def estimate_outcomes(pair: Pair, ratio: Array, scores: Sides, seed: int) -> pd.
 
 
 def _estimate(pair: Pair, name: str, ratio: Array, scores: Sides, rng: np.random.Generator) -> list[float]:
+    """Return one outcome's unweighted mean, its weighted mean, and the ends of the 95% interval."""
     targets, _, weights = row_shares(pair, ratio)
     answered = ~np.isnan(pair.outcomes[name])
     values, weights = pair.outcomes[name][answered], weights[answered]
@@ -51,16 +53,20 @@ def _estimate(pair: Pair, name: str, ratio: Array, scores: Sides, rng: np.random
     imbalance = weights @ fitted.denominator - targets @ fitted.numerator
     noise = np.square(group_totals([target_noise, source_noise], sampling.groups)).sum()
     units = effective_size(np.asarray(pd.Series(weights).groupby(groups).sum(), np.float64))
-    freedom = max(min(units, sampling.units(samples)) - 1, 1)
-    reach = stats.t.isf(0.025, freedom) * np.sqrt(noise * (freedom + 1) / freedom + imbalance**2)
+    dof = max(min(units, sampling.units(samples)) - 1, 1)
+    half_width = stats.t.isf(0.025, dof) * np.sqrt(noise * (dof + 1) / dof + imbalance**2)
     estimate = float(weights @ values)
-    return [float(values.mean()), estimate, estimate - reach, estimate + reach]
+    return [float(values.mean()), estimate, estimate - half_width, estimate + half_width]
 
 
 def _regression(
     samples: Sides, log_ratio: Sides, values: Array, weights: Array, groups: np.ndarray, rng: np.random.Generator
 ) -> tuple[Sides, Array]:
-    """On tamed columns, their products and the log ratio: m on both samples, and on each row by folds without it."""
+    """Estimate m by ridge regression on the tamed columns, their products and the log ratio.
+
+    Return the predictions on both samples, averaged over the folds' models, and the held-out prediction for each
+    denominator row.
+    """
     from sklearn.linear_model import RidgeCV
 
     tamer, bounds = Tamer.of(samples), np.quantile(log_ratio.denominator.clip(-30), [0.01, 1])
@@ -68,7 +74,7 @@ def _regression(
     def terms(side: int, rows: np.ndarray | slice) -> Array:
         return np.column_stack([expand(tamer(samples[side][rows]), 2), log_ratio[side][rows].clip(*bounds)])
 
-    # Folds deals the rows of two samples, and here the denominator is both.
+    # Folds expects two samples, so pass the denominator as both.
     folds = Folds.up_to(Sides(values, values), _FOLDS, rng, Sampling(groups=(groups, groups)))
     most_rows = max(_MOST_CELLS // terms(1, np.arange(1)).size, 1000)
     models = []
@@ -76,7 +82,7 @@ def _regression(
         rows = rng.permutation(np.flatnonzero(folds.numbers[1] != fold))[:most_rows]
         train = terms(1, rows)
         scaler = Scaler.of(Sides(train, train))
-        # The root is a middle way: the fit counts most where the weights are, and few rows cannot decide it.
+        # The square root of the weights favours the rows that matter, without letting a few of them decide the fit.
         ridge = RidgeCV(np.geomspace(0.1, 100 * len(rows), 15))
         ridge.fit(scaler(train), values[rows], np.sqrt(weights[rows] * len(weights)) + 1e-3)
         slopes = ridge.coef_ / scaler.scale

@@ -1,4 +1,4 @@
-"""The table of weights, and writing it together with what goes beside it."""
+"""Build the table of weights, and write it with the files that accompany it."""
 
 import tempfile
 from collections.abc import Iterable, Mapping
@@ -14,7 +14,7 @@ from dre_bench.protocol import Array, InputError
 
 
 def weights_table(ids: pd.DataFrame, ratio: Array, sampling_weights: Array | None) -> pd.DataFrame:
-    """``weight`` is the column to use."""
+    """Build the output table: ``row``, the ids and ``weight``, and also ``ratio`` if there are sampling weights."""
     values = {"weight": ratio} if sampling_weights is None else {"ratio": ratio, "weight": sampling_weights * ratio}
 
     def title(name: str) -> str:
@@ -26,7 +26,7 @@ def weights_table(ids: pd.DataFrame, ratio: Array, sampling_weights: Array | Non
 
 
 def require_writable(out: Path | None, others: Iterable[Path], inputs: Iterable[object]) -> None:
-    """Before the fits, so that none is wasted."""
+    """Raise if an output cannot be written or would overwrite an input. Call it before fitting, to fail early."""
     if out is not None and out.suffix.lower() not in (".csv", ".tsv", ".parquet"):
         raise InputError(f"The output must end in .csv, .tsv or .parquet: {out}")
     paths = [*([out] if out else []), *others]
@@ -47,7 +47,7 @@ def require_writable(out: Path | None, others: Iterable[Path], inputs: Iterable[
 
 
 def write_all(table: pd.DataFrame, out: Path | None, beside: Mapping[Path, bytes]) -> None:
-    """The other files land only if the table does."""
+    """Write the table and the files in ``beside``. If writing the table fails, none of them appears."""
     with ExitStack() as pending:
         for path, content in beside.items():
             pending.enter_context(atomic(path)).write(content)

@@ -1,4 +1,7 @@
-"""A model in a file: a line with the format, a line with the SHA-256 of the rest, a line of JSON, and a pickle."""
+"""Save and load models.
+
+A file has a line that gives its format, a line with the SHA-256 of the rest, a line of JSON, and then a pickle.
+"""
 
 import hashlib
 import json
@@ -37,7 +40,7 @@ def load_model(path: Path) -> TableModel:
 
 
 def _read(path: Path) -> tuple[bytes, bytes]:
-    """The JSON and the pickle."""
+    """Check a file's format and checksum, and return its JSON and its pickle."""
     try:
         with path.open("rb") as stream:
             heading = stream.readline(100)

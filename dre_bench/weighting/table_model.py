@@ -1,4 +1,4 @@
-"""A fitted ratio that takes raw rows."""
+"""A fitted ratio together with the encoding of its columns."""
 
 import logging
 from collections.abc import Iterator, Mapping
@@ -13,7 +13,7 @@ from dre_bench.plugins.sources import portable
 from dre_bench.protocol import Array, InputError
 from dre_bench.reading.loading import Spelling, as_frame
 from dre_bench.reading.table import Table
-from dre_bench.weighting.encoding.columns import GAP, Categorical, Cells
+from dre_bench.weighting.encoding.columns import MISSING, Categorical, Cells
 from dre_bench.weighting.encoding.features import Encoding
 
 _ROWS_AT_ONCE = 20_000
@@ -37,13 +37,13 @@ class TableModel:
 
     _encoding: Encoding
     _fitted: LogRatio
-    _ceiling: float  # of the log ratio
-    _order: tuple[str, ...]  # the features' columns, as the denominator had them
+    _ceiling: float  # the cap on the log ratio
+    _order: tuple[str, ...]  # the feature columns, in the denominator's order
     _ids: tuple[str, ...] = ()
     _weight: str | None = None  # the denominator's column of sampling weights
     _spelling: Spelling = _PLAIN  # how its tables were read
     _target: Array | None = None  # the numerator's mean and variance of each feature
-    _gaps: tuple[float, ...] = ()  # each column's share of gaps in the denominator
+    _gaps: tuple[float, ...] = ()  # each column's share of missing values in the denominator
 
     @property
     def details(self) -> Mapping[str, Any]:
@@ -89,6 +89,7 @@ class TableModel:
         return portable(self)
 
     def score(self, table: Table) -> Scored:
+        """Return a loaded table's capped log ratios, its parsed columns and any warnings."""
         cells = self._encoding.read(table)
         parts = (slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(table), _ROWS_AT_ONCE))
         matrices = (self._encoding.encode([found.take(rows) for found in cells]) for rows in parts)
@@ -100,17 +101,17 @@ class TableModel:
 
     def _cautions(self, table: Table, cells: list[Cells]) -> Iterator[str]:
         columns = self._encoding.columns
-        strange = {column.name: column.unfamiliar(found) for column, found in zip(columns, cells, strict=True)}
-        if names := [name for name, rows in strange.items() if rows.any()]:
-            rows = np.logical_or.reduce([strange[name] for name in names])
+        unfamiliar = {column.name: column.unfamiliar(found) for column, found in zip(columns, cells, strict=True)}
+        if names := [name for name, rows in unfamiliar.items() if rows.any()]:
+            rows = np.logical_or.reduce([unfamiliar[name] for name in names])
             yield (
                 f"{rows.sum():,} of {len(table):,} rows hold a value that is unseen, or far outside those that were "
                 f"fitted, in {', '.join(map(repr, names[:5]))}; the first is row {table.frame.index[rows][0] + 1}. "
                 "Their ratios are bounded, and are guesses."
             )
         for column, found, usual in zip(columns, cells, self._gaps or [0.0] * len(cells), strict=True):
-            if (gaps := np.count_nonzero(found.codes == GAP)) > len(table) * (1 + usual) / 2:
+            if (empty := np.count_nonzero(found.codes == MISSING)) > len(table) * (1 + usual) / 2:
                 yield (
-                    f"Column {column.name!r} is empty in {gaps:,} of {len(table):,} rows, far more than when the model "
-                    "was fitted. Their ratios are guesses."
+                    f"Column {column.name!r} is empty in {empty:,} of {len(table):,} rows, far more than when the "
+                    "model was fitted. Their ratios are guesses."
                 )

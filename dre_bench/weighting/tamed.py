@@ -1,4 +1,8 @@
-"""Built-in methods get users' columns through a one-to-one map, so that a typo or a long tail cannot flatten one."""
+"""Compress the tails of users' columns before a built-in method sees them.
+
+Otherwise one typo or a long tail would set a column's scale, and its other values would all look alike. The map is
+one-to-one, so it does not change the density ratio.
+"""
 
 from collections.abc import Sequence
 from copy import copy
@@ -21,18 +25,22 @@ from dre_bench.protocol import Array, Fitted, Sides, Traits
 
 
 def tamed(method: Component) -> Component:
-    """A plug-in gets the values as given. So does a method that balances them, or tames them itself."""
+    """Wrap a built-in method so that it sees columns with compressed tails.
+
+    Plug-ins are not wrapped. Nor are ``in_sample`` methods, which balance the original values or compress them
+    themselves.
+    """
     if method.traits.in_sample or not method.traits.built_in:
         return method
     return replace(method, build=partial(Tamed, method.build))
 
 
 class InUnits(Tamer):
-    """The body keeps its units, in which a setting such as a bandwidth may be given."""
+    """A ``Tamer`` that keeps central values in their own units, so that a setting such as a bandwidth still applies."""
 
     @staticmethod
     def _counted(column: Array) -> Array:
-        """Each value once, so that a code such as -999 is a stray however many rows hold it."""
+        """Count each value once, so that a code such as -999 is an outlier however many rows hold it."""
         return np.unique(column)
 
     def __call__(self, x: Array) -> Array:
@@ -56,14 +64,15 @@ class Tamed(Wrapper):
     def fit_all(self, samples: Sequence[Sides], seeds: Sequence[int], device: str, sampling: Sampling) -> list[Fitted]:
         tamers = list(map(InUnits.of, samples))
         tame = list(map(InUnits.both, tamers, samples))
-        return list(map(_behind, tamers, fit_each(self.build, tame, seeds, device, [sampling] * len(tame), ask=False)))
+        return list(map(_chained, tamers, fit_each(self.build, tame, seeds, device, [sampling] * len(tame), ask=False)))
 
     def cross_fit(self, folds: Folds, rng: np.random.Generator) -> CrossFit:
         tamer, tame = InUnits.of(folds.samples), copy(folds)
         tame.samples = tamer.both(folds.samples)
         done = self.part().cross_fit(tame, rng)
-        return CrossFit([_behind(tamer, model) for model in done.models], done.held_out)
+        return CrossFit([_chained(tamer, model) for model in done.models], done.held_out)
 
 
-def _behind(tamer: Tamer, model: Fitted) -> Fitted:
+def _chained(tamer: Tamer, model: Fitted) -> Fitted:
+    """Return a model that applies ``tamer`` to its input and then calls ``model``."""
     return LogRatio(Blend([(1.0, model)]), mapping_of(model, "details"), mapping_of(model, "history"), tamer)

@@ -1,4 +1,4 @@
-"""Two samples in, importance weights out."""
+"""``weights``: importance weights that make one sample resemble another."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -18,7 +18,7 @@ from dre_bench.reading.loading import Spelling
 from dre_bench.weighting import fitting
 from dre_bench.weighting.balance import balance_text, diagnostics
 from dre_bench.weighting.balance.alarms import alarms, cost_of_cap
-from dre_bench.weighting.encoding.columns import GAP, Number
+from dre_bench.weighting.encoding.columns import MISSING, Number
 from dre_bench.weighting.encoding.pair import Pair
 from dre_bench.weighting.encoding.reader import Reader, ReaderOptions, with_reading_options
 from dre_bench.weighting.encoding.roles import Names
@@ -189,11 +189,11 @@ def weights(
     with fitting_with(threads, verbose):
         fit = fitting.fit_samples(component, pair.samples, pair.sampling, seed, _FOLDS if folds is None else folds)
     _require_usable(fit, clip, component.name)
-    free = fitting.calibrated(fit, pair, np.inf) if calibrate else fit
+    uncapped = fitting.calibrated(fit, pair, np.inf) if calibrate else fit
     if clip is not None and calibrate:
         capped = fitting.calibrated(fit, pair, np.log(clip))
     else:
-        capped = free if clip is None else replace(fit, ceiling=min(fit.ceiling, np.log(clip)))
+        capped = uncapped if clip is None else replace(fit, ceiling=min(fit.ceiling, np.log(clip)))
     ratio = np.exp(capped.log_ratio).clip(max=clip or np.inf)
     if np.ptp(ratio) < 1e-3 * ratio.max():
         pair.remarks.note(_UNWEIGHTED)
@@ -208,7 +208,7 @@ def weights(
         reader.denominator_weight,
         Spelling(**reader.given()),
         diagnostics.feature_moments(pair, 0, targets),
-        tuple(float(np.mean(codes == GAP)) for codes in pair.codes[1]),
+        tuple(float(np.mean(codes == MISSING)) for codes in pair.codes[1]),
     )
     balance = diagnostics.balance(pair, ratio)
     with fitting.blamed_on(component.name):
@@ -227,7 +227,7 @@ def weights(
         balance.shares,
         pair.remarks.readings,
         tuple(pair.remarks.notes),
-        "" if clip is None else cost_of_cap(pair, np.exp(free.log_ratio.clip(max=300)), ratio, clip),
+        "" if clip is None else cost_of_cap(pair, np.exp(uncapped.log_ratio.clip(max=300)), ratio, clip),
         estimate_outcomes(pair, ratio, fit.scores, seed),
     )
     beside = {} if save is None else {save: dump_model(model)}
@@ -259,6 +259,7 @@ def _fit_warnings(fit: fitting.Fit, calibrated: bool) -> list[str]:
 
 
 def _table(pair: Pair, ratio: Array, model: TableModel, is_weighted: bool) -> pd.DataFrame:
+    """Build the output table, with a row for every denominator row, including those left out of the fit."""
     ratios, base = np.full(len(pair.usable), np.nan), np.zeros(len(pair.usable))
     ratios[pair.usable] = ratio
     if len(pair.weightless):
@@ -269,6 +270,7 @@ def _table(pair: Pair, ratio: Array, model: TableModel, is_weighted: bool) -> pd
 
 
 def _pictures(result: Weights, pair: Pair, balance: diagnostics.Balance, ratio: Array) -> tuple[bytes, bytes]:
+    """Return the balance plot as PNG and the balance page as HTML."""
     from dre_bench.weighting.balance.page import Histogram, balance_page
     from dre_bench.weighting.balance.plot import balance_plot  # matplotlib is slow to import
 

@@ -1,1 +1,1 @@
-"""How well weights worked: figures, warnings, text and a page."""
+"""Diagnostics of how well weights balance two samples: statistics, warnings, text and a page."""

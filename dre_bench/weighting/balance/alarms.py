@@ -1,7 +1,8 @@
-"""When importance weights should not be trusted.
+"""Warnings that importance weights should not be trusted.
 
-Most tests look at the data, because a method can hide poor overlap by normalising. Each has a level of ``_LEVEL``
-over all columns, so that together they sound for fewer than 1 in 20 pairs of samples that do not differ.
+Most tests look at the data rather than the weights, because a method can hide poor overlap by normalising. Each test
+has the significance level ``_LEVEL`` over all columns. Together they raise a false alarm for under 5% of pairs of
+samples from one distribution.
 """
 
 from collections.abc import Callable, Iterator
@@ -17,26 +18,34 @@ from dre_bench.weighting.balance.diagnostics import Balance, mean_differences, r
 from dre_bench.weighting.encoding.pair import Pair
 
 _LEVEL = 0.005
-_CAP = 10  # a usual choice, whose cost is shown to those who might reach for --clip
+_CAP = 10  # a common value of --clip, whose effect is shown when the effective sample size is small
 
 
 class Sizes(NamedTuple):
-    """How many independent rows each series is worth."""
+    """The effective sample sizes of the numerator, and of the denominator before and after weighting."""
 
     numerator: float
     before: float
     after: float
 
     def error(self, when: str) -> float:
+        """Return the standard error of a standardised mean difference, "before" or "after" weighting."""
         return float(np.sqrt(1 / self.numerator + 1 / getattr(self, when)))
 
     def chance_of_none(self, share: Array | float) -> Array:
-        """That rows which make up this share of the numerator would all fall to it, in a random split."""
+        """Return the chance that a random split puts none of these rows in the denominator.
+
+        The rows make up ``share`` of the numerator.
+        """
         return np.asarray((self.numerator / (self.numerator + self.before)) ** (share * self.numerator))
 
 
 def alarms(pair: Pair, ratio: Array, scores: Sides, held_out: Callable[[], Sides], balance: Balance) -> list[str]:
-    """Any flexible fit parts the rows that it saw, so what ``scores`` show is confirmed on ``held_out`` ones."""
+    """Return the warnings on overlap and balance.
+
+    A flexible method separates its own training rows even if the samples overlap. So poor overlap in ``scores`` is
+    reported only if the scores that ``held_out`` computes show it too.
+    """
     shares = row_shares(pair, ratio)
     groups = pair.sampling.groups
     labels = [np.unique(side, return_inverse=True)[1] for side in (*groups, groups[1])] if groups else None
@@ -56,6 +65,8 @@ def alarms(pair: Pair, ratio: Array, scores: Sides, held_out: Callable[[], Sides
 
 
 def cost_of_cap(pair: Pair, ratio: Array, capped: Array, cap: float) -> str:
+    """Say in a sentence how capping the ratios changes the effective sample size and the balance."""
+
     def state(values: Array) -> tuple[float, float]:
         return effective_size(row_shares(pair, values)[2]), mean_differences(pair, values)["after"].abs().max()
 
@@ -67,10 +78,13 @@ def cost_of_cap(pair: Pair, ratio: Array, capped: Array, cap: float) -> str:
 
 
 def _absent_values(pair: Pair, balance: Balance, sizes: Sizes) -> "pd.Series[float]":
-    """By column and value. A gap that the denominator lacks is filled, with a note."""
+    """Return the numerator's share of each value that the denominator lacks, where chance cannot explain that.
+
+    Missing values are not reported here, since they are imputed with a note of their own.
+    """
     shares = balance.shares
-    is_gap = shares.index.isin([(column.name, column.gap_name) for column in pair.encoding.columns])
-    absent = shares["numerator"][(shares["before"] == 0) & ~is_gap]
+    is_missing = shares.index.isin([(column.name, column.missing_name) for column in pair.encoding.columns])
+    absent = shares["numerator"][(shares["before"] == 0) & ~is_missing]
     values = len(shares) + sum(codes.shape[1] for codes in balance.codes.values())
     return absent[(absent > 0.01) & (sizes.chance_of_none(absent.to_numpy()) * values < _LEVEL)]
 
@@ -85,7 +99,7 @@ def _named(absent: "pd.Series[float]") -> Iterator[str]:
 
 def _outside_range(outside: "pd.Series[float]", sizes: Sizes) -> Iterator[str]:
     if len(outside) and (share := outside.max()) > 0.05:
-        ways = share * sizes.numerator + 1  # to divide those rows between the two ends
+        ways = share * sizes.numerator + 1  # the number of ways to divide those rows between the two ends
         if sizes.chance_of_none(share) * ways * len(outside) < _LEVEL:
             yield (
                 f"Poor overlap: {share:.0%} of the numerator's rows lie outside the denominator's range in "
@@ -95,11 +109,11 @@ def _outside_range(outside: "pd.Series[float]", sizes: Sizes) -> Iterator[str]:
 
 
 def _joint_overlap(scores: Sides, shares: list[Array], sizes: Sizes) -> Iterator[str]:
-    """The fitted ratio shows where the numerator has rows and the denominator next to none."""
-    strays = min(2, len(scores.denominator) // 100)
-    share = shares[0][scores.numerator > np.sort(scores.denominator)[-1 - strays]].sum()
+    """Warn if many numerator rows have a higher ratio than nearly every denominator row."""
+    skipped = min(2, len(scores.denominator) // 100)
+    share = shares[0][scores.numerator > np.sort(scores.denominator)[-1 - skipped]].sum()
     count = round(share * sizes.numerator)
-    chance = stats.binom.cdf(strays, count + strays, sizes.before / (sizes.numerator + sizes.before))
+    chance = stats.binom.cdf(skipped, count + skipped, sizes.before / (sizes.numerator + sizes.before))
     if share > 0.1 and chance < _LEVEL / 10:  # the folds' scores are not quite independent
         yield (
             f"Poor overlap: {share:.0%} of the numerator's rows hold a combination of values that the denominator "
@@ -141,14 +155,17 @@ def _imbalance(means: pd.DataFrame, distances: "pd.Series[float]", sizes: Sizes)
 
 
 def _codes(balance: Balance, sizes: Sizes) -> Iterator[str]:
-    """Whole numbers are likely codes if the samples differ in a way that jumps from one value to the next."""
+    """Warn of integer columns that may be category codes, and that the weights left unbalanced.
+
+    The sign of codes is that the difference between the samples jumps from one value to the next.
+    """
     for name, (numerator, before, after) in balance.codes.items():
         if len(numerator) < 3:
             continue
         pooled = np.average([numerator, before], 0, sizes[:2])
         residuals = (numerator - before) / np.sqrt(pooled) / sizes.error("before")
-        # Neighbouring steps are correlated, which widens the chi-squared by half.
-        roughness, freedom = np.square(np.diff(residuals)).sum() / 3, (len(residuals) - 1) / 1.5
+        # Neighbouring steps are correlated, so the statistic has 1.5 times the variance of a chi-squared.
+        roughness, dof = np.square(np.diff(residuals)).sum() / 3, (len(residuals) - 1) / 1.5
         is_left = np.abs(numerator - after).sum() > max(0.25 * np.abs(numerator - before).sum(), 0.05)
-        if is_left and stats.chi2.sf(roughness, freedom) * len(balance.codes) < _LEVEL:
+        if is_left and stats.chi2.sf(roughness, dof) * len(balance.codes) < _LEVEL:
             yield f"The shares of the values of {name!r} still differ. If they are codes, name it in --categorical."

@@ -1,4 +1,4 @@
-"""The balance tables, as rows of text for the terminal and the page."""
+"""Format the balance tables as text, for the terminal and the page."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -30,10 +30,10 @@ def tables(means: pd.DataFrame, spreads: pd.DataFrame | None, shares: pd.DataFra
         header = ["column", "KS before", "KS after", "variance ratio before", "after"]
         found.append(Rows(title, header, _rows(spreads, spreads.iloc[:, :2].max(axis=1), [".3f"] * 2 + [".2f"] * 2)))
     if shares is not None and len(shares):
-        gaps = shares.sub(shares["numerator"], axis=0).abs().max(axis=1)
+        differences = shares.sub(shares["numerator"], axis=0).abs().max(axis=1)
         named = shares.set_axis([f"{column} = {value}" for column, value in shares.index])
         found.append(
-            Rows("Shares of values", ["value", "numerator", "before", "after"], _rows(named, gaps, [".1%"] * 3))
+            Rows("Shares of values", ["value", "numerator", "before", "after"], _rows(named, differences, [".1%"] * 3))
         )
     return found
 
@@ -64,14 +64,14 @@ def choices(details: Sequence[Mapping[str, Any]]) -> list[str]:
 
 
 def by_size(frame: pd.DataFrame, sizes: "pd.Series[float]") -> pd.DataFrame:
-    """The largest first, but only a few values of one column before every column has had its turn."""
+    """Sort rows by size, the largest first. A column's rows after its first four go to the end, so that others show."""
     ordered = frame.iloc[np.argsort(-sizes.to_numpy(), kind="stable")]
     turns = ordered.groupby(np.array([str(name).partition(" = ")[0] for name in ordered.index])).cumcount()
     return ordered.iloc[np.argsort(turns.to_numpy() >= _MOST_OF_A_COLUMN, kind="stable")]
 
 
 def outcomes(frame: pd.DataFrame | None) -> list[str]:
-    """Each figure has the decimals that give the interval's width two digits."""
+    """Return a line for each outcome, with enough decimals to show the interval's width to two digits."""
     lines = []
     for name, *values in () if frame is None else frame.itertuples():
         width = values[-1] - values[-2]

@@ -1,6 +1,6 @@
-"""How well weights make the denominator resemble the numerator, a column at a time.
+"""Measure, column by column, how closely the weighted denominator resembles the numerator.
 
-Each figure is of the cells as they were given, without the gaps. Only the share of gaps is of all rows.
+Statistics use the original values and skip missing ones. Only the share of missing values is taken over all rows.
 """
 
 from collections.abc import Iterator
@@ -11,20 +11,20 @@ import numpy as np
 import pandas as pd
 
 from dre_bench.protocol import Array, Sides
-from dre_bench.weighting.encoding.columns import GAP, MOST_LABELS, Categorical, Column
+from dre_bench.weighting.encoding.columns import MISSING, MOST_LABELS, Categorical, Column
 from dre_bench.weighting.encoding.moments import differences, moments, moments_by_feature
 from dre_bench.weighting.encoding.pair import Pair
 
 SERIES = ["numerator", "before", "after"]
 _SPREADS = ["ks_before", "ks_after", "variance_ratio_before", "variance_ratio_after"]
-_COMMON = 0.1  # the share from which one value of a continuous column, often 0, is listed
-_FEW = 12  # whole numbers, up to which all are listed
+_COMMON = 0.1  # a single value of a continuous column, often 0, is listed if its share is above this
+_FEW = 12  # an integer column with at most this many values has them all listed
 _BINS = 30
-_MEAN_KS = 0.87  # of Kolmogorov's distribution
+_MEAN_KS = 0.87  # the mean of Kolmogorov's distribution
 
 
 class Masses(NamedTuple):
-    """A column's distinct values in order, with the weight on each in the three ``SERIES``."""
+    """A column's distinct values in order, with the share of each in the three ``SERIES``."""
 
     values: Array
     shares: Array  # (3, values); a series sums to 1, or to 0 if the column has no value there
@@ -44,28 +44,31 @@ class Balance:
     histograms: dict[str, tuple[Array, Array]]  # numeric column -> edges, and shares (3, bins)
 
     def distances(self, when: str, error: float = 0.0) -> "pd.Series[float]":
-        """By column, the most that the samples' shares of a range or a set of values differ.
+        """Return each column's distance between the samples, "before" or "after" weighting.
 
-        With ``error``, √(1/n₁ + 1/n₂), less what chance alone gives on average: a lot, among hundreds of values.
+        It is the Kolmogorov-Smirnov distance or the total variation of the listed values' shares, whichever is larger.
+        If ``error`` is given, as √(1/n₁ + 1/n₂), the distance expected by chance is subtracted. That is large for a
+        column with hundreds of values.
         """
         pooled = (self.shares["numerator"] + self.shares[when]) / 2
         by_chance = error * (pooled * (1 - pooled) / (2 * np.pi)).clip(lower=0) ** 0.5
-        gaps = self.shares["numerator"] - self.shares[when]
+        surplus = self.shares["numerator"] - self.shares[when]
         # Shares that are listed need not sum to 1, so the larger of the surplus and the shortfall counts.
-        sides = [(side - by_chance).groupby(level=0).sum() for side in (gaps.clip(lower=0), -gaps.clip(upper=0))]
+        sides = [(side - by_chance).groupby(level=0).sum() for side in (surplus.clip(lower=0), -surplus.clip(upper=0))]
         return pd.Series(
             pd.concat([*sides, self.spreads[f"ks_{when}"] - _MEAN_KS * error]).groupby(level=0).max(), dtype=float
         )
 
 
 def row_shares(pair: Pair, ratio: Array) -> list[Array]:
-    """Each row's share in the three ``SERIES``."""
+    """Return the rows' weights in each of the three ``SERIES``, scaled to sum to 1."""
     numerator, before = pair.sampling.shares(pair.samples)
     after = before * (ratio / ratio.max())
     return [numerator, before, after / after.sum()]
 
 
 def chance_error(pair: Pair) -> float:
+    """Return √(1/n₁ + 1/n₂), where the n are the samples' effective sizes."""
     return float(np.sqrt(sum(shares @ shares for shares in pair.sampling.shares(pair.samples))))
 
 
@@ -117,20 +120,22 @@ def balance(pair: Pair, ratio: Array) -> Balance:
 
 
 def _known(codes: list[np.ndarray], shares: list[Array]) -> list[Array]:
-    return [share * (side != GAP) for side, share in zip([*codes, codes[1]], shares, strict=True)]
+    """Set the shares of rows with a missing value to 0, in each of the ``SERIES``."""
+    return [share * (side != MISSING) for side, share in zip([*codes, codes[1]], shares, strict=True)]
 
 
 def _totals(codes: list[np.ndarray], shares: list[Array], count: int) -> Array:
+    """Sum the rows' shares by code, in each of the ``SERIES``."""
     return np.array([np.bincount(side, share, count) for side, share in zip([*codes, codes[1]], shares, strict=True)])
 
 
 def _label_shares(column: Column, codes: list[np.ndarray], shares: list[Array]) -> Iterator[tuple[str, Array]]:
     totals = _totals(codes, shares, len(column.labels))
-    if totals[:, GAP].any():
-        yield column.gap_name, totals[:, GAP]
+    if totals[:, MISSING].any():
+        yield column.missing_name, totals[:, MISSING]
     known = totals[:, 1:].sum(1).clip(min=1e-300)
     for code in np.flatnonzero(totals.any(0)).tolist() if isinstance(column, Categorical) else ():
-        if code != GAP:
+        if code != MISSING:
             yield column.labels[code], totals[:, code] / known
 
 
@@ -142,7 +147,7 @@ def _masses(values: Sides, shares: list[Array]) -> Masses:
 
 
 def _histogram(masses: Masses, cumulative: Array) -> tuple[Array, Array]:
-    """Over all but the outer half percent of each sample, which joins the bins at the ends."""
+    """Return bin edges and each series' shares. The outer 0.5% at each end of a sample joins the bin at that end."""
     last = len(masses.values) - 1
     ends = [np.searchsorted(series, [0.005, 0.995]).clip(max=last) for series in cumulative[:2]]
     low, high = masses.values[np.min(ends)], masses.values[np.max(ends)]

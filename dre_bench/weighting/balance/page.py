@@ -1,4 +1,4 @@
-"""One self-contained page on a set of weights."""
+"""Render the diagnostics of a set of weights as one self-contained HTML page."""
 
 import base64
 from collections.abc import Mapping, Sequence
@@ -28,12 +28,12 @@ class Histogram(NamedTuple):
 
 
 def balance_page(result: Any, plot: bytes, histograms: Mapping[str, Histogram], order: Sequence[str]) -> bytes:
-    """``result`` is that of ``weights``, and ``order`` has the columns, those that differ most first."""
+    """Render the page for a ``result`` of ``weights``. ``order`` lists the columns, the most different first."""
     panels = []
     for name in order[:_MOST_PANELS]:
         shares = result.shares[result.shares.index.get_level_values(0) == name].droplevel(0)
         if name in histograms:
-            shares = shares[shares.index == Number.gap_name]  # the gaps, which it cannot show
+            shares = shares[shares.index == Number.missing_name]  # a histogram cannot show missing values
         largest = shares.loc[shares.max(axis=1).nlargest(_MOST_BARS).index]
         bars = [(label, values) for label, *values in largest.itertuples()]
         panel = {"name": name, "histogram": histograms.get(name), "bars": bars, "unseen": len(shares) - len(bars)}

@@ -14,7 +14,7 @@ _MOST_COLUMNS = 30
 
 
 def balance_plot(balance: pd.DataFrame, weights: Array) -> bytes:
-    """A PNG of the most imbalanced columns, before and after, and of the weights themselves."""
+    """Return a PNG of the largest mean differences, before and after weighting, and a histogram of the ratios."""
     shown = by_size(balance, balance.abs().max(axis=1))[:_MOST_COLUMNS][::-1]
     with styled():
         figure = Figure(figsize=(8.5, max(3, 1.4 + 0.22 * len(shown))), layout="constrained")
@@ -33,7 +33,7 @@ def balance_plot(balance: pd.DataFrame, weights: Array) -> bytes:
 
 
 def _histogram(axes: Axes, ratios: Array) -> None:
-    """On a log scale if they are far apart. The first bar then holds all that are too small to matter."""
+    """Draw a histogram of the ratios, on a log scale if their range is wide. Negligible ones join the first bar."""
     low, high = min(max(ratios.min(), 1e-4 * ratios.max()), 0.8), max(ratios.max(), 1.2)
     is_wide = high > 20 * low
     axes.hist(ratios.clip(low), (np.geomspace if is_wide else np.linspace)(low, high, 42).tolist(), color="#0072B2")

@@ -1,1 +1,1 @@
-"""From two tables to the matrices that a method sees."""
+"""Turn two tables into the numeric matrices that a method is fitted to."""

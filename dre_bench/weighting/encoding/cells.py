@@ -1,4 +1,4 @@
-"""A table of cells with counts, such as a census, as the rows that it stands for."""
+"""Expand a table of counts, such as a census table, into rows."""
 
 from collections.abc import Iterable
 from math import prod
@@ -13,9 +13,10 @@ _ENOUGH_ROWS, _MOST_ROWS, _ROWS_A_CELL = 20_000, 200_000, 10
 
 
 def copies_of(counts: Array, exact: bool, source: str) -> tuple[np.ndarray, Array]:
-    """How many rows each cell gets, and their sampling weight. A large population is scaled down.
+    """Return how many copies to make of each cell, and the sampling weight of each copy.
 
-    Unless the weights may make that ``exact``, they are all 1, and the running total is rounded.
+    A large population is scaled down. If ``exact``, the weights correct for rounding the copies to whole numbers.
+    Otherwise all weights are 1, and the cumulative count is rounded so that errors do not add up.
     """
     if counts.sum() < LEAST_ROWS:
         raise InputError(
@@ -31,7 +32,7 @@ def copies_of(counts: Array, exact: bool, source: str) -> tuple[np.ndarray, Arra
 
 
 def is_grid(table: Table, names: Iterable[str]) -> bool:
-    """Whether it has one row for each of most combinations of its columns' values, as a table of cells does."""
+    """Return whether the table looks like one of counts: small, with one row for most combinations of its values."""
     names = list(names)
     if prod(table[name].nunique(dropna=False) for name in names) > 2 * len(table):
         return False

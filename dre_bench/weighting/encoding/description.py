@@ -1,4 +1,4 @@
-"""In words, how each column was read, and what the user should know of it."""
+"""Describe to the user how each column was read."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,7 @@ import numpy as np
 from dre_bench.reading.labels import join_labels, key_of
 from dre_bench.reading.numerals import NA_TEXTS
 from dre_bench.reading.table import Table
-from dre_bench.weighting.encoding.columns import GAP, Categorical, Cells, Column, Number, unmarked_gaps
+from dre_bench.weighting.encoding.columns import MISSING, Categorical, Cells, Column, Number, unmarked_missing
 from dre_bench.weighting.encoding.roles import is_named_like_a_weight
 
 _MOST_NAMED = 3
@@ -33,16 +33,16 @@ def describe_column(column: Column, sides: Sequence[Cells]) -> str:
     else:
         parts = [f"category of {len(column.labels) - 1} value{'s' * (len(column.labels) != 2)}"]
         parts += [f"{column.rare} rare ones pooled"] if column.rare else []
-    gaps = sum(np.count_nonzero(side.codes == GAP) for side in sides)
-    return ", ".join(parts + [f"{gaps:,} missing"] * bool(gaps))
+    missing = sum(np.count_nonzero(side.codes == MISSING) for side in sides)
+    return ", ".join(parts + [f"{missing:,} missing"] * bool(missing))
 
 
 def column_notes(column: Column, sides: Sequence[Cells], tables: Sequence[Table], filled: bool) -> Iterator[str]:
-    """``filled`` says that the numerator's gaps without an indicator took the values of similar rows."""
+    """Yield the notes on one column. ``filled`` says that the numerator's missing values may have been imputed."""
     name = column.name
-    if filled and (gaps := int(unmarked_gaps(column, sides[0]).sum())) >= _MOST_NAMED:
+    if filled and (missing := int(unmarked_missing(column, sides[0]).sum())) >= _MOST_NAMED:
         yield (
-            f"Column {name!r} has {gaps:,} gaps in the numerator and hardly any in the denominator, "
+            f"Column {name!r} has {missing:,} gaps in the numerator and hardly any in the denominator, "
             "so they are filled from similar rows for the fit."
         )
     if isinstance(column, Categorical):

@@ -1,4 +1,4 @@
-"""From a table's raw rows to the matrix that a method sees."""
+"""Encode a whole table as a matrix of features."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ import numpy as np
 
 from dre_bench.protocol import Array
 from dre_bench.reading.table import Table
-from dre_bench.weighting.encoding.columns import Cells, Column, unmarked_gaps
+from dre_bench.weighting.encoding.columns import Cells, Column, unmarked_missing
 
 _MOST_DONORS, _PREDICTORS, _NEIGHBOURS = 2000, 8, 5
 
@@ -22,7 +22,7 @@ class Encoding:
 
     @property
     def spans(self) -> list[slice]:
-        """Where each column's features lie in the matrix."""
+        """For each table column, the slice of the matrix that holds its features."""
         ends = np.cumsum([0, *(len(column.features) for column in self.columns)]).tolist()
         return list(map(slice, ends[:-1], ends[1:]))
 
@@ -37,19 +37,22 @@ class Encoding:
         return matrix
 
     def fill_from_similar_rows(self, matrix: Array, cells: Sequence[Cells], rng: np.random.Generator) -> None:
-        """Give each gap that has no indicator the value of a row nearby.
+        """Impute, in place, each missing value that has no indicator, by copying from a similar row.
 
-        One value for all of them would be an indicator in disguise: a spike that the other sample lacks.
+        Filling them all with one value would make a spike that the other sample lacks, which acts like an indicator.
         """
         for column, found, span in zip(self.columns, cells, self.spans, strict=True):
-            gaps = unmarked_gaps(column, found)
-            if gaps.any() and not gaps.all():
-                donors = rng.permutation(np.flatnonzero(~gaps))[:_MOST_DONORS]
-                matrix[gaps, span] = matrix[_nearest(matrix, span, np.flatnonzero(gaps), donors, rng), span]
+            missing = unmarked_missing(column, found)
+            if missing.any() and not missing.all():
+                donors = rng.permutation(np.flatnonzero(~missing))[:_MOST_DONORS]
+                matrix[missing, span] = matrix[_nearest(matrix, span, np.flatnonzero(missing), donors, rng), span]
 
 
 def _nearest(matrix: Array, span: slice, rows: np.ndarray, donors: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """For each row one of the donors nearest to it, in the features that say most about those in ``span``."""
+    """For each of ``rows``, pick one of its nearest donors at random.
+
+    Distance is measured in the features that correlate most with those in ``span``.
+    """
     from scipy.spatial import KDTree
 
     known = matrix[donors]
@@ -59,7 +62,7 @@ def _nearest(matrix: Array, span: slice, rows: np.ndarray, donors: np.ndarray, r
     relevance[span] = 0
     best = np.argsort(-relevance, kind="stable")[:_PREDICTORS]
     wanted = (matrix[np.ix_(rows, best)] - center[best]) / spread[best]
-    # A little noise parts the ties, or the same few donors would serve every row of a category.
+    # A little noise breaks ties. Otherwise the same few donors would serve every row of a category.
     offered, asked = (x * relevance[best] + rng.normal(0, 1e-3, x.shape) for x in (known[:, best], wanted))
     count = min(_NEIGHBOURS, len(donors))
     neighbours = np.reshape(KDTree(offered).query(asked, count)[1], (len(rows), count))

@@ -1,4 +1,4 @@
-"""Two users' tables as two encoded samples."""
+"""The numerator and the denominator, encoded and ready to fit."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -26,20 +26,23 @@ class Pair:
     sampling: Sampling
     encoding: Encoding
     codes: Codes  # for each side and column, every row's position in the column's `labels`
-    order: tuple[str, ...]  # the features' columns, as the denominator has them
+    order: tuple[str, ...]  # the feature columns, in the denominator's order
     usable: np.ndarray  # which of the denominator's rows are in the sample
-    weightless: Table  # those left out only for a sampling weight of 0
+    weightless: Table  # the denominator's rows that were left out only because their sampling weight is 0
     ids: pd.DataFrame  # for every denominator row
     remarks: Remarks
-    outcomes: dict[str, Array]  # of the denominator's sample
-    population: float  # how many of the target each numerator row stands for, if it was scaled down
+    outcomes: dict[str, Array]  # name -> its values on the denominator's usable rows
+    population: float  # how many units each numerator row stands for; 1 without a column of counts
 
     @property
     def names(self) -> list[str]:
         return [column.name for column in self.encoding.columns]
 
     def sampled(self, limit: int, rng: np.random.Generator) -> "Pair":
-        """At most ``limit`` rows a side, in random order, for a use that needs no row of the tables."""
+        """Subsample each side to at most ``limit`` rows, in random order.
+
+        ``usable``, ``ids`` and ``outcomes`` are not subsampled, so they no longer line up with the rows.
+        """
         rows = pick_rows(self.samples, limit, rng)
         samples = Sides(*(side[kept] for side, kept in zip(self.samples, rows, strict=True)))
         first, second = ([codes[kept] for codes in side] for side, kept in zip(self.codes, rows, strict=True))
@@ -49,6 +52,7 @@ class Pair:
 def encode(
     tables: Sequence[Table], kinds: dict[str, Kind], for_weights: bool, seed: int, remarks: Remarks
 ) -> tuple[Sides, Encoding, Codes]:
+    """Learn an encoding from both tables and apply it. Notes and warnings are added to ``remarks``."""
     encoding = Encoding(tuple(_learn(name, kind, tables, for_weights) for name, kind in kinds.items()))
     if (width := len(encoding.features)) > len(kinds):
         rows = max(map(len, tables))

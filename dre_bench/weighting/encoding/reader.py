@@ -1,4 +1,4 @@
-"""Reading two users' tables: which columns are features, and which rows are usable."""
+"""Read a user's two tables, and decide which columns are features and which rows are usable."""
 
 import inspect
 from collections.abc import Callable, Iterator, Sequence
@@ -21,7 +21,7 @@ from dre_bench.weighting.encoding.cells import copies_of, is_grid
 from dre_bench.weighting.encoding.description import Remarks
 from dre_bench.weighting.encoding.pair import Pair, encode
 from dre_bench.weighting.encoding.roles import Names, among, as_names
-from dre_bench.weighting.encoding.rows import without_gaps, without_summaries
+from dre_bench.weighting.encoding.rows import complete_rows, without_summaries
 from dre_bench.weighting.encoding.suspects import suspicions
 
 _COUNT_ADVICE = "If each row is a cell that stands for many, name the column of counts in --numerator-count."
@@ -39,7 +39,7 @@ def with_reading_options(options: type[Spelling]) -> Callable[[FunctionT], Funct
 
 
 class ReaderOptions(SpellingOptions, total=False):
-    """The fields of ``Reader``, as mypy needs them for ``**``."""
+    """The fields of ``Reader``, so that mypy can check them as keyword arguments."""
 
     columns: Names
     exclude: Names
@@ -104,7 +104,11 @@ class Reader(Spelling):
         outcomes: Names = (),
         seed: int = 0,
     ) -> Pair:
-        """``for_weights`` fills the numerator's gaps that no weighting of the denominator could match."""
+        """Load and encode both samples.
+
+        ``for_weights`` imputes those missing values of the numerator that no weighting of the denominator could match.
+        ``exact_counts`` allows sampling weights to be used to keep the shares in ``numerator_count`` exact.
+        """
         remarks, outcomes = Remarks(), as_names(outcomes)
         uses = self._uses(outcomes)
         sources = {"the numerator": numerator, "the denominator": denominator}
@@ -119,7 +123,7 @@ class Reader(Spelling):
             remarks.note(f"{tables[0].source} is read as a sample of {len(tables[0]):,} rows. {_COUNT_ADVICE}")
         if self.drop_missing:
             answered = {name: kind_of(name, tables[1:]) for name in outcomes}
-            tables = [without_gaps(tables[0], kinds, remarks), without_gaps(tables[1], kinds | answered, remarks)]
+            tables = [complete_rows(tables[0], kinds, remarks), complete_rows(tables[1], kinds | answered, remarks)]
         complete = np.isin(np.arange(len(given[1])), tables[1].frame.index)
         self._require_rows(tables)
         tables, sampling, population = self._sampling(tables, exact_counts)
@@ -136,6 +140,7 @@ class Reader(Spelling):
         )
 
     def is_text(self, name: str) -> bool:
+        """Return whether a file's column must be kept as text: an id, a category code or an unused column."""
         return self.may_be_id(name) or among(name, as_names(self.categorical)) or not self._is_wanted(name)
 
     def may_be_id(self, name: str) -> bool:
@@ -145,7 +150,7 @@ class Reader(Spelling):
         return among(name, [*as_names(self.ids), *as_names(self.group)])
 
     def _uses(self, outcomes: list[str]) -> dict[str, str]:
-        """The columns of numbers that are no features."""
+        """Map each column of sampling weights, counts or outcomes to that role."""
         weights = [*as_names(self.numerator_weight), *as_names(self.denominator_weight)]
         uses = {"sampling weight": weights, "count": as_names(self.numerator_count), "outcome": outcomes}
         return {name: use for use, names in uses.items() for name in names}
@@ -180,11 +185,12 @@ class Reader(Spelling):
         holders = [table for table in tables if name in table]
         if self.may_be_id(name):
             return self._is_named_id(name) or not all(roles.is_flag(table, name) for table in holders)
-        # The ages in a table of cells count its rows too, but they repeat in the other table.
+        # Ages in a table of counts also rise by 1, but unlike ids they repeat in the other table.
         counts_rows = any(roles.counts_rows(table, name) for table in holders[-1 if self.numerator_count else 0 :])
         return counts_rows and not self._is_named_feature(name) and not any(_where_repeated(tables, name))
 
     def _ids(self, tables: Sequence[Table], uses: dict[str, str], remarks: Remarks) -> set[str]:
+        """Return the keys of the id columns, and note those that were guessed."""
         names = {key: name for table in tables for key, name in table.names.items() if not among(name, uses)}
         ids = {key: name for key, name in names.items() if self._is_id(name, tables)}
         for name in ids.values():
@@ -207,10 +213,11 @@ class Reader(Spelling):
     def _features(
         self, tables: Sequence[Table], taken: list[str], for_weights: bool, remarks: Remarks
     ) -> dict[str, Kind]:
+        """Choose the feature columns among those not ``taken``, and return the kind of each."""
         names = {key: name for table in tables for key, name in table.names.items() if not among(name, taken)}
         kinds: dict[str, Kind] = {}
         lone_categories = []
-        # In order of name, so that the order in the files makes no difference to any seeded method.
+        # Sort by name, so that results do not depend on the order of the columns in the files.
         for key in sorted(names, key=lambda key: (len(key), key)):
             name = names[key]
             if not self._is_wanted(name):
@@ -221,8 +228,8 @@ class Reader(Spelling):
                 kind = "category"
             is_remark = len(holders) == 1 and kind == "category" and not self._is_named_feature(name)
             lone_categories += [name] * is_remark
-            gaps = [""] if kind == "category" else NA_TEXTS
-            blank = [table.source for table in holders if for_weights and table.is_blank(name, gaps)]
+            missing = [""] if kind == "category" else NA_TEXTS
+            blank = [table.source for table in holders if for_weights and table.is_blank(name, missing)]
             if is_remark or blank or kind in ("free text", "empty"):
                 reason = (
                     f"only in {holders[0].source}" if len(holders) == 1 else f"empty in {blank[0]}" if blank else kind
@@ -237,7 +244,10 @@ class Reader(Spelling):
         return kinds
 
     def _sampling(self, tables: Sequence[Table], exact_counts: bool) -> tuple[list[Table], Sampling, float]:
-        """Rows of weight 0 are left out, and a row with a count is repeated."""
+        """Repeat each numerator row by its count, and drop rows whose sampling weight is 0.
+
+        Return the tables, their weights and groups, and the number of units that each numerator row stands for.
+        """
         names = self.numerator_weight, self.denominator_weight
         weights = [
             np.ones(len(table)) if name is None else roles.sampling_weights(table, name)
@@ -258,6 +268,7 @@ class Reader(Spelling):
 
 
 def _answers(table: Table, name: str, remarks: Remarks) -> Array:
+    """Read an outcome, and warn of its missing values and outliers."""
     values, label = read_outcome(table, name)
     if label is not None:
         remarks.readings[name] = f"outcome: the share of {label!r}"
@@ -273,7 +284,11 @@ def _answers(table: Table, name: str, remarks: Remarks) -> Array:
 
 
 def _require_matching(tables: Sequence[Table], kinds: dict[str, Kind], spare: list[str]) -> None:
-    """A ``spare`` column may be in one table alone, unless the other has one too: it may then have been renamed."""
+    """Raise if a feature is in only one table.
+
+    ``spare`` lists the categorical columns that are in only one table. They are allowed unless the other table has an
+    unmatched column too, which suggests that a column was renamed.
+    """
     names = [*kinds, *spare]
     lone = [[name for name in names if name in table and name not in other] for table, other in (tables, tables[::-1])]
     is_renamed = all(lone)
@@ -285,6 +300,7 @@ def _require_matching(tables: Sequence[Table], kinds: dict[str, Kind], spare: li
 
 
 def _where_repeated(tables: Sequence[Table], name: str) -> Iterator[str]:
+    """Yield the name of each table in which the column repeats a value, without being constant."""
     for table in tables:
         if name in table and 1 < len(distinct_cells(table[name])[1]) < table[name].count():
             yield table.source

@@ -1,4 +1,4 @@
-"""Columns that are no features: ids, groups and sampling weights."""
+"""Recognise and read the columns that are not features: ids, groups and sampling weights."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -20,7 +20,7 @@ _FLAGS = {"", "0", "1", "0.0", "1.0", "true", "false", "yes", "no", "y", "n"}
 
 
 def as_names(names: Names | None) -> list[str]:
-    """A string is one name."""
+    """Return a list of column names. A string is one name, even if it holds commas."""
     return [] if names is None else [names] if isinstance(names, str) else list(map(str, names))
 
 
@@ -37,12 +37,13 @@ def is_named_like_a_weight(name: str) -> bool:
 
 
 def is_flag(table: Table, name: str) -> bool:
-    """As ``valid_id`` is, whatever its name suggests."""
+    """Return whether a column holds only yes-or-no values. It is then not an id, even if it is named ``valid_id``."""
     return len(distinct_cells(table[name])[1]) < len(_FLAGS) and set(table.labels(name)) <= _FLAGS
 
 
 def counts_rows(table: Table, name: str) -> bool:
-    # A row of totals leaves such a column as text, or as floats with a gap.
+    """Return whether a column numbers the rows, with integers that rise by 1."""
+    # If a row of totals was removed, it may have left this column's type as text or float.
     if len(table) < LEAST_ROWS or table[name].dtype.kind not in ("iuOf" if table.is_cut else "iuO"):
         return False
     values = table.parse(name).values
@@ -59,7 +60,10 @@ def sampling_weights(table: Table, name: str, what: str = "sampling weight") -> 
 
 
 def groups_of(tables: Sequence[Table], name: str) -> Groups:
-    """One label means one group in both tables. A row without a label is a group of its own."""
+    """Return a group number for each row of both tables.
+
+    A label means the same group in both. A row without a label is a group of its own.
+    """
     labels = list(join_labels([{"": 0}, *(table.counts(name) for table in tables if name in table)]))
     codes = np.concatenate(
         [table.codes(name, labels) if name in table else np.zeros(len(table), int) for table in tables]

@@ -1,4 +1,4 @@
-"""Leaving rows out of a table, and saying so."""
+"""Leave out rows that hold totals or missing values, and tell the user."""
 
 from statistics import NormalDist
 
@@ -25,33 +25,33 @@ def without_summaries(table: Table, remarks: Remarks) -> Table:
     return table.keep(~np.isin(np.arange(len(table)), certain))
 
 
-def without_gaps(table: Table, kinds: dict[str, Kind], remarks: Remarks) -> Table:
-    """Warn if the rows with gaps differ from the rest, since the sample is then no longer the one that was meant."""
-    gaps = np.zeros(len(table), bool)
+def complete_rows(table: Table, kinds: dict[str, Kind], remarks: Remarks) -> Table:
+    """Drop rows with a missing or infinite value. Warn if they differ from the rest, since that biases the sample."""
+    missing = np.zeros(len(table), bool)
     series: list[tuple[str, np.ndarray]] = []
     for name, kind in kinds.items():
         if kind == "number" or kind == "date":
             values, words, _ = table.parse(name, kind)
-            gaps |= ~np.isfinite(values) & ~words
+            missing |= ~np.isfinite(values) & ~words
             series.append((name, values))
         else:
             labels = table.labels(name)
-            gaps |= labels == ""
+            missing |= labels == ""
             common = pd.Series(labels[labels != ""]).value_counts().index[:MOST_LABELS]
             series += [(name, np.where(labels == "", np.float32("nan"), labels == label)) for label in common]
-    if gaps.any():
-        remarks.note(f"Left out {gaps.sum()} rows of {table.source} for missing values.")
-        z, name = max((_rank_z(values, gaps), name) for name, values in series)
+    if missing.any():
+        remarks.note(f"Left out {missing.sum()} rows of {table.source} for missing values.")
+        z, name = max((_rank_z(values, missing), name) for name, values in series)
         if z > NormalDist().inv_cdf(1 - 0.005 / len(series)):
             remarks.warnings.append(
-                f"The {gaps.sum():,} rows dropped from {table.source} differ from the rest in column {name!r}, so "
+                f"The {missing.sum():,} rows dropped from {table.source} differ from the rest in column {name!r}, so "
                 "what is left does not stand for the whole. Without --drop-missing they stay."
             )
-    return table.keep(~gaps)
+    return table.keep(~missing)
 
 
 def _rank_z(values: Array, chosen: np.ndarray) -> float:
-    """The size of Wilcoxon's rank-sum statistic, in standard errors."""
+    """Return the absolute z-score of Wilcoxon's rank-sum test of the ``chosen`` rows against the others."""
     known = np.isfinite(values)
     ranks, chosen = pd.Series(values[known]).rank().to_numpy(), chosen[known]
     if chosen.all() or not chosen.any() or ranks.std() == 0:

@@ -1,4 +1,4 @@
-"""Numbers that may not mean what they say. They are named in a warning, and never changed."""
+"""Warn of suspicious numbers: outliers, codes for missing values and uneven rounding. No value is changed."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -38,30 +38,37 @@ def suspicions(name: str, scale: Scale, tables: Sequence[Table]) -> Iterator[str
 
 
 def usual_range(distinct: Array) -> tuple[float, float]:
-    """From the middle of the sorted values outward, up to the first wide gap.
+    """Return the range of the sorted distinct values, without outliers.
 
-    Distinct values count once, so a code such as -999 stands apart however many rows hold it.
+    From the middle outward, the range ends at the first unusually wide step between neighbours. Each value counts once,
+    so a code such as -999 is an outlier however many rows hold it.
     """
     if len(distinct) < 3:
         return distinct[0], distinct[-1]
     tail = max(1, min(max(3, len(distinct) // 20), (len(distinct) - 1) // 3))
 
     def end(rising: Array) -> float:
-        gaps = np.diff(rising)
-        widths = np.maximum(rising[-tail - 1 : -1] - rising[tail], gaps.min())
-        is_wide = gaps[-tail:] > _wide(len(rising)) * widths
+        steps = np.diff(rising)
+        widths = np.maximum(rising[-tail - 1 : -1] - rising[tail], steps.min())
+        is_wide = steps[-tail:] > _wide(len(rising)) * widths
         return float(rising[-tail - 1 + is_wide.argmax()] if is_wide.any() else rising[-1])
 
     return -end(-distinct[::-1]), end(distinct)
 
 
 def _wide(distinct: int) -> float:
-    """How many widths of the usual range make a wide gap. Among few values, wide ones are natural."""
+    """Return how wide a step must be to set off an outlier, in widths of the usual range.
+
+    The threshold is higher when there are few distinct values, since wide steps are then natural.
+    """
     return 2 + 20 / distinct
 
 
 def _far_values(sides: Sequence[Array]) -> Array:
-    """The farthest first. Each side has its own range, since a small sample may lie far from the other."""
+    """Return the outliers, the farthest first.
+
+    Each sample has its own usual range, so that a small sample far from the other is not all taken for outliers.
+    """
     distinct = np.unique(np.concatenate(sides))
     ranges = np.array(list(map(usual_range, sides)))
     beyond = np.maximum(ranges.min() - distinct, distinct - ranges.max())
@@ -81,7 +88,7 @@ def _place(value: float, name: str, tables: Sequence[Table], sides: Sequence[Arr
 
 
 def _rounding(exact: Array, rounded: Array) -> tuple[float, float] | None:
-    """A pair of values, if most of one side's few values are the other's, and some have lost digits."""
+    """Return a value and its rounded form if ``rounded`` seems to be ``exact`` with fewer decimals, or else None."""
     if not 2 <= len(exact) <= _FEW or not 2 <= len(rounded) <= _FEW:
         return None
     nearest = rounded[np.abs(exact[:, None] - rounded).argmin(1)]

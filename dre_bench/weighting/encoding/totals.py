@@ -30,7 +30,7 @@ class Summaries(NamedTuple):
 
 @np.errstate(over="ignore", invalid="ignore")
 def summary_rows(table: Table) -> Summaries:
-    """Only a file that people type has any for certain."""
+    """Find the rows that hold totals, units or footnotes. Only in a text file or a workbook are any certain."""
     first, last = 0, len(table)
     while first < min(_EDGE, last - 2) and _is_units(table, first) and table.is_typed:
         first += 1
