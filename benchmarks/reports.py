@@ -16,7 +16,7 @@ OUT = ROOT / "results/shipped"
 
 def rebuild(name: str, data_dir: Path | None) -> None:
     plan, folder = plan_of(name, data_dir), OUT / name
-    shipped = borrow(plan.description, Store(folder))
+    shipped = borrow(plan, Store(folder))
     write_description(folder, {**plan.description, "command": f"make reference RUN={name}", "shipped": shipped})
     trials = dre_bench.report(folder)
     share = len(trials) / (len(plan.cells) * plan.trials * len(plan.metrics))

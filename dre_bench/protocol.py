@@ -24,6 +24,7 @@ STATUSES: tuple[Status, ...] = get_args(Status)
 FAILED = STATUSES[1:]
 RETRIED = ("error", "timeout")  # the others are results, which a later run keeps
 FLOOR = "constant"  # the method that the others must beat
+TRUTH = "truth"  # the row that holds the exact ratio
 ValueT = TypeVar("ValueT")
 
 

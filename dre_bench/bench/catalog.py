@@ -12,7 +12,9 @@ def catalog() -> dict[str, dict[str, str]]:
     sections = {"Suites": {name: load_suite(name).title for name in registry.built_in_names("suite")}}
     for kind in _KINDS:
         sections[f"{kind.title()}s"] = {
-            name: (registry.find(kind, name).__doc__ or "").partition("\n")[0] if origin == "built-in" else origin
+            name: (registry.find(kind, name).__doc__ or "").partition("\n")[0]
+            if origin == registry.BUILT_IN
+            else origin
             for name, origin in sorted(registry.origins(kind).items())
         }
     sections["Networks"] = dict(sorted(registry.origins("network").items()))

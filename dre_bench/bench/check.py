@@ -3,7 +3,7 @@
 import pickle
 import random
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 from dre_bench.common.errors import describe
 from dre_bench.common.fitting import fit_each, objection
 from dre_bench.common.sampling import Sampling, shuffled_apart
+from dre_bench.common.threads import one_thread
 from dre_bench.plugins.components import resolve
 from dre_bench.plugins.parameters import as_spec
 from dre_bench.protocol import Array, Sides, Traits
@@ -19,7 +20,7 @@ from dre_bench.protocol import Array, Sides, Traits
 _NEED_SEEDING = ("leaked state", "stacks")  # they compare fits
 
 
-def check(method: Any, *, paired: bool = False) -> dict[str, str]:
+def check(method: Any, *, paired: bool = False, verbose: bool = False) -> dict[str, str]:
     """Return the findings by check. A method that conforms has none.
 
     ``paired`` tries it on paired data, as is done unasked if it declines the other kind.
@@ -30,11 +31,12 @@ def check(method: Any, *, paired: bool = False) -> dict[str, str]:
         if objection(build(), subject.samples, subject.sampling):
             subject = _Subject(build, paired=True)
     findings = {}
-    for title, examine in _CHECKS.items():
+    for title, examine in _in_turn(verbose):
         if title in _NEED_SEEDING and "seeding" in findings:
             continue
         try:
-            finding = examine(subject)
+            with one_thread():
+                finding = examine(subject)
         except (Exception, SystemExit) as error:
             finding = f"It raised {describe(error)}."
         if finding:
@@ -42,6 +44,13 @@ def check(method: Any, *, paired: bool = False) -> dict[str, str]:
             if title in ("fit", "shape", "finite"):  # nothing later would mean anything
                 break
     return findings
+
+
+def _in_turn(verbose: bool) -> Iterator[tuple[str, Callable[["_Subject"], str | None]]]:
+    for number, (title, examine) in enumerate(_CHECKS.items(), 1):
+        if verbose:
+            print(f"Checking {title} ({number} of {len(_CHECKS)})", file=sys.stderr, flush=True)
+        yield title, examine
 
 
 class _Subject:

@@ -4,6 +4,7 @@ import json
 import logging
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,6 @@ from dre_bench.bench.run import report
 from dre_bench.bench.succession import take_over
 from dre_bench.common.files import atomic
 from dre_bench.protocol import InputError
-from dre_bench.released.runs import under_aliases
 
 _log = logging.getLogger(__name__)
 Run = Mapping[str, Any]
@@ -32,14 +32,13 @@ def merge(folders: str | Path | Sequence[str | Path], *, out: str | Path, verbos
     if (out / "run.json").exists() and "merged" not in read_description(out):
         raise InputError(f"{out} holds a run of its own. Name it as an input, and choose another --out.")
     runs = [read_description(source) for source in sources]
-    aliases = {old: new for run in runs for old, new in run["aliases"].items()}
-    runs = [under_aliases(run, aliases) for run in runs]
     _require_comparable(sources, runs)
-    files = [path for source in sources for path in Store(source).provenance]  # the undamaged ones
+    stores = [Store(source, run["early_keys"]) for source, run in zip(sources, runs, strict=True)]
+    files = [path for store in stores for path in store.provenance]  # the undamaged ones
     for path in files:
         with path.open("rb") as original, atomic(out / "store" / path.name) as copy:
             shutil.copyfileobj(original, copy)
-    merged, names = Store(out), {path.name for path in files}
+    merged, names = Store(out, {}), {path.name for path in files}
     if left_over := [path for path in merged.provenance if path.name not in names]:
         _log.warning(
             "%d files of the earlier merge in %s are in no input, and are renamed to .unmerged.", len(left_over), out
@@ -57,6 +56,14 @@ def _require_comparable(sources: Sequence[Path], runs: Sequence[Run]) -> None:
             if known != value:
                 values = f" ({known} and {value})" if place == what else ""
                 raise InputError(f"Cannot merge {first} and {source}: they differ in {what}{values}.")
+    for (first, one), (second, other) in combinations(zip(sources, runs, strict=True), 2):
+        shared = {label for label, _ in _cells(one).keys() & _cells(other).keys()}
+        for label in one["rows"].keys() & other["rows"].keys() - shared:
+            if ("key" in one["rows"][label]) != ("key" in other["rows"][label]):
+                raise InputError(
+                    f"Cannot merge {first} and {second}: one is of an earlier release, and nothing shows that {label} "
+                    "is the same method in both. Repeat that run first."
+                )
 
 
 def _claims(run: Run) -> Iterator[tuple[object, str, Any]]:
@@ -68,13 +75,24 @@ def _claims(run: Run) -> Iterator[tuple[object, str, Any]]:
     for label, row in run["rows"].items():
         if "guessed" not in row:
             yield ("row", label), f"the settings of {label}", row["title"]
+        if "key" in row:
+            yield ("row key", label), f"the settings or code of {label}", row["key"]
+    for label, name in {cell["label"]: cell["method"] for cell in run["cells"]}.items():
+        yield ("method", label), f"the method behind {label}", name
+        for path, meaning in run.get("sources", {}).items():  # all that an earlier release says of its code
+            if Path(path).stem == name:
+                yield ("file", label), f"the code of {label}", meaning
     for dataset in run["datasets"]:
         if dataset["key"]:
             yield ("data", _identity(dataset)), f"the code or files of the dataset {dataset['label']}", dataset["key"]
-    for cell in run["cells"]:
-        dataset = run["datasets"][cell["column"]]
-        what = f"the settings, code or data of {cell['label']} on {dataset['label']}"
-        yield ("cell", cell["label"], _identity(dataset)), what, cell["key"]
+    for place, cell in _cells(run).items():
+        what = f"the settings, code or data of {cell['label']} on {run['datasets'][cell['column']]['label']}"
+        yield ("cell", place), what, cell["key"]
+
+
+def _cells(run: Run) -> dict[tuple[str, str], Any]:
+    """Return a run's cells by their row's label and their dataset."""
+    return {(cell["label"], _identity(run["datasets"][cell["column"]])): cell for cell in run["cells"]}
 
 
 def _identity(dataset: Mapping[str, Any]) -> str:
@@ -85,12 +103,11 @@ def _identity(dataset: Mapping[str, Any]) -> str:
 def _union(runs: Sequence[Run]) -> dict[str, Any]:
     datasets = {_identity(dataset): dataset for run in runs for dataset in run["datasets"]}
     columns = {identity: column for column, identity in enumerate(datasets)}
-    cells = {}
+    cells: dict[tuple[str, str], Any] = {}
+    early = [run["early_keys"] for run in runs if run["early_keys"] is not None]
     shipped: dict[str, Any] = {"provenance": [], "trials": {}}
     for run in runs:
-        for cell in run["cells"]:
-            column = columns[_identity(run["datasets"][cell["column"]])]
-            cells[cell["label"], column] = {**cell, "column": column}
+        cells |= {place: {**cell, "column": columns[place[1]]} for place, cell in _cells(run).items()}
         borrowed = run["shipped"]
         shipped["provenance"] += [x for x in borrowed["provenance"] if x not in shipped["provenance"]]
         for key, trials in borrowed["trials"].items():
@@ -106,7 +123,8 @@ def _union(runs: Sequence[Run]) -> dict[str, Any]:
         "datasets": _relabelled(list(datasets.values())),
         "cells": list(cells.values()),
         "shipped": shipped,
-        "sources": {name: meaning for run in runs for name, meaning in run["sources"].items()},
+        "code": {name: meaning for run in runs for name, meaning in run["code"].items()},
+        "early_keys": {old: new for keys in early for old, new in keys.items()} if early else None,
     }
 
 

@@ -11,7 +11,7 @@ from dre_bench.bench.harness.results import Results, open_results
 from dre_bench.bench.reports import formats, latex
 from dre_bench.bench.reports.appendix import settings_latex, settings_table
 from dre_bench.bench.reports.choice import Choice, chosen, column_names, row_names
-from dre_bench.bench.reports.entries import Block, Entry, Table, row_marks, score_entry, score_note
+from dre_bench.bench.reports.entries import Block, Entry, ReportTable, row_marks, score_entry, score_note
 from dre_bench.bench.reports.statistics import LEAST_TRIALS
 from dre_bench.bench.reports.summary import summarize
 from dre_bench.common.files import file_stem, write_csv, write_text
@@ -97,7 +97,7 @@ def _scores(
     rival: str | None,
     relative: bool,
     digits: int | None,
-) -> Table:
+) -> ReportTable:
     if relative and results.floor is None:
         raise InputError("--relative needs the method constant in the run. Add it with --add-method constant.")
     if rival and not metric["better"]:
@@ -116,4 +116,4 @@ def _scores(
         header.append(Entry("W/T/L"))
         note += f" W/T/L: columns in which a row is significantly better than, tied with, or worse than {name}."
         note += " With too few trials for a test, all are ties." * (results.run["trials"] < LEAST_TRIALS)
-    return Table(metric["title"], note, [Block("", header, body)])
+    return ReportTable(metric["title"], note, [Block("", header, body)])

@@ -20,14 +20,13 @@ from dre_bench.bench.harness.slots import LocalSlot, find_gpus, local_slots, wor
 from dre_bench.bench.harness.store import Store
 from dre_bench.bench.reports.choice import Choice, chosen, row_names
 from dre_bench.bench.reports.freshness import current_text, mark_current
-from dre_bench.bench.succession import earlier_run, take_over
+from dre_bench.bench.succession import take_over
 from dre_bench.common.files import file_stem
 from dre_bench.plugins import registry
 from dre_bench.plugins.components import require_modules
 from dre_bench.plugins.parameters import setting_text
 from dre_bench.plugins.sources import load_file
 from dre_bench.protocol import InputError, Spec, Suite
-from dre_bench.released.runs import retire_wrong_results
 
 _MOST_JOBS = 4096
 
@@ -137,14 +136,11 @@ def execute(
         raise InputError(f"The time-out must be above 0 and at most 1e6 seconds, not {timeout}.")
     if scheduler and devices not in ("auto", "cpu"):
         raise InputError("With a scheduler, devices must be auto or cpu: the workers say which GPUs they have.")
-    earlier = earlier_run(folder)
     description = {**plan.description, "command": command}
-    description["aliases"] = {**earlier.get("aliases", {}), **description["aliases"]}
-    store = Store(folder, description["aliases"])
+    store = Store(folder)
     store.set_aside(store.damaged, ".damaged")
-    retire_wrong_results(plan, store)
     if reference:
-        description["shipped"] = borrow(description, store)
+        description["shipped"] = borrow(plan, store)
     runner = Runner(replace(plan, description=description), store, timeout)
     for method in (lane.cell.method for lane in runner.lanes if lane.scores):
         require_modules(method.traits.requires if method.traits.built_in else (), method.name)

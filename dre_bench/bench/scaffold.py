@@ -17,7 +17,7 @@ def scaffold(template: str, name: str) -> Path:
         raise InputError(f"{name!r} will not do as a name. Use a letter, then letters, digits and _.")
     path = Path(f"{kind}s", f"{name}.py")
     origin = registry.origins(kind).get(name)
-    if origin and (origin != "built-in" or name in registry.reserved_names(kind)):
+    if origin and (origin != registry.BUILT_IN or name in registry.ALWAYS_BUILT_IN):
         raise InputError(f"The {kind} {name!r} exists already ({origin}). Choose another name.")
     text = files(__package__).joinpath("templates", f"{template}.py.txt").read_text("utf-8")
     title = name.title().replace("_", "")

@@ -9,21 +9,15 @@ from typing import Any
 from dre_bench.bench.harness.store import read_description, write_description
 from dre_bench.common.files import remove_figure
 from dre_bench.protocol import InputError
-from dre_bench.released.runs import under_aliases
 
 _log = logging.getLogger(__name__)
 
 
-def earlier_run(folder: Path) -> dict[str, Any]:
-    """Empty if there is none, or it is damaged."""
-    try:
-        return read_description(folder)
-    except InputError:
-        return {}
-
-
 def take_over(folder: Path, run: Mapping[str, Any], *, from_other_suites: bool) -> None:
-    if not (earlier := earlier_run(folder)):
+    """Make ``run`` the folder's latest, remove the figures that it has no use for, and say which rows have changed."""
+    try:
+        earlier = read_description(folder)
+    except InputError:  # there is none, or it is damaged
         write_description(folder, run)
         return
     if earlier["suite"] != run["suite"] and not from_other_suites:
@@ -33,8 +27,11 @@ def take_over(folder: Path, run: Mapping[str, Any], *, from_other_suites: bool) 
         return
     for name in {view["name"] for view in earlier["figures"]} - {view["name"] for view in run["figures"]}:
         remove_figure(folder, name)
-    before, after = _keys(under_aliases(earlier, run["aliases"])), _keys(run)
-    if changed := sorted({label for (label, cell), key in after.items() if before.get((label, cell), key) != key}):
+    before, after = _keys(earlier), _keys(run)
+    changed = sorted({label for (label, cell), key in after.items() if before.get((label, cell), key) != key})
+    if changed and earlier.get("version") != run.get("version"):
+        _log.warning("Another release computed %s otherwise, so those stored fits are not reused.", ", ".join(changed))
+    elif changed:
         _log.warning(
             "The code or data behind %s has changed, so stored fits are not reused. A class of yours counts by all the "
             "code in its file and in the modules of yours that it imports: keep it out of a file that you often edit.",

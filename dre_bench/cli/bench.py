@@ -148,7 +148,7 @@ def check(
     paired: Annotated[bool, Option("--paired", help="On paired data, with a split.")] = False,
 ) -> None:
     """Check that a method keeps the protocol, and say how to mend it."""
-    findings = dre_bench.check(name, paired=paired)
+    findings = dre_bench.check(name, paired=paired, verbose=True)
     for title, finding in findings.items():
         print(f"FAIL {title}: {finding}")
     if not findings:

@@ -4,7 +4,7 @@ import io
 import logging
 import os
 import sys
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
@@ -21,6 +21,21 @@ app = typer.Typer(
 _COMMANDS: dict[str, Any] = {**bench.COMMANDS, **weighting.COMMANDS}
 for name, command in _COMMANDS.items():
     app.command(name)(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"dre_bench {dre_bench.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """A ratio from a classifier: log r = logit - log(n_nu / n_de), with the numerator as the positive class."""
 
+import inspect
 from typing import Any
 
 import numpy as np
@@ -22,10 +23,24 @@ def row_weights(weights: Sides | None) -> Array | None:
     return None if weights is None else np.concatenate([side / side.sum() * effective_size(side) for side in weights])
 
 
+def weight_keyword(classifier: Any) -> str | None:
+    """Return the keyword by which a classifier's ``fit`` takes weights for its rows, if it takes any."""
+    if "sample_weight" in inspect.signature(classifier.fit).parameters:
+        return "sample_weight"
+    if steps := getattr(classifier, "steps", None):  # a pipeline, whose last step is the classifier
+        name, last = steps[-1]
+        return (inner := weight_keyword(last)) and f"{name}__{inner}"
+    # A search, a stack or a vote passes the keyword on to all that it holds.
+    held = [x for _, x in getattr(classifier, "estimators", ())] or [getattr(classifier, "estimator", None)]
+    passes_on = inspect.getfullargspec(inspect.unwrap(classifier.fit)).varkw
+    is_taken = all(hasattr(x, "fit") and weight_keyword(x) == "sample_weight" for x in held)
+    return "sample_weight" if passes_on and is_taken else None
+
+
 def fit_classifier(classifier: Any, samples: Sides, weights: Sides | None = None, **options: Any) -> float:
-    """Return the log prior odds, which its logits hold and a ratio must not."""
+    """Fit the classifier, and return the log prior odds, which its logits hold and a ratio must not."""
     if weights is not None:
-        options["sample_weight"] = row_weights(weights)
+        options[weight_keyword(classifier) or "sample_weight"] = row_weights(weights)
     classifier.fit(*labelled(samples), **options)
     numerator, denominator = sizes(samples, weights)
     return float(np.log(numerator / denominator))

@@ -7,13 +7,13 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
-from dre_bench.common.fitting import Build, fit_each, log_ratio_of
+from dre_bench.common.fitting import Build, fit_each, log_ratios_of
 from dre_bench.common.folds import Folds
 from dre_bench.common.progress import THREADS, counting
+from dre_bench.common.threads import LARGE_CELLS
 from dre_bench.protocol import Fitted, Sides, Traits
 
 Splits = Sequence[tuple[Folds, int]]  # each names the fold to leave out
-_MOST_CELLS_IN_THREADS = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def cross_fit_all(methods: Mapping[str, Any], folds: Folds, seeds: Sequence[int]
             return _cross_fit(partial(copy, methods[name]), splits[part], seeds[part], tick, "cpu", ask=False)
 
         # On large samples each fit would hold its own copies, and the libraries use the cores by themselves.
-        if THREADS.get() == 1 or sum(side.size for side in folds.samples) > _MOST_CELLS_IN_THREADS:
+        if THREADS.get() == 1 or sum(side.size for side in folds.samples) > LARGE_CELLS:
             return {name: fit(name, slice(None)) for name in methods}
         return _in_threads(fit, {name: Traits.of(method) for name, method in methods.items()}, folds.count)
 
@@ -60,31 +60,23 @@ def _cross_fit(
         samplings = [folds.sampling_of(fold)[0] for folds, fold in splits[stack]]
         for model, test in zip(fit_each(build, trains, seeds[stack], device, samplings, ask=ask), tests, strict=True):
             done.models.append(model)
-            done.held_out.append(Sides(*(log_ratio_of(model, side) for side in test)))
+            done.held_out.append(log_ratios_of(model, test))
             tick()
     return done
 
 
 def _in_threads(fit: Callable[[str, slice], CrossFit], traits: Mapping[str, Traits], count: int) -> dict[str, CrossFit]:
     from joblib import Parallel, delayed
-    from threadpoolctl import ThreadpoolController
 
     for own in traits.values():
         for module in own.requires:
             import_module(module)  # two threads that import one package can each meet it half made
-    pools = ThreadpoolController()
-
-    def fit_on_one_core(name: str, part: slice) -> CrossFit:
-        with pools.limit(limits=1):  # OpenMP's limit holds only in the thread that sets it
-            return fit(name, part)
-
     # A stack is one task. The others go a fold at a time, so that threads seldom wait for one library's lock.
     stacked = [name for name in traits if traits[name].stacks][::-1]
     plain = [name for name in traits if not traits[name].stacks][::-1]
     tasks = [(name, slice(None)) for name in stacked]
     tasks += [(name, slice(fold, fold + 1)) for fold in range(count) for name in plain]
-    with pools.limit(limits=1):
-        parts = Parallel(THREADS.get(), backend="threading")(delayed(fit_on_one_core)(*task) for task in tasks)
+    parts = Parallel(THREADS.get(), backend="threading")(delayed(fit)(*task) for task in tasks)
     fits = {name: CrossFit([], []) for name in traits}
     for (name, _), part in zip(tasks, parts, strict=True):
         fits[name].models.extend(part.models)

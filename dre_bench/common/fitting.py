@@ -1,14 +1,18 @@
 """The one route by which methods are fitted, and their ratios read."""
 
+import zlib
 from collections.abc import Callable, Mapping, Sequence
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 
 from dre_bench.common.sampling import SIMPLE, Sampling
+from dre_bench.common.threads import one_thread
 from dre_bench.protocol import Array, Declined, Fitted, Sides, Traits
 
 Build = Callable[[], Any]  # gives a fresh method
+_CELLS_IN_A_BATCH = 8_000_000
 
 
 def objection(method: Any, samples: Sides, sampling: Sampling = SIMPLE) -> str | None:
@@ -35,18 +39,21 @@ def fit_each(
         if ask and (reason := objection(method, pair, sampling)):
             raise Declined(reason)
     traits = Traits.of(method)
+    for module in traits.requires:
+        import_module(module)  # a library must be loaded before its threads can be limited
     keywords = [sampling.keywords(traits.keywords) for sampling in samplings]
     models: list[Fitted] = []
-    if traits.stacks and all(given.keys() <= {"split"} and given == keywords[0] for given in keywords):
-        width = method.stack_size(device)
-        for start in range(0, len(samples), width):
-            stack = slice(start, start + width)
-            models += build().fit_many(samples[stack], seeds[stack], device, **keywords[0])
-        if len(models) != len(samples):
-            raise ValueError(f"fit_many returned {len(models)} models for {len(samples)} pairs of samples.")
-    else:
-        for pair, seed, given in zip(samples, seeds, keywords, strict=True):
-            models.append(build().fit(*pair, seed=seed, **given))
+    with one_thread(sum(side.size for side in samples[0])):
+        if traits.stacks and all(given.keys() <= {"split"} and given == keywords[0] for given in keywords):
+            width = method.stack_size(device)
+            for start in range(0, len(samples), width):
+                stack = slice(start, start + width)
+                models += build().fit_many(samples[stack], seeds[stack], device, **keywords[0])
+        else:
+            for pair, seed, given in zip(samples, seeds, keywords, strict=True):
+                models.append(build().fit(*pair, seed=seed, **given))
+    if len(models) != len(samples):
+        raise ValueError(f"fit_many returned {len(models)} models for {len(samples)} pairs of samples.")
     for model in models:
         if not hasattr(model, "ratio"):
             raise ValueError(f"fit returned {type(model).__name__}; it must return an object with ratio(x).")
@@ -75,8 +82,25 @@ def log_ratio_of(fitted: Fitted, rows: Array) -> Array:
         return np.log(ratio_of(fitted, rows))
 
 
+def log_ratios_of(fitted: Fitted, samples: Sides) -> Sides:
+    """Predict both samples in one shuffled batch, so that the model cannot tell which sample a row is from.
+
+    Very large samples go in several batches, each with the same share of either sample.
+    """
+    rng = np.random.default_rng(zlib.crc32(samples.numerator[:64].tobytes()))
+    batches = 1 + sum(side.size for side in samples) // _CELLS_IN_A_BATCH
+    parts = []
+    for numerator, denominator in zip(*(np.array_split(side, batches) for side in samples), strict=True):
+        order = rng.permutation(len(numerator) + len(denominator))
+        values = np.empty(len(order))
+        values[order] = log_ratio_of(fitted, np.concatenate([numerator, denominator])[order])
+        parts.append(np.split(values, [len(numerator)]))
+    return Sides(*map(np.concatenate, zip(*parts, strict=True)))
+
+
 def _one_per_row(fitted: Fitted, name: str, rows: Array) -> Array:
-    values = np.asarray(getattr(fitted, name)(rows), dtype=np.float64)
+    with one_thread(rows.size):
+        values = np.asarray(getattr(fitted, name)(rows), dtype=np.float64)
     if values.shape != (len(rows),):
         raise ValueError(f"{name} returned shape {values.shape} for {len(rows)} rows; it must be ({len(rows)},).")
     return values

@@ -55,6 +55,11 @@ class SampledDraw(Draw):
     sampling: Sampling = SIMPLE
 
 
+def trial_rng(seed: int, trial: int) -> np.random.Generator:
+    """Return the generator that a built-in dataset draws one trial from."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(trial,)) if trial else seed)
+
+
 def effective_size(weights: Array) -> float:
     """Kish's effective sample size."""
     relative = weights / weights.max()

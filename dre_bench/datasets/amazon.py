@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from dre_bench.common.sampling import trial_rng
 from dre_bench.datasets.shared.reviews import read_domain
 from dre_bench.protocol import Array, Draw, Sides
 
@@ -43,7 +44,7 @@ class _Loaded:
 
     def draw(self, *, seed: int, trial: int) -> Draw:
         """Half of the target is the numerator, and the other half is kept for the final score."""
-        rng = np.random.default_rng(seed)
+        rng = trial_rng(seed, trial)
         words = self.bags[0].shape[1]
         projection: Array = rng.standard_normal((words, self.dim)) / np.sqrt(words)
         target, source = (bag @ projection for bag in self.bags)

@@ -4,6 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from dre_bench.common.sampling import trial_rng
 from dre_bench.datasets.shared.limits import require_room
 from dre_bench.protocol import Array, Count, Draw, Sides
 
@@ -28,7 +29,7 @@ class Bandit:
 
     def draw(self, *, seed: int, trial: int) -> Draw:
         """The denominator's labels are the logged rewards, and the numerator's the target's expected ones."""
-        rng = np.random.default_rng(seed)
+        rng = trial_rng(seed, trial)
         contexts, digits, target, logging = self.policies(rng)
         every = np.arange(self.rows)
         actions = [rng.multinomial(1, policy).argmax(1) for policy in (target, logging)]

@@ -4,6 +4,7 @@ from typing import Literal
 
 import numpy as np
 
+from dre_bench.common.sampling import trial_rng
 from dre_bench.protocol import Array, Count, Draw, Sides
 
 
@@ -15,7 +16,7 @@ class BiasedTable:
     dim: Count = 4
 
     def draw(self, *, seed: int, trial: int) -> Draw:
-        rng = np.random.default_rng(seed)
+        rng = trial_rng(seed, trial)
         table = _standardized(self.table)
         x = table @ rng.standard_normal((table.shape[1], self.dim)) / np.sqrt(table.shape[1])
         # The bias is a function of the projected columns, so the projection loses none of the truth.

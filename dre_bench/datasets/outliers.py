@@ -2,6 +2,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dre_bench.common.sampling import trial_rng
 from dre_bench.datasets.shared.limits import require_room
 from dre_bench.protocol import Array, Count, Draw, Positive, Sides
 
@@ -22,7 +23,7 @@ class Outliers:
             raise ValueError("outliers must be fewer than rows")
 
     def draw(self, *, seed: int, trial: int) -> Draw:
-        rng = np.random.default_rng(seed)
+        rng = trial_rng(seed, trial)
         move = np.full(self.dim, self.distance / np.sqrt(self.dim))
         # A fixed count, so that every trial has an AUC.
         is_outlier = (rng.permutation(self.rows) < self.outliers).astype(np.float64)

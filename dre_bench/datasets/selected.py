@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import numpy as np
 from annotated_types import Ge
 
+from dre_bench.common.sampling import trial_rng
 from dre_bench.plugins.identity import digest
 from dre_bench.plugins.parameters import split_list
 from dre_bench.protocol import Array, Draw, Sides
@@ -47,7 +48,7 @@ class _Pool:
 
     def draw(self, *, seed: int, trial: int) -> Draw:
         """The training rows are scored, since weights are used on the rows that they were fitted to."""
-        rng = np.random.default_rng(seed)
+        rng = trial_rng(seed, trial)
         order = rng.permutation(len(self.features))
         source, others = np.split(order, [min(self.rows, len(order) // 3)])
         target = others[rng.random(len(others)) < self.chances[others]][: self.rows]

@@ -4,6 +4,7 @@ from typing import Annotated, ClassVar
 import numpy as np
 from annotated_types import Interval
 
+from dre_bench.common.sampling import trial_rng
 from dre_bench.protocol import Draw, Sides
 
 _SOURCE_ROWS = 100
@@ -20,7 +21,7 @@ class ShiftedDiabetes:
     def draw(self, *, seed: int, trial: int) -> Draw:
         from sklearn.datasets import load_diabetes
 
-        rng = np.random.default_rng(seed)
+        rng = trial_rng(seed, trial)
         table, response = load_diabetes(return_X_y=True)
         x = table[:, rng.permutation(table.shape[1])[: self.dim]]
         x = (x - x.min(0)) / np.ptp(x, axis=0)

@@ -4,7 +4,7 @@ from typing import Annotated, ClassVar, Literal
 import numpy as np
 from annotated_types import Ge
 
-from dre_bench.common.sampling import shuffled_apart
+from dre_bench.common.sampling import shuffled_apart, trial_rng
 from dre_bench.datasets.shared.limits import require_room
 from dre_bench.protocol import Count, Draw, RelativeDraw, Sides
 
@@ -28,7 +28,7 @@ class Simulator:
     def draw(self, *, seed: int, trial: int) -> Draw:
         from dre_bench.datasets.shared.simulators import MODELS
 
-        model, rng = MODELS[self.model], np.random.default_rng(seed)
+        model, rng = MODELS[self.model], trial_rng(seed, trial)
         theta, test_theta = model.prior(self.rows, rng), model.prior(self.test_rows, rng)
         joint, split = np.hstack([theta, model.simulate(theta, rng)]), theta.shape[1]
         train = Sides(joint, shuffled_apart(joint, split, rng))

@@ -1,7 +1,7 @@
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -10,12 +10,12 @@ from dre_bench.common.fitting import fit_each, objection
 from dre_bench.common.folds import Folds
 from dre_bench.common.holdout import subsample_with
 from dre_bench.common.sampling import SIMPLE, Groups, Sampling
-from dre_bench.methods.blend.candidates import CANDIDATES, MOST_ROWS, Candidate, affordable, affordable_rows
+from dre_bench.methods.blend.candidates import CANDIDATES, MOST_ROWS, affordable, affordable_rows
 from dre_bench.methods.blend.shares import blend, overlaps_well
 from dre_bench.methods.shared.base import LogRatio, WeightedMethod, draw_seed
 from dre_bench.methods.shared.ceiling import Blend, ceiling_of
-from dre_bench.protocol import Array, Count, Fitted, FoldCount, Sides, Traits, later
-from dre_bench.released.candidates import EARLIER_CANDIDATES
+from dre_bench.methods.shared.designed import EVERY_KIND
+from dre_bench.protocol import Array, Count, Fitted, FoldCount, Sides, Traits
 
 
 class _Choice(NamedTuple):
@@ -41,30 +41,23 @@ class Auto(WeightedMethod):
 
     folds: FoldCount = 4
     most_rows: Count = MOST_ROWS  # a side; larger samples are subsampled
-    bounded: bool = later(False, default=True)  # no ratio far above those of the numerator's own rows
-    thrifty: bool = later(False, default=True)  # lighten or leave out what the samples' shape makes dear
-    extended: bool | Literal["fully"] = later(False, default="fully")  # false and true give shorter lists
+    bounded: bool = True  # no ratio far above those of the numerator's own rows
+    thrifty: bool = True  # lighten or leave out the candidates that would be slow on samples of this shape
 
+    designed_on = EVERY_KIND
+    revision = 1
     requires: ClassVar[tuple[str, ...]] = ("torch", "sklearn.ensemble", "sklearn.linear_model")
 
     @property
     def traits(self) -> Traits:
-        traits = Traits.read(self)
-        keywords = traits.keywords if self.extended == "fully" else traits.keywords - {"split"}
-        return replace(traits, keywords=keywords, cross_fits=type(self).fit is Auto.fit)
+        return replace(Traits.read(self), cross_fits=type(self).fit is Auto.fit)
 
     @property
     def parts(self) -> list[Any]:
-        return [candidate.method for candidate in self._offered.values()]
-
-    @property
-    def _offered(self) -> dict[str, Candidate]:
-        return CANDIDATES if self.extended == "fully" else EARLIER_CANDIDATES[self.extended]
+        return [candidate.method for candidate in CANDIDATES.values()]
 
     def candidates(self, samples: Sides, sampling: Sampling = SIMPLE) -> dict[str, Any]:
-        methods = (
-            affordable(self._offered, samples) if self.thrifty else dict(zip(self._offered, self.parts, strict=True))
-        )
+        methods = affordable(CANDIDATES, samples) if self.thrifty else dict(zip(CANDIDATES, self.parts, strict=True))
         return {name: method for name, method in methods.items() if not objection(method, samples, sampling)}
 
     def fit(
@@ -93,7 +86,7 @@ class Auto(WeightedMethod):
         refitted = {
             name: fit_each(partial(copy, method), [folds.samples], [draw_seed(rng)], samplings=[folds.sampling])
             for name, method in self.candidates(folds.samples, folds.sampling).items()
-            if name in choice.shares and self._offered[name].refit
+            if name in choice.shares and CANDIDATES[name].refit
         }
         return choice.model(choice.models | refitted)
 
@@ -122,8 +115,8 @@ class Auto(WeightedMethod):
                 # Each candidate is judged with its ceiling, or one wild row would rule out the best of them.
                 ceilings[name] = ceiling_of(scores.numerator) if self.bounded else np.inf
                 held_out[name] = Sides(*(side.clip(max=ceilings[name]) for side in scores))
-        shares = blend(held_out, folds.sampling, stretch=bool(self.extended))
-        if self.extended == "fully" and sum(shares.values()) > 1:
+        shares = blend(held_out, folds.sampling, stretch=True)
+        if sum(shares.values()) > 1:
             modest = blend(held_out, folds.sampling)
             shares = shares if overlaps_well(held_out, modest, folds.sampling) else modest
         return _Choice(shares, ceilings, {name: fits[name].models for name in shares})

@@ -5,13 +5,15 @@ from typing import Any, ClassVar
 import numpy as np
 
 from dre_bench.common.classifiers import sizes
-from dre_bench.common.fitting import fit_each, log_ratio_of, mapping_of
-from dre_bench.common.sampling import Sampling
+from dre_bench.common.fitting import fit_each, log_ratios_of, mapping_of
+from dre_bench.common.sampling import Sampling, effective_size
 from dre_bench.methods.shared.base import LogRatio, Scaler
 from dre_bench.methods.shared.ceiling import Blend, ceiling_of
+from dre_bench.methods.shared.designed import EVERY_KIND
 from dre_bench.methods.shared.taming import Tamer
 from dre_bench.methods.shared.tilting import tilt
 from dre_bench.plugins.parts import MethodChoice, build_part
+from dre_bench.plugins.registry import BuiltIn
 from dre_bench.plugins.wrapper import Wrapper
 from dre_bench.protocol import Fitted, Positive, SearchSpace, Sides
 
@@ -20,10 +22,12 @@ from dre_bench.protocol import Fitted, Positive, SearchSpace, Sides
 class Balanced(Wrapper):
     """A method on tamed columns, and then a soft tilt toward the numerator's means. For weighting the given rows."""
 
-    of: MethodChoice = "auto"
+    of: MethodChoice = BuiltIn("auto")
     softness: Positive = 1.0  # multiplies the ridge
 
+    revision = 1
     in_sample: ClassVar[bool] = True
+    designed_on = EVERY_KIND
     cites = ("hainmueller2012entropy",)
     search_space: ClassVar[SearchSpace] = {"softness": [0.1, 1.0, 10.0, 100.0]}
 
@@ -44,22 +48,35 @@ class Balanced(Wrapper):
         ]
 
     def _tilted(self, model: Fitted, samples: Sides, sampling: Sampling) -> Blend:
-        scores = Sides(*(log_ratio_of(model, side) for side in samples))
+        scores = log_ratios_of(model, samples)
         bounded = Blend([(1.0, model)], max(map(ceiling_of, scores)))
-        start = scores.denominator.clip(max=bounded.ceiling)
+        start = Sides(*(side.clip(max=bounded.ceiling) for side in scores))
         scaler = Scaler.of(samples)
-        shares = sampling.shares(samples)
+        shares, rows = sampling.shares(samples), sizes(samples, sampling.weights)
         # Of the numerator, the tilt needs only its mean.
         target, source = scaler(shares.numerator @ samples.numerator), scaler(samples.denominator)
         # Chance alone puts this squared distance between the means. The more that they differ, the harder the tilt.
-        chance = len(target) * sum(1 / size for size in sizes(samples, sampling.weights))
+        chance = len(target) * sum(1 / size for size in rows)
         distance = np.square(target - shares.denominator @ source).sum()
         ridge = self.softness * chance**2 / max(distance, chance)
-        found = tilt(Sides(target[None], source), shares._replace(numerator=np.ones(1)), start, ridge)
-        tilted = LogRatio(found, scaler=scaler)
+        found = tilt(Sides(target[None], source), shares._replace(numerator=np.ones(1)), start.denominator, ridge)
+        change = found(source)
+        trust = _trust(effective_size(shares.denominator * np.exp(start.denominator + change)), *rows)
+        if not trust > 0:
+            return bounded
+        # The tilt is linear, so beyond the denominator's rows it would grow without limit.
+        tilted = LogRatio(Blend([(1.0, LogRatio(found, scaler=scaler))], float(change.max())))
         # New rows get no ratio far above those that these have, and these keep theirs.
-        numerator, denominator = (
-            x.clip(max=bounded.ceiling) + tilted.log_ratio(side) for x, side in zip(scores, samples, strict=True)
-        )
-        ceiling = max(ceiling_of(numerator), float(np.max(denominator)))
-        return Blend([(1.0, LogRatio(bounded)), (1.0, tilted)], ceiling)
+        numerator = start.numerator + trust * tilted.log_ratio(samples.numerator)
+        ceiling = max(ceiling_of(numerator), float(np.max(start.denominator + trust * change)))
+        return Blend([(1.0, LogRatio(bounded)), (trust, tilted)], ceiling)
+
+
+def _trust(effective_rows: float, numerator_rows: float, denominator_rows: float) -> float:
+    """Return the share of the tilt to apply, given the effective sample size that all of it would leave.
+
+    The part learns from all rows, and the tilt only from those that carry the weight. Where they are few the tilt is
+    noise, and where no weights can reach the target they are a handful. It fades out between `enough` and half of that.
+    """
+    enough = max(min(numerator_rows, denominator_rows) / 20, min(denominator_rows / 4, 24))
+    return float(np.clip(2 * effective_rows / enough - 1, 0, 1))

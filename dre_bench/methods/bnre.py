@@ -7,6 +7,7 @@ from annotated_types import Ge
 
 from dre_bench.methods.neural.method import NeuralMethod
 from dre_bench.methods.neural.settings import Share, Widths
+from dre_bench.methods.shared.designed import POSTERIORS
 from dre_bench.protocol import Count, Positive, SearchSpace
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ class BNRE(NeuralMethod):
     patience: Count = 40
     averaging: Share = 0.98
 
+    designed_on = POSTERIORS
     cites = ("delaunoy2022balanced",)
     search_space: ClassVar[SearchSpace] = {**NeuralMethod.search_space, "strength": [1.0, 10.0, 100.0]}
 

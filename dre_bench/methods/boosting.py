@@ -9,7 +9,7 @@ from dre_bench.common.folds import Folds
 from dre_bench.common.sampling import SIMPLE, Sampling
 from dre_bench.methods.shared.base import LogRatio, WeightedMethod, draw_seed
 from dre_bench.methods.shared.trees import Trees
-from dre_bench.protocol import Count, Positive, SearchSpace, Sides, later
+from dre_bench.protocol import Count, Positive, SearchSpace, Sides
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,9 +20,8 @@ class Boosting(WeightedMethod):
     leaves: Annotated[int, Ge(2)] = 6
     rounds: Count = 500
     patience: Count = 10
-    # All rows of shuffled pairs have identical margins, where no first split gains. The validated trees then stay.
-    must_split: bool = later(False, default=True)
 
+    revision = 1
     requires: ClassVar[tuple[str, ...]] = ("sklearn.ensemble",)
     search_space: ClassVar[SearchSpace] = {
         "learning_rate": [0.03, 0.1, 0.3],
@@ -54,6 +53,6 @@ class Boosting(WeightedMethod):
         rounds = max(1, int(np.argmax(classifier.validation_score_)))
         classifier.set_params(max_iter=rounds, early_stopping=False)
         trees = Trees.of(classifier, fit_classifier(classifier, samples, sampling.weights))
-        if self.must_split and trees.is_flat:
+        if trees.is_flat:  # all rows of shuffled pairs have identical margins, so no first split gains anything
             trees = replace(validated, nodes=validated.nodes[:rounds])
         return LogRatio(trees, {"rounds": rounds})

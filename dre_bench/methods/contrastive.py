@@ -8,6 +8,7 @@ import numpy as np
 
 from dre_bench.methods.neural.method import Network, TrainedMethod
 from dre_bench.methods.neural.settings import Share, Widths
+from dre_bench.methods.shared.designed import POSTERIORS
 from dre_bench.protocol import Array, Count, Positive, SearchSpace
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ class Contrastive(TrainedMethod):
     patience: Count = 15
     averaging: Share = 0.98
 
+    designed_on = POSTERIORS
     cites = ("miller2022contrastive",)
     search_space: ClassVar[SearchSpace] = {
         **TrainedMethod.search_space,

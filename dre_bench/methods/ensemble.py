@@ -9,6 +9,7 @@ from dre_bench.common.sampling import Sampling
 from dre_bench.methods.shared.base import LogRatio, draw_seed
 from dre_bench.methods.shared.ceiling import Blend
 from dre_bench.plugins.parts import MethodChoice, build_part
+from dre_bench.plugins.registry import BuiltIn
 from dre_bench.plugins.wrapper import Wrapper
 from dre_bench.protocol import Count, Fitted, SearchSpace, Sides
 
@@ -17,7 +18,7 @@ from dre_bench.protocol import Count, Fitted, SearchSpace, Sides
 class Ensemble(Wrapper):
     """The mean log ratio of one method under several seeds. Networks train as one stack."""
 
-    of: MethodChoice = "gan"
+    of: MethodChoice = BuiltIn("gan")
     members: Count = 5
 
     search_space: ClassVar[SearchSpace] = {"members": [3, 5, 10]}

@@ -7,6 +7,7 @@ import numpy as np
 
 from dre_bench.methods.neural.method import Network, TrainedMethod
 from dre_bench.methods.neural.settings import Activation, Share, Widths
+from dre_bench.methods.shared.designed import TWO_SAMPLES
 from dre_bench.protocol import Array, Count, Positive, SearchSpace
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ _NUDGE = 1e-3  # of a difference quotient; a network may work in float32
 
 @dataclass(frozen=True, kw_only=True)
 class FlowMatching(TrainedMethod):
-    """Flows from noise to each sample, with the log ratio integrated along the numerator's.
+    """Flows from noise to each sample, with the log ratio integrated along the numerator's (Antipov et al. 2026).
 
     On xₜ = (1 - t) z + t x, one network that is told t and the sample learns the velocity v, from x - z, and the
     noise, from z. The score g is minus that noise over 1 - t. For u = v_de - v_nu, d log r/dt = div u + u·g_de.
@@ -34,6 +35,8 @@ class FlowMatching(TrainedMethod):
 
     least_held_out: ClassVar[int] = 1600
 
+    designed_on = TWO_SAMPLES
+    cites = ("antipov2026flow",)
     search_space: ClassVar[SearchSpace] = {
         "hidden": [(64, 64), (128, 128), (256, 256, 256)],
         "learning_rate": [1e-3, 3e-3, 1e-2],

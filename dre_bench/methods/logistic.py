@@ -9,14 +9,20 @@ from dre_bench.common.classifiers import labelled, row_weights
 from dre_bench.common.folds import Folds
 from dre_bench.common.holdout import logistic_losses, mean_and_error
 from dre_bench.common.sampling import SIMPLE, Sampling
-from dre_bench.methods.shared.base import LogRatio, Scaler, WeightedMethod, draw_seed
-from dre_bench.methods.shared.linear import PATHS, RELAXED_FREEDOM, Linear, expand, has_turned
-from dre_bench.protocol import Array, Count, FoldCount, SearchSpace, Sides, later
-from dre_bench.released.logistic import fit_from_scratch
+from dre_bench.methods.shared.base import LogRatio, Scaler, WeightedMethod
+from dre_bench.methods.shared.linear import Linear, expand, has_turned
+from dre_bench.protocol import Array, Count, FoldCount, SearchSpace, Sides
 
 if TYPE_CHECKING:
     from dre_bench.methods.shared.logistic_path import Problem
 
+# Inverse penalties to try, in units that are scaled to the sample sizes.
+_PATHS = {
+    "l1": (0.5, 1, 1.5, 2.2, 3.3, 5, 10, 30, 100, 1000),
+    "l2": (0.003, 0.03, 0.1, 0.3, 1, 3, 10, 100, 1e4),
+    "relaxed": (0.5, 0.75, 1, 1.25, 1.5, 2.2, 3.3, 5, 10, 30),
+}
+_RELAXED_INVERSE_PENALTY = 300
 _LEAST_STEPS, _MOST_WORK = 20, 80_000_000  # steps × cells, at each sparse penalty
 
 
@@ -27,11 +33,11 @@ class Logistic(WeightedMethod):
     penalty: Literal["l1", "l2", "both"] = "both"
     degree: Literal[1, 2] = 1  # 2 adds squares, and for up to 16 columns all products
     folds: FoldCount = 5
-    selection_rows: Count | None = later(None)  # rows a side that choose the penalty; the final fit uses all
-    relaxed: bool = later(False)  # the sparse penalty only picks the terms, which are then fitted almost unshrunk
-    sparse_steps: Count = later(100)  # of the sparse solver, at each penalty. Collinear columns use them all
-    solver: Literal["path", "liblinear"] = later("liblinear", default="path")
+    selection_rows: Count | None = None  # rows a side that choose the penalty; the final fit uses all
+    relaxed: bool = False  # the sparse penalty only picks the terms, which are then fitted almost unshrunk
+    sparse_steps: Count = 100  # of the sparse solver, at each penalty. Collinear columns use them all
 
+    revision = 1
     requires: ClassVar[tuple[str, ...]] = ("scipy.optimize",)
     search_space: ClassVar[SearchSpace] = {"penalty": ["both", "l1", "l2"], "degree": [1, 2]}
 
@@ -44,23 +50,18 @@ class Logistic(WeightedMethod):
             folds = folds.thinned(self.selection_rows, rng)
         sparse = "relaxed" if self.relaxed else "l1"
         penalties = {"l1": [sparse], "l2": ["l2"], "both": [sparse, "l2"]}[self.penalty]
-        if self.solver == "liblinear":
-            penalty, logit = fit_from_scratch(
-                features, sampling.weights, folds, penalties, draw_seed(rng), self.sparse_steps
-            )
-        else:
-            _, penalty, place = min(self._search(folds, penalty) for penalty in penalties)
-            problem = _problem(features, sampling)
-            *_, (coefficients, freedom) = self._path(problem, penalty, PATHS[penalty][: place + 1])
-            logit = Linear(coefficients[:-1, 0], float(coefficients[-1, 0] - problem.start()[-1, 0]), freedom)
-        return LogRatio(partial(_predict, logit, scaler, self.degree), {"penalty": penalty, "C": logit.freedom})
+        _, penalty, place = min(self._search(folds, penalty) for penalty in penalties)
+        problem = _problem(features, sampling)
+        *_, (coefficients, chosen) = self._path(problem, penalty, _PATHS[penalty][: place + 1])
+        logit = Linear(coefficients[:-1, 0], float(coefficients[-1, 0] - problem.start()[-1, 0]))
+        return LogRatio(partial(_predict, logit, scaler, self.degree), {"penalty": penalty, "C": chosen})
 
     def _search(self, folds: Folds, penalty: str) -> tuple[float, str, int]:
-        """The least held-out loss, and its place on the path."""
+        """Cross-validate one kind of penalty. Return its least loss, its name, and that loss's place on its path."""
         held_out = np.concatenate(folds.numbers)[:, None] == np.arange(folds.count)
         problem = _problem(folds.samples, folds.sampling, ~held_out)
         losses = []
-        for coefficients, _ in self._path(problem, penalty, PATHS[penalty]):
+        for coefficients, _ in self._path(problem, penalty, _PATHS[penalty]):
             scores = (problem.logits(coefficients) - problem.start()[-1])[held_out]
             sides = Sides(*np.split(scores, [len(folds.samples.numerator)]))
             losses.append(mean_and_error(logistic_losses(sides), folds.sampling)[0])
@@ -68,22 +69,23 @@ class Logistic(WeightedMethod):
                 break
         return min(losses), penalty, int(np.argmin(losses))
 
-    def _path(self, problem: "Problem", penalty: str, freedoms: tuple[float, ...]) -> Iterator[tuple[Array, float]]:
-        """The coefficients at each freedom, and the first fit's C."""
-        coefficients, information = problem.start(), problem.information()
+    def _path(self, problem: "Problem", penalty: str, path: tuple[float, ...]) -> Iterator[tuple[Array, float]]:
+        """Yield the coefficients at each inverse penalty in turn, and that penalty as scikit-learn's C."""
+        coefficients, fisher_information = problem.start(), problem.fisher_information()
         steps = min(self.sparse_steps, max(_LEAST_STEPS, _MOST_WORK // problem.rows.size))
-        for freedom in freedoms:
+        for inverse_penalty in path:
             if penalty == "l2":
-                strength = information / freedom
+                strength = fisher_information / inverse_penalty
                 coefficients = problem.dense(strength, coefficients)
             else:
-                # A useless column's gradient has a variance of `information`. A freedom of 1 admits 4 times its root.
-                strength = 4 * np.sqrt(information) / freedom
+                # A useless column's gradient has this variance. An inverse penalty of 1 admits 4 times its root.
+                strength = 4 * np.sqrt(fisher_information) / inverse_penalty
                 coefficients = problem.sparse(strength, coefficients, steps)
-            unshrunk = (
-                problem.refitted(information / RELAXED_FREEDOM, coefficients) if penalty == "relaxed" else coefficients
+            ridge = fisher_information / _RELAXED_INVERSE_PENALTY
+            yield (
+                problem.refitted(ridge, coefficients) if penalty == "relaxed" else coefficients,
+                float(1 / strength[0]),
             )
-            yield unshrunk, float(1 / strength[0])
 
 
 def _problem(samples: Sides, sampling: Sampling, trained: np.ndarray | bool = True) -> "Problem":

@@ -10,6 +10,7 @@ from dre_bench.common.holdout import subsample
 from dre_bench.methods.density.quadratic_softmax import QuadraticSoftmax
 from dre_bench.methods.kernel.gaussian_basis import Grid
 from dre_bench.methods.shared.base import LogRatio, ScaledMethod, Scaler
+from dre_bench.methods.shared.designed import FAR_APART
 from dre_bench.protocol import Array, Positive, SearchSpace, Sides
 
 
@@ -25,6 +26,7 @@ class MDRE(ScaledMethod):
     tolerance: Positive = 1e-4  # a search ends when a step gains less than this times coefficients / rows
 
     requires: ClassVar[tuple[str, ...]] = ("scipy.optimize",)
+    designed_on = FAR_APART
     cites: ClassVar[tuple[str, ...]] = ("srivastava2023estimating",)
     search_space: ClassVar[SearchSpace] = {
         "mixtures": [0, 1, 3, 5, 9],

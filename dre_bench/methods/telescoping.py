@@ -12,6 +12,8 @@ from dre_bench.methods.density.waymarks import QuadraticHeads, power_for, shares
 from dre_bench.methods.neural.method import Network, TrainedMethod
 from dre_bench.methods.neural.settings import Share
 from dre_bench.methods.shared.base import LogRatio
+from dre_bench.methods.shared.designed import TWO_SAMPLES
+from dre_bench.plugins.registry import BuiltIn
 from dre_bench.protocol import Array, Count, Positive, SearchSpace, Sides, Traits, later
 
 if TYPE_CHECKING:
@@ -38,10 +40,11 @@ class Telescoping(TrainedMethod):
 
     least_held_out: ClassVar[int] = 800
 
+    designed_on = TWO_SAMPLES
     cites = ("rhodes2020telescoping",)
     search_space: ClassVar[SearchSpace] = {
         **TrainedMethod.search_space,
-        "network": [None, "quadratic"],
+        "network": [None, BuiltIn("quadratic")],
         "learning_rate": [1e-3, 3e-3, 1e-2],
         "averaging": [0.9, 0.98],
         "bridges": [2, 4, 8],

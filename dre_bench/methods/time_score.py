@@ -7,6 +7,7 @@ import numpy as np
 
 from dre_bench.methods.neural.method import Network, TrainedMethod
 from dre_bench.methods.neural.settings import Activation, Share, Widths
+from dre_bench.methods.shared.designed import TWO_SAMPLES
 from dre_bench.protocol import Array, Count, Positive, SearchSpace, later
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ class TimeScore(TrainedMethod):
 
     least_held_out: ClassVar[int] = 1600
 
+    designed_on = TWO_SAMPLES
     cites = ("yu2025density",)
     search_space: ClassVar[SearchSpace] = {
         "hidden": [(512,), (128, 128), (128, 128, 128), (256, 256, 256)],

@@ -6,6 +6,7 @@ import numpy as np
 from dre_bench.methods.kernel.gaussian_basis import BASIS_SPACE, HALF_DECADES, Grid, KernelMethod
 from dre_bench.methods.kernel.least_squares import Selection, fit_least_squares
 from dre_bench.methods.shared.base import LogRatio
+from dre_bench.methods.shared.designed import TWO_SAMPLES
 from dre_bench.protocol import SearchSpace, Sides, later
 
 
@@ -18,6 +19,7 @@ class ULSIF(KernelMethod):
     intercept: bool = later(False, default=True)  # without one, the ratio falls to 0 away from the centres
     selection: Selection = later("squared", default="logistic")  # a few rows decide the paper's squared loss
 
+    designed_on = TWO_SAMPLES
     cites: ClassVar[tuple[str, ...]] = ("kanamori2009least",)
     search_space: ClassVar[SearchSpace] = {
         **BASIS_SPACE,

@@ -78,7 +78,9 @@ def _model(classifier: str, settings: dict[str, Any], seed: int) -> Any:
         return LGBMClassifier(**settings, **fixed, random_state=seed)
     from sklearn.linear_model import LogisticRegression
 
-    return LogisticRegression(**settings, solver="saga", tol=1e-3, random_state=seed)
+    model = LogisticRegression(l1_ratio=settings["l1_ratio"], solver="saga", tol=1e-3, random_state=seed)
+    # scikit-learn 1.10 replaces C with its inverse.
+    return model.set_params(**{"alpha": 1 / settings["C"]} if hasattr(model, "alpha") else {"C": settings["C"]})
 
 
 def _target_auc(classifier: str, candidates: int | None, outcome: Outcome) -> float:

@@ -1,48 +1,94 @@
 """A classifier in the manner of scikit-learn's, as a method."""
 
 import inspect
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from dre_bench.common.classifiers import fit_classifier
-from dre_bench.common.fitting import Build
+from dre_bench.common.classifiers import fit_classifier, labelled, row_weights, weight_keyword
+from dre_bench.common.fitting import Build, log_ratios_of
+from dre_bench.common.folds import Folds
+from dre_bench.common.sampling import Groups, Sampling
 from dre_bench.protocol import Array, Sides, Traits
+
+_FOLDS = 5
 
 
 def is_classifier(candidate: Any) -> bool:
-    if not hasattr(candidate, "predict_proba") or hasattr(candidate, "ratio"):
+    """Whether an object gives class probabilities. A stack of classifiers shows neither kind of output until fitted."""
+    undecided = hasattr(type(candidate), "predict_proba") and not hasattr(candidate, "decision_function")
+    if not (hasattr(candidate, "predict_proba") or undecided) or hasattr(candidate, "ratio"):
         return False
     return "seed" not in inspect.signature(candidate.fit).parameters
 
 
 @dataclass(frozen=True)
 class Classifier:
+    """A classifier's odds, brought to the level of a ratio.
+
+    Class weights, priors and resampling all move that level, and no list of parameters tells by how much.
+    So it is measured, on cross-validated log odds.
+    """
+
     build: Build
 
     @property
     def traits(self) -> Traits:
-        is_weighted = "sample_weight" in inspect.signature(self.build().fit).parameters
-        return Traits(keywords=frozenset(["sample_weights"] * is_weighted), requires=("sklearn.base",))
+        keywords = ["groups", *["sample_weights"] * bool(weight_keyword(self.build()))]
+        return Traits(keywords=frozenset(keywords), requires=("sklearn.base",))
 
-    def fit(self, numerator: Array, denominator: Array, *, seed: int, sample_weights: Sides | None = None) -> "Odds":
+    def fit(
+        self,
+        numerator: Array,
+        denominator: Array,
+        *,
+        seed: int,
+        sample_weights: Sides | None = None,
+        groups: Groups | None = None,
+    ) -> "Odds":
+        samples = Sides(numerator, denominator)
+        folds = Folds.up_to(samples, _FOLDS, np.random.default_rng(seed), Sampling(sample_weights, groups))
+        whole = self._odds(samples, sample_weights, seed)
+        held_out = [
+            log_ratios_of(self._odds(train, folds.sampling_of(fold)[0].weights, seed), test)
+            for fold, (train, test) in enumerate(folds)
+        ]
+        shift = _intercept(Sides(*(side + whole.log_prior_odds for side in folds.join(held_out))), sample_weights)
+        return replace(whole, log_prior_odds=whole.log_prior_odds - shift)
+
+    def _odds(self, samples: Sides, weights: Sides | None, seed: int) -> "Odds":
         from sklearn.base import clone
 
         classifier = clone(self.build(), safe=False)
-        params = classifier.get_params() if hasattr(classifier, "get_params") else vars(classifier)
-        unseeded = {name: seed for name, value in params.items() if name.endswith("random_state") and value is None}
-        if unseeded and hasattr(classifier, "set_params"):
-            classifier.set_params(**unseeded)
-        else:
-            vars(classifier).update(unseeded)
-        log_prior_odds = fit_classifier(classifier, Sides(numerator, denominator), sample_weights)
-        for class_weight in (value for name, value in params.items() if name.endswith("class_weight")):
-            if isinstance(class_weight, str):  # "balanced"
-                log_prior_odds = 0.0
-            elif isinstance(class_weight, dict):
-                log_prior_odds += np.log(class_weight.get(1, 1) / class_weight.get(0, 1))
-        return Odds(classifier, log_prior_odds, 1 / (len(numerator) + len(denominator)))
+        _seed(classifier, seed, set())
+        return Odds(classifier, fit_classifier(classifier, samples, weights), 1 / sum(map(len, samples)))
+
+
+def _seed(value: Any, seed: int, seen: set[int]) -> None:
+    """Set every ``random_state`` that is None, in nested estimators, splitters and parameter grids too."""
+    if id(value) in seen or isinstance(value, type) or inspect.isroutine(value) or inspect.ismodule(value):
+        return
+    seen.add(id(value))
+    members = value if isinstance(value, dict) else getattr(value, "__dict__", {})
+    for name, member in enumerate(value) if isinstance(value, list | tuple) else list(members.items()):
+        if member is None and str(name).endswith("random_state") and not isinstance(value, dict):
+            setattr(value, str(name), seed)
+        _seed(member, seed, seen)
+
+
+def _intercept(log_odds: Sides, weights: Sides | None) -> float:
+    """Return what to add to the log odds to minimise the logistic loss over all rows.
+
+    The classes keep their sizes. With equal weight on each, a few held-out chances of 0 would decide the result.
+    """
+    from scipy.optimize import brentq
+    from scipy.special import expit
+
+    logits, labels = labelled(log_odds)
+    reach = np.abs(logits).max() + 50
+    counts = row_weights(weights)
+    return float(brentq(lambda shift: float(np.average(expit(logits + shift) - labels, 0, counts)), -reach, reach))
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,6 @@ from dre_bench.plugins.identity import canonical, code_identity, is_built_in, ke
 from dre_bench.plugins.parameters import as_spec, checked, defaults, setting_text
 from dre_bench.plugins.tuning import MOST_SETTINGS, Tuned, draw_settings
 from dre_bench.protocol import Dataset, InputError, SearchSpace, Spec, Traits, cites_of
-from dre_bench.released.keys import route_marks
 
 _log = logging.getLogger(__name__)
 
@@ -109,7 +108,7 @@ def _component(name: str, target: Any, settings: Mapping[str, Any]) -> Component
         state = getattr(target, "__dict__", {})
         plain = {key: x for key, x in state.items() if isinstance(x, int | float | str) and not key.startswith("_")}
         plain |= {key: x for key, x in state.items() if key == "network" and callable(x)}
-        identity = object_identity(target) + route_marks(target)
+        identity = object_identity(target)
         return Component(name, plain, identity, partial(copy.deepcopy, target), keyed(type(target), plain))
     given = checked(name, target, settings)
     build = partial(target, **given)
@@ -118,12 +117,7 @@ def _component(name: str, target: Any, settings: Mapping[str, Any]) -> Component
     except (Exception, SystemExit) as error:
         raise InputError(f"Cannot create {name}: {error}") from error
     params = {**defaults(target), **given}
-    identity = [
-        code_identity(target),
-        canonical(keyed(target, params)),
-        *parts_identity(instance),
-        *route_marks(instance),
-    ]
+    identity = [code_identity(target), canonical(keyed(target, params)), *parts_identity(instance)]
     return Component(name, params, identity, build, keyed(target, params))
 
 

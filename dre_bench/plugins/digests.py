@@ -24,6 +24,30 @@ class Digest(str):
         return str, (str(self),)
 
 
+class Unseeded(Digest):
+    """A part of a key that seeds leave out, because it was added after they were fixed."""
+
+    @classmethod
+    def of(cls, plain: Any) -> "Unseeded":
+        found = cls(plain_digest(plain))
+        found.made_of = plain
+        return found
+
+
+def by_bytes(value: Any) -> Any:
+    """Recompute a digest for a seed, which must never change: from files' exact bytes, and nothing ``Unseeded``."""
+    match value:
+        case Digest(made_of=Source(exact=exact)):
+            return exact
+        case Digest():
+            return str(plain_digest(by_bytes(value.made_of)))
+        case list():
+            return [by_bytes(item) for item in value if not isinstance(item, Unseeded)]
+        case dict():
+            return {name: by_bytes(item) for name, item in value.items()}
+    return value
+
+
 def plain_digest(plain: Any) -> Digest:
     found = Digest(hash_of(json.dumps(plain, sort_keys=True).encode()))
     found.made_of = plain
@@ -72,4 +96,18 @@ def _meaning(source: bytes) -> str:
     for node in ast.walk(tree):
         if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node) is not None:
             del node.body[0]
-    return hash_of(ast.unparse(tree).encode(errors="backslashreplace"))
+    return hash_of(ascii(_outline(tree)).encode())
+
+
+def _outline(node: Any) -> Any:
+    """Return a syntax tree as nested lists. Unlike the text of ``ast.unparse``, they are equal in every Python."""
+    match node:
+        case ast.Constant():
+            return ascii(node.value)
+        case ast.JoinedStr():  # some versions put empty strings among an f-string's parts
+            return ["f", *(_outline(part) for part in node.values if getattr(part, "value", None) != "")]
+        case ast.AST():  # later versions add fields, which are empty in code that earlier ones can read
+            return [type(node).__name__, *((name, _outline(x)) for name, x in ast.iter_fields(node) if x)]
+        case list():
+            return list(map(_outline, node))
+    return node

@@ -13,13 +13,16 @@ from typing import Any
 import numpy as np
 
 from dre_bench.plugins import registry
-from dre_bench.plugins.digests import file_digest, hash_of, plain_digest, source_digest
+from dre_bench.plugins.digests import Unseeded, file_digest, hash_of, plain_digest, source_digest
 from dre_bench.plugins.estimator import Estimator
 from dre_bench.plugins.parameters import as_spec, defaults
 from dre_bench.plugins.sources import drop_in_source, fingerprint, is_found_by_name, place_of
 from dre_bench.plugins.user_code import Dependencies, dependencies, is_installed
+from dre_bench.plugins.variables import reach
 from dre_bench.protocol import InputError
-from dre_bench.released.names import LOOSELY_NAMED
+
+# Raised when the harness changes what it hands to any plug-in, or what ``make_dataset`` gives to one.
+_PLUG_IN_REVISION = 1
 
 
 def digest(value: Any) -> str:
@@ -84,18 +87,15 @@ def _parts(method: Any) -> Iterator[Any]:
     declared = getattr(method, "parts", ())
     declared = declared if isinstance(declared, list | tuple) else ()
     named = {x for x in declared if isinstance(x, str)}
-    texts: set[str] = set()
     for found in filter(None, map(_dependencies, _class_of(method).__mro__)):
-        named |= found.made | {name.split(".")[2] for name in found.built_ins}
-        texts |= found.texts | {x for x in held if isinstance(x, str) and found.makes_methods}
+        named |= found.texts | {name.split(".")[2] for name in found.built_ins}
+        named |= {x for x in held if isinstance(x, str) and found.makes_methods}
     yield from (x._method for x in (*declared, *held) if isinstance(x, Estimator))
     yield from (x for x in declared if hasattr(x, "fit") and not isinstance(x, Estimator))
-    known = registry.origins("method") if named or texts else {}
-    for text in sorted(named | texts):
+    known = registry.origins("method") if named else {}
+    for text in sorted(named):
         with suppress(InputError):  # most strings name no method
-            name = as_spec(text).target
-            counts = text in named or known.get(name) != "built-in" or name in LOOSELY_NAMED.split()
-            if counts and (name in known or name.endswith(".py")):
+            if (name := as_spec(text).target) in known or name.endswith(".py"):
                 yield registry.find("method", name)
 
 
@@ -109,7 +109,7 @@ def _old_values(cls: type) -> dict[str, Any]:
 
 
 def code_identity(code: Any, *, declared: bool = False) -> list[Any]:
-    """Built-in code counts by its ``revision``, and other code also by its file and the user's files that it uses.
+    """Built-in code counts by its ``revision``, and other code also by its files and the variables that it reads.
 
     Code that has neither cannot be recognised again, so it gets a fresh identity every time.
     """
@@ -131,6 +131,10 @@ def code_identity(code: Any, *, declared: bool = False) -> list[Any]:
         parts.append(file)
         if (found := _dependencies(owner)) and found.files:
             parts.append(digest(found.files))
+    if not all(map(is_built_in, getattr(code, "__mro__", [code]))):
+        reached, variables = reach(code)
+        values = sorted([x.reader.__qualname__, x.name, x.fingerprint] for x in variables)
+        parts.append(Unseeded.of([_PLUG_IN_REVISION, sorted(set(filter(None, map(_file_digest, reached)))), values]))
     return parts
 
 

@@ -86,7 +86,7 @@ def checked(name: str, cls: type, given: Mapping[str, Any]) -> dict[str, Any]:
 
 def _load_network(value: Any) -> Any:
     if isinstance(value, str | Path):
-        return registry.find("network", str(value))
+        return registry.find("network", fspath(value))
     if value is not None and (not callable(value) or (hasattr(value, "state_dict") and not isinstance(value, type))):
         raise InputError("A network is a name, a .py file, or a function of (inputs, outputs) that makes a new module.")
     return value

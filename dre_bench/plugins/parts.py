@@ -25,7 +25,9 @@ class Part:
 
 
 def _load_part(choice: Any) -> str | Part:
-    if isinstance(choice, Part) or (isinstance(choice, str) and choice in registry.reserved_names("method")):
+    if isinstance(choice, Part | registry.BuiltIn):
+        return choice
+    if isinstance(choice, str) and registry.origins("method").get(choice) == registry.BUILT_IN:
         return choice
     spec = as_spec(choice)
     component = resolve("method", spec)

@@ -13,11 +13,12 @@ from types import ModuleType
 from typing import Any, Literal
 
 from dre_bench.plugins.sources import import_failure, load_file
-from dre_bench.protocol import InputError
-from dre_bench.released.names import RESERVED
+from dre_bench.protocol import FLOOR, TRUTH, InputError
 
 Kind = Literal["method", "dataset", "network", "suite"]
 VERBS = {"method": ("fit",), "dataset": ("draw", "load")}
+BUILT_IN = "built-in"
+ALWAYS_BUILT_IN = (FLOOR, TRUTH)  # every score is measured against these two
 _log = logging.getLogger(__name__)
 
 
@@ -35,27 +36,24 @@ def _modules(kind: Kind) -> list[str]:
     return [module.name for module in modules if not module.ispkg]
 
 
-def reserved_names(kind: Kind) -> list[str]:
-    return RESERVED[kind].split()
-
-
 def built_in_module(kind: Kind, name: str) -> ModuleType:
-    if (kind, name) == ("method", "truth"):
+    if (kind, name) == ("method", TRUTH):
         return import_module("dre_bench.plugins.truth")
     return import_module(f"dre_bench.{kind}s.{name.replace('-', '_')}")
 
 
 def origins(kind: Kind) -> dict[str, str]:
-    """Every known name and where it comes from. Nothing is imported."""
+    """Return every known name and where it comes from, without importing anything. A plug-in beats a built-in."""
     return {
-        **dict.fromkeys(built_in_names(kind) + ["truth"] * (kind == "method"), "built-in"),
+        **dict.fromkeys(built_in_names(kind), BUILT_IN),
         **{name: str(path) for name, path in _drop_ins(kind).items()},
         **{name: point.value for name, point in _entry_points(kind).items()},
-        **dict.fromkeys(reserved_names(kind), "built-in"),
+        **dict.fromkeys(ALWAYS_BUILT_IN if kind == "method" else (), BUILT_IN),
     }
 
 
 def find(kind: Kind, name: str) -> Any:
+    """Return the class or function that a name, or the path of a .py file, stands for."""
     if name.endswith(".py"):
         return _only_member(kind, load_file(Path(name)))
     if isinstance(name, BuiltIn):
@@ -64,12 +62,14 @@ def find(kind: Kind, name: str) -> Any:
     if name not in known:
         raise unknown(kind, name, known)
     path = _drop_ins(kind).get(name)
+    if path and known[name] != str(path):
+        _note_once(f"{path} is not used, because the name {name!r} is taken ({known[name]}). Rename it.")
+    if known[name] == BUILT_IN:
+        return _only_member(kind, built_in_module(kind, name))
+    if name in built_in_names(kind):
+        _note_once(f"{name} means your {known[name]}, not the built-in {kind} of that name.")
     if path and known[name] == str(path):
         return _only_member(kind, load_file(path))
-    if path:
-        _log.warning("%s is not used, because the name %r is taken (%s). Rename it.", path, name, known[name])
-    if known[name] == "built-in":
-        return _only_member(kind, built_in_module(kind, name))
     try:
         return _entry_points(kind)[name].load()
     except (Exception, SystemExit) as error:
@@ -81,6 +81,11 @@ def unknown(what: str, name: object, choices: Iterable[str]) -> InputError:
     close = difflib.get_close_matches(str(name).lower(), names, n=1, cutoff=0.5)
     hint = f" Did you mean {close[0]!r}?" if close else ""
     return InputError(f"Unknown {what} {name!r}.{hint} Known: {', '.join(names) or 'none'}.")
+
+
+@cache
+def _note_once(text: str) -> None:
+    _log.warning("%s", text)
 
 
 def _only_member(kind: Kind, module: ModuleType) -> Any:

@@ -24,21 +24,18 @@ class Dependencies(NamedTuple):
     built_ins: set[str]  # imported modules of dre_bench.methods
     texts: set[str]  # strings that may name a method
     makes_methods: bool
-    made: set[str]  # those that it hands to a maker of methods
 
 
 class _Scan(NamedTuple):
     imports: list[str]
     texts: list[str]
     names: set[str]
-    made: set[str]
 
 
 def dependencies(path: Path, source: bytes, package: str = "") -> Dependencies:
     files: dict[str, str] = {}
     built_ins: set[str] = set()
     texts: set[str] = set()
-    made: set[str] = set()
     makes_methods = False
     pending = [(path, source, package)]
     while pending:
@@ -47,7 +44,6 @@ def dependencies(path: Path, source: bytes, package: str = "") -> Dependencies:
         if scan.names & _MAKERS:
             makes_methods = True
             texts.update(scan.texts)
-            made |= scan.made
         for text in scan.texts if "__file__" in scan.names else ():
             if _is_file(beside := path.parent / text):
                 files[f"./{text}"] = file_digest(beside)
@@ -57,9 +53,20 @@ def dependencies(path: Path, source: bytes, package: str = "") -> Dependencies:
                 files[name] = file_digest(origin)
                 parent = name if origin.stem == "__init__" else name.rpartition(".")[0]
                 pending += [(origin, origin.read_bytes(), parent)] if origin.suffix == ".py" else []
-    return Dependencies(files, built_ins, texts, makes_methods, made)
+    return Dependencies(files, built_ins, texts, makes_methods)
 
 
+def is_users_module(name: str) -> bool:
+    """Whether a module is the user's own: not ours, not Python's, and not an installed package's."""
+    package, file = name.partition(".")[0], getattr(sys.modules.get(name), "__file__", None)
+    if package == "dre_bench" or (package in sys.stdlib_module_names and package != "__main__"):
+        return False
+    if file is None:  # a notebook, or a compiled part of a package
+        return name == package or is_users_module(package)
+    return not is_installed(Path(file))
+
+
+@lru_cache(maxsize=4096)
 def is_installed(path: Path) -> bool:
     """In Python's own folders, or put by an installer into another, such as one on PYTHONPATH."""
     if any(path.is_relative_to(folder) for folder in _library_folders()):
@@ -84,7 +91,7 @@ def _library_folders() -> set[str]:
 
 @lru_cache(maxsize=1024)
 def _scan(source: bytes, package: str) -> _Scan:
-    scan = _Scan([], [], set(), set())
+    scan = _Scan([], [], set())
     try:
         nodes = list(ast.walk(ast.parse(source)))
     except (SyntaxError, ValueError):  # importing it will say so
@@ -97,8 +104,6 @@ def _scan(source: bytes, package: str) -> _Scan:
                 base = resolve_name("." * node.level + (node.module or ""), package)
                 scan.imports.extend(f"{base}.{alias.name}" for alias in node.names)
                 scan.names.update(alias.name for alias in node.names)
-            case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name), args=[ast.Constant(value=str(text)), *_]):
-                scan.made.update([text] if name in {*_MAKERS, "use"} else [])
             case ast.Constant(value=str(text)) if len(text) < 256:
                 scan.texts.append(text)
             case ast.Name(id=name) | ast.Attribute(attr=name):

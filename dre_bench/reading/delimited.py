@@ -15,13 +15,11 @@ import pandas as pd
 from dre_bench.protocol import InputError
 from dre_bench.reading import limits
 from dre_bench.reading.header import SAMPLE_ROWS, find_header, kept_rows, sample_of, usual_width
-from dre_bench.reading.numerals import DASHES, NA_TEXTS, Marks, is_word, marks_shown
+from dre_bench.reading.numerals import DASHES, NA_TEXTS, Marks, is_word, marks_shown, numeral
 
 _LONGEST_LINE, _SAMPLE_CHARACTERS = 1_000_000, 50_000
 # Given all encodings to choose from, charset-normalizer mistakes a table with few letters for Chinese.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-# "" stands for a file of one column. Offered spaces too, the library would split text such as "New York".
-_SEPARATORS = ["", ",", ";", "\t", "|"]
 _ONE_COLUMN = "\x1e"  # a separator that no text holds
 _NO_MARK = "\x1f"  # with this as the decimal mark, pandas leaves numbers with a point or a comma as text
 _MISSING_SPELLINGS = ["NaN", *NA_TEXTS, *map(str.upper, NA_TEXTS)]
@@ -125,8 +123,11 @@ def _blank_records(text: Text, layout: Layout) -> list[int]:
 
 def _separator(lines: list[str], source: str) -> str:
     """Detect the separator from the first lines that are not blank. Raise if it is in doubt."""
-    dialect = clevercsv.Detector().detect("".join(lines)[:_SAMPLE_CHARACTERS], _SEPARATORS, method="consistency")
-    if dialect is None or (not dialect.delimiter and len(lines) > 1 and all(" " in line.strip() for line in lines)):
+    # A comma within a number separates nothing, and offered spaces beside commas the library splits "New York".
+    worded = "".join(line for line in lines if not numeral(line))
+    offered = [mark for mark in ",;\t|" if mark in worded] or [" "] * all(" " in line.strip() for line in lines)
+    dialect = clevercsv.Detector().detect("".join(lines)[:_SAMPLE_CHARACTERS], ["", *offered], method="consistency")
+    if dialect is None:
         advice = "Give --separator, such as `space`, or `tab` for a file of one column."
         raise InputError(f"Cannot tell what separates the columns of {source}. {advice}")
     return dialect.delimiter or _ONE_COLUMN

@@ -1,1 +1,1 @@
-"""All that exists only so that the programs, results and models of earlier releases keep working."""
+"""The classes and module names that only earlier releases' pickles need. No other code imports them."""

@@ -44,14 +44,6 @@ KINDS: dict[str, dict[str, list[Any]]] = {
     },
 }
 _FAR_APART = 3  # nats
-_OF_LEADERBOARD = ("synthetic laws", "far apart", "real rows")
-# Their defaults were settled on other seeds of such tasks, so their scores there are not independent evidence.
-DESIGNED_ON = {
-    **dict.fromkeys(("auto", "balanced"), tuple(KINDS)),
-    **dict.fromkeys(("bnre", "contrastive"), ("posteriors",)),
-    **dict.fromkeys(("flow_matching", "telescoping", "time_score", "ulsif"), _OF_LEADERBOARD),
-    "mdre": ("far apart",),
-}
 
 
 def _task(source: str, name: Any) -> Spec:

@@ -3,6 +3,7 @@
 from functools import partial
 
 from dre_bench.metrics import held_out, truth
+from dre_bench.plugins.registry import BuiltIn
 from dre_bench.protocol import Suite, use
 
 _task = partial(use, rows=10_000, test_rows=2000)
@@ -11,7 +12,7 @@ SUITE = Suite(
     name="images",
     title="Blobs and textures",
     methods=[
-        use("gan", label="gan, convolutional", network="convolutional"),
+        use("gan", label="gan, convolutional", network=BuiltIn("convolutional")),
         use("gan", label="gan, perceptron"),
         "gaussian",
         "boosting",

@@ -14,6 +14,7 @@ from dre_bench.common.holdout import logistic_losses, mean_and_error
 from dre_bench.common.sampling import Sampling
 from dre_bench.plugins.components import arguments_of
 from dre_bench.plugins.parameters import as_spec
+from dre_bench.plugins.registry import BuiltIn
 from dre_bench.protocol import Array, InputError, Sides, use
 from dre_bench.reading.kinds import Kind, kind_of
 from dre_bench.reading.limits import LEAST_ROWS, MOST_FEATURES, require_cells
@@ -62,7 +63,7 @@ class DensityRatio(BaseEstimator):  # type: ignore[misc]
 
     def __init__(
         self,
-        method: Any = "auto",
+        method: Any = BuiltIn("auto"),
         *,
         categorical: Names = (),
         numerator_label: Any = None,

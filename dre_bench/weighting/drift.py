@@ -11,7 +11,7 @@ from scipy import stats
 from tabulate import tabulate
 
 from dre_bench.common.cross_fitting import cross_fit, cross_fit_all, every_fold
-from dre_bench.common.fitting import log_ratio_of
+from dre_bench.common.fitting import log_ratios_of
 from dre_bench.common.folds import Folds
 from dre_bench.common.holdout import subsample_with
 from dre_bench.common.progress import fitting_with
@@ -207,8 +207,7 @@ def _importances(model: Fitted, rows: Sides, sampling: Sampling, spans: list[sli
     def area(first: int, last: int) -> float:
         shuffled, span = pooled.copy(), slice(spans[first].start, spans[last].stop) if first <= last else slice(0)
         shuffled[:, span] = pooled[order, span]
-        scores = np.split(log_ratio_of(model, shuffled), [len(rows.numerator)])
-        return rank_test(Sides(*scores), sampling)[1]
+        return rank_test(log_ratios_of(model, Sides(*np.split(shuffled, [len(rows.numerator)]))), sampling)[1]
 
     # With many columns, shuffle whole blocks first, and try single columns only in the most important blocks.
     blocks = [range(start, min(start + _BLOCK, len(spans))) for start in range(0, len(spans), _BLOCK)]

@@ -10,7 +10,7 @@ import numpy as np
 
 from dre_bench.common.cross_fitting import cross_fit, every_fold
 from dre_bench.common.errors import describe
-from dre_bench.common.fitting import fit_each, log_ratio_of, mapping_of
+from dre_bench.common.fitting import fit_each, log_ratios_of, mapping_of
 from dre_bench.common.folds import Folds
 from dre_bench.common.sampling import Sampling
 from dre_bench.methods.shared.base import LogRatio, Scaler
@@ -87,7 +87,7 @@ def fit_samples(method: Component, samples: Sides, sampling: Sampling, seed: int
     with blamed_on(method.name):
         if parts is None or traits.in_sample:
             models = fit_each(method.build, [samples], [seed], samplings=[sampling])
-            scores = Sides(*(log_ratio_of(models[0], side) for side in samples))
+            scores = log_ratios_of(models[0], samples)
         else:
             if traits.cross_fits:
                 done = method.build().cross_fit(parts, rng)

@@ -1,8 +1,7 @@
 """Folds, groups, and the one route by which methods are fitted."""
 
 import numpy as np
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from dre_bench import Sides
 from dre_bench.common.cross_fitting import cross_fit, every_fold

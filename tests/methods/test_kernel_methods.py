@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 from densratio import densratio
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 

@@ -5,8 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import dre_bench
 from dre_bench import InputError, NeuralMethod, Sides, make_dataset, make_method, tuned, use

@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
+from hypothesis import HealthCheck, given, settings, strategies as st
 
 from dre_bench import InputError
 from dre_bench.reading import limits
@@ -97,8 +96,6 @@ REFUSED = {
     ),
     "a column short": (FRAME[["âge"]].to_csv(index=False), r"missing \['body mass'\]"),
     "two units": (with_line(3, "71%,1"), "row 3 .* another unit"),
-    "spaces between cells": (WRITE_TABLE, "what separates the columns .* --separator"),
-    "one column with decimal commas": (FRAME[["âge"]].to_csv(index=False, sep=";", decimal=","), "--separator tab"),
     "empty": ("", "needs a header and rows"),
     "few rows": ("".join(LINES[:4]), "3 usable rows"),
 }
@@ -198,8 +195,8 @@ def test_the_decimal_mark_is_taken_from_columns_that_are_not_used():
         both("rate\tcount\n" + "".join(f"5\t{cell}\n" for cell in rows))
 
 
-def test_one_column_with_decimal_commas_is_read_with_a_named_separator():
-    pair = both(FRAME[["âge"]].to_csv(index=False, sep=";", decimal=","), separator="tab")
+def test_one_column_with_decimal_commas_is_one_column():
+    pair = both(FRAME[["âge"]].to_csv(index=False, sep=";", decimal=","))
     np.testing.assert_allclose(pair.samples.numerator[:, 0], FRAME["âge"])
 
 
@@ -212,7 +209,7 @@ def test_years_may_name_columns(first):
 
 def test_a_separator_can_be_named():
     assert_clean(read(FRAME.to_csv(index=False, sep=":"), separator=":"))
-    assert_clean(read(WRITE_TABLE, separator="space"))
+    assert_clean(read(WRITE_TABLE))
 
 
 def test_spaces_in_every_line_are_not_taken_for_the_separator():

@@ -4,21 +4,24 @@ from collections.abc import Sequence
 from typing import Any
 
 from dre_bench.bench.harness.rows import Row
-from dre_bench.plugins.components import Component, name_of
+from dre_bench.plugins.components import Component, name_of, target_of
 from dre_bench.plugins.identity import canonical
 from dre_bench.plugins.parameters import as_spec
-from dre_bench.plugins.registry import built_in_module
 from dre_bench.protocol import PerDataset, Suite
 
 
 def cautions(row: Row, methods: Sequence[Component], datasets: Sequence[Component], suite: Suite) -> dict[str, Any]:
-    core = built_in_module("suite", "core")
-    kinds = core.DESIGNED_ON.get(methods[0].name, ()) if methods[0].traits.built_in and not row.spec.params else ()
-    designed_on = {spec.target for kind, _, spec in core.TASKS if kind in kinds}
+    is_as_designed = methods[0].traits.built_in and not row.spec.params
+    designed_on = designed_for(target_of("method", row.spec)) if is_as_designed else ()
     return {
         "designed_here": any(dataset.name in designed_on for dataset in datasets),
         "departures": _departures(row, methods[0], datasets[0], suite),
     }
+
+
+def designed_for(method: Any) -> tuple[str, ...]:
+    """Return the datasets that a built-in's defaults were settled on. A subclass has defaults of its own."""
+    return tuple(vars(method if isinstance(method, type) else type(method)).get("designed_on", ()))
 
 
 def _departures(row: Row, method: Component, dataset: Component, suite: Suite) -> list[str]:

@@ -5,8 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from dre_bench.plugins.components import name_of, resolve
+from dre_bench.plugins.identity import digest
 from dre_bench.plugins.parameters import as_spec, parse_value, split_list
-from dre_bench.plugins.registry import BuiltIn, Kind, origins, unknown
+from dre_bench.plugins.registry import BUILT_IN, BuiltIn, Kind, origins, unknown
 from dre_bench.protocol import InputError, Spec
 
 
@@ -15,7 +16,7 @@ def choose(own: Sequence[Any], only: Sequence[Any], added: Sequence[Any], kind: 
 
     Where a plug-in has the name of one of our built-in rows, the row stays ours and the user's naming means theirs.
     """
-    plug_ins = {name for name, origin in origins(kind).items() if origin != "built-in"}
+    plug_ins = {name for name, origin in origins(kind).items() if origin != BUILT_IN}
 
     def is_shadowed(row: Spec) -> bool:
         return isinstance(row.target, BuiltIn) and row.target in plug_ins
@@ -32,7 +33,7 @@ def choose(own: Sequence[Any], only: Sequence[Any], added: Sequence[Any], kind: 
 
 
 def filter_datasets(specs: Sequence[Spec], where: Mapping[str, Any]) -> list[Spec]:
-    """Keep the datasets whose parameters, or whose ``label``, have one of the listed values."""
+    """Keep the datasets whose parameters, or whose ``label``, have one of the listed values, each once."""
     kept = [(spec, {"label": spec.label, **resolve("dataset", spec).params}) for spec in specs]
     for key, wanted in where.items():
         values = list(wanted) if isinstance(wanted, list | tuple | set) else [wanted]
@@ -45,7 +46,11 @@ def filter_datasets(specs: Sequence[Spec], where: Mapping[str, Any]) -> list[Spe
                 choices = "; ".join(dict.fromkeys(map(str, offered)))
                 raise InputError(f"No dataset here has {key}={value}. The values are: {choices}.")
         kept = [(spec, params) for spec, params in kept if key in params and params[key] in values]
-    return [spec for spec, _ in kept]
+    # A typed parameter can make two of the suite's datasets the same.
+    distinct = {
+        (spec.target, digest(params)) if isinstance(spec.target, str) else id(spec): spec for spec, params in kept
+    }
+    return list(distinct.values())
 
 
 def _values_in(given: Any, offered: Sequence[Any]) -> list[Any]:
@@ -82,4 +87,9 @@ def _matching(rows: Sequence[Spec], request: Any, is_shadowed: Callable[[Spec], 
 
 
 def _likeness(row: Spec) -> tuple[object, ...]:
-    return row.target if isinstance(row.target, str) else id(row.target), row.label, row.budget, repr(row.params)
+    return (
+        row.target if isinstance(row.target, str) else id(row.target),
+        row.label,
+        row.budget,
+        repr(sorted(row.params.items())),
+    )

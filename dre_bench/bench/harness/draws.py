@@ -43,7 +43,8 @@ def _signature(rows: Array) -> float:
 
 
 def checked_draw(dataset: Dataset, seed: int, trial: int) -> Trial:
-    draw = copy.copy(dataset.draw(seed=seed, trial=trial))
+    """Draw a trial and check its shapes. A run gives each trial its own seed, so a built-in draws its trial 0."""
+    draw = copy.copy(dataset.draw(seed=seed, trial=0 if is_built_in_dataset(dataset) else trial))
     if not (hasattr(draw, "train") and hasattr(draw, "test")):
         raise ValueError(f"draw returned {type(draw).__name__}; it must return a Draw.")
     mended: dict[str, Any] = {name: _two(getattr(draw, name), name) for name in ("train", "test")}
@@ -64,6 +65,10 @@ def checked_draw(dataset: Dataset, seed: int, trial: int) -> Trial:
     if isinstance(draw, SampledDraw):
         return Trial(draw, train, test, draw.sampling)
     return Trial(draw, train, test, as_sampling(train, split=split_of(draw)))
+
+
+def is_built_in_dataset(dataset: Dataset) -> bool:
+    return type(dataset).__module__.startswith("dre_bench.datasets.")
 
 
 def split_of(draw: Any) -> Any:

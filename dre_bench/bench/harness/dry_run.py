@@ -9,13 +9,12 @@ from dre_bench.bench.harness.labels import task_names
 from dre_bench.bench.harness.plan import Plan
 from dre_bench.bench.harness.shipped import borrow
 from dre_bench.bench.harness.store import Store
-from dre_bench.bench.succession import earlier_run
 
 
 def count_trials(plan: Plan, folder: Path, reference: bool, verbose: bool) -> pd.DataFrame:
     """A trial that still lacks a score is left."""
-    store = Store(folder, {**earlier_run(folder).get("aliases", {}), **plan.description["aliases"]})
-    borrowed, tasks = borrow(plan.description, store)["trials"], task_names(plan.description)
+    store = Store(folder)
+    borrowed, tasks = borrow(plan, store)["trials"], task_names(plan.description)
 
     def is_stored(key: str, trial: int) -> bool:
         return store.settled(key, trial) and not store.missing_scores(key, trial, plan.metrics)

@@ -5,17 +5,16 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from dre_bench import __version__
 from dre_bench.bench.harness.cautions import cautions, value_on
 from dre_bench.bench.harness.labels import distinctions, numbered
 from dre_bench.bench.harness.rows import Row, make_rows
 from dre_bench.plugins.components import Component, name_of, plain_value, require_modules, resolve, resolve_dataset
-from dre_bench.plugins.digests import sources_of
+from dre_bench.plugins.digests import by_bytes, sources_of
 from dre_bench.plugins.identity import canonical, digest
 from dre_bench.plugins.parameters import as_spec, choices_text
 from dre_bench.plugins.registry import unknown
 from dre_bench.protocol import InputError, Metric, PerDataset, Spec, Suite, Trend
-from dre_bench.released.keys import by_bytes, split_marks
-from dre_bench.released.runs import aliases_of
 
 MOST_TRIALS = 100_000
 _RESERVED = {"method", "dataset", "trial", "metric", "value", "status"}
@@ -65,9 +64,10 @@ def make_plan(
         data_key = by_bytes(digest([seed, dataset.name, dataset.keyed]))  # since a seed must never change
         for label, components in by_row.items():
             method = components[column]
-            key = digest([method.identity, dataset.identity, data_key, *split_marks(method, dataset)])
+            key = digest([method.identity, dataset.identity, data_key])
             cells.append(Cell(label, method, dataset, column, key, data_key))
     description = {
+        "version": __version__,
         "suite": suite.name,
         "title": suite.title or suite.name,
         "trials": trials,
@@ -97,12 +97,10 @@ def make_plan(
             }
             for cell in cells
         ],
-        "sources": {
-            str(source.path): source.meaning for source in sources_of([*metrics, *(cell.key for cell in cells)])
-        },
+        "code": {str(source.path): source.meaning for source in sources_of([*metrics, *(cell.key for cell in cells)])},
         "shipped": {"provenance": [], "trials": {}},
     }
-    return Plan(cells, metrics, trials, {**description, "aliases": aliases_of(description)})
+    return Plan(cells, metrics, trials, description)
 
 
 def _check(suite: Suite, methods: Sequence[Spec], datasets: Sequence[Spec], trials: int) -> None:
@@ -146,6 +144,7 @@ def _method_for(spec: Spec, dataset: Component, fixed: Collection[str] = ()) -> 
 
 def _describe_row(row: Row, method: Component) -> dict[str, Any]:
     return {
+        "key": _row_key(row, method),
         "title": row.title,
         "family": row.family,
         "swept": {key: plain_value(x) for key, x in row.swept.items()},
@@ -154,6 +153,15 @@ def _describe_row(row: Row, method: Component) -> dict[str, Any]:
         "space": {key: choices_text(choices) for key, choices in method.space.items()},
         "cites": list(method.traits.cites),
     }
+
+
+def _row_key(row: Row, method: Component) -> str:
+    """Identify a row's code and settings, whichever datasets it ran on."""
+    varying = {key: x for key, x in row.spec.params.items() if isinstance(x, PerDataset)}
+    if varying:
+        params = {**row.spec.params, **{key: next(iter(x.values.values()), x.otherwise) for key, x in varying.items()}}
+        method = resolve("method", replace(row.spec, params=params), row.fixed, to_fit=False)
+    return digest([method.identity, varying])
 
 
 def _describe_datasets(

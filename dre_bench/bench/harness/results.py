@@ -128,11 +128,11 @@ def collect(run: Mapping[str, Any], store: Store) -> Results:
 def open_results(folder: Path) -> Results:
     """Of the folder's latest run."""
     run = read_description(folder)
-    for name, meaning in run["sources"].items():
+    for name, meaning in run["code"].items():
         with suppress(OSError):  # it may be on another machine
             if file_digest(Path(name)) != meaning:
                 _log.warning("%s has changed since this run, whose scores are of the old code. Run it again.", name)
-    return collect(run, Store(folder, run["aliases"]))
+    return collect(run, Store(folder, run["early_keys"]))
 
 
 def _extent(stages: list[str], find: Callable[[str], Record | None]) -> int:

@@ -23,7 +23,7 @@ class Row:
     label: str  # what files and options call it
     title: str  # what tables call it: the label, with every setting that differs from the suite's
     family: str  # its title before the sweep
-    fixed: frozenset[str]  # parameters that set it apart from other rows, which tuning must leave alone
+    fixed: frozenset[str]  # the parameters that the user set or swept, which tuning must leave alone
     swept: Mapping[str, Any] = field(default_factory=dict)
 
 
@@ -52,13 +52,12 @@ def _row(spec: Spec, own: Sequence[Any], has_namesake: bool, swept: set[str], bu
     base = originals[0].params if len(originals) == 1 else {}
     changes = {key: x for key, x in spec.params.items() if key not in swept and (key not in base or base[key] != x)}
     in_label = changes if has_namesake else {key: x for key, x in changes.items() if key == "network"}
+    fixed = frozenset(changes)
     if spec.label and not originals:  # the user's own name for it
         changes = in_label = in_label if has_namesake else {}
     tuning = {"tune": spec.budget} if spec.budget and has_namesake else {}
     label, title = (with_settings(name, {**shown, **tuning}) for shown in (in_label, changes))
-    return Row(
-        replace(spec, budget=spec.budget if budget is None else budget), label, title, title, frozenset(in_label)
-    )
+    return Row(replace(spec, budget=spec.budget if budget is None else budget), label, title, title, fixed)
 
 
 def _sweep(row: Row, grid: Mapping[str, Sequence[Any]]) -> Iterator[Row]:

@@ -19,7 +19,7 @@ from dre_bench.bench.harness.store import FIT, Record, Store
 from dre_bench.bench.harness.worker import Done, Failure, Parcel
 from dre_bench.common.progress import progress_bar
 from dre_bench.common.provenance import provenance
-from dre_bench.plugins.sources import pack
+from dre_bench.plugins.variables import pack_with_variables
 from dre_bench.protocol import Array, InputError
 
 _log = logging.getLogger(__name__)
@@ -35,6 +35,8 @@ class Runner:
         self._packed: dict[int, bytes] = {}
         self._parcels = {lane: self._parcel(lane) for lane in self.lanes}
         self._next_estimate = 0.0
+        self._earlier = {(x.column, n): x.key for x in cells for n in range(plan.trials) if store.settled(x.key, n)}
+        self._checked: set[int] = set()
         self._signatures: dict[int, dict[str, Array]] = defaultdict(dict)  # by dataset, those of its first two trials
 
     def run(self, slots: Sequence[Slot], progress: bool, *, insist_on_gpu: bool = False) -> None:
@@ -83,7 +85,7 @@ class Runner:
         for content in contents:
             if id(content) not in self._packed:
                 try:
-                    self._packed[id(content)] = pack(content)
+                    self._packed[id(content)] = pack_with_variables(content)
                 except Exception as error:
                     place = f"{cell.label} on {cell.dataset.name}"
                     raise InputError(f"{place} cannot be sent to a worker: {error}") from error
@@ -101,9 +103,22 @@ class Runner:
             if isinstance(outcome, Failure):
                 self._retry_narrower(lane, trials, outcome)
                 continue
+            self._require_stored_rows(lane.cell, trials[0], outcome)
             self.store.add(lane.cell.key, outcome.records, outcome.arrays, self._provenance)
             self._finish(lane, trials, time.perf_counter() - start)
             self._note_repeated_rows(lane.cell, outcome)
+
+    def _require_stored_rows(self, cell: Cell, trial: int, outcome: Done) -> None:
+        """Refuse to pair new fits with earlier ones of other rows. Each dataset is checked once."""
+        rows, earlier = outcome.arrays.get(f"{trial}/rows"), self._earlier.get((cell.column, trial))
+        if rows is None or earlier is None or cell.column in self._checked:
+            return
+        if (stored := self.store.signature(earlier, trial)) is not None and not same_rows(rows, stored):
+            raise InputError(
+                f"{cell.dataset.name} now draws other rows than the results in {self.store.folder} are of, perhaps "
+                "because a library has changed. Those results are kept. Choose another --out."
+            )
+        self._checked.add(cell.column)
 
     def _note_repeated_rows(self, cell: Cell, outcome: Done) -> None:
         known = self._signatures[cell.column]

@@ -6,19 +6,19 @@ import logging
 import time
 import uuid
 import zipfile
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import product
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from dre_bench.bench.harness.migration import completed, is_early
 from dre_bench.common.files import atomic, write_text
 from dre_bench.protocol import RETRIED, Array, InputError, Sides, Status
-from dre_bench.released.runs import completed
 
 FORMAT = 1
 FIT = "fit"  # the stage of a fit's record; a score's stage is its metric's key
@@ -56,13 +56,18 @@ def few_rows(sides: Any) -> Array:
 
 
 class Store:
-    def __init__(self, folder: Path, aliases: Mapping[str, str] | None = None) -> None:
-        """``aliases`` maps other keys, under which files may hold a result, to the ones that are asked for."""
-        self.folder, self._aliases = folder, aliases or {}
+    """An index of a folder's result files, by cell, trial and stage."""
+
+    def __init__(self, folder: Path, early_keys: Mapping[str, str] | None = None) -> None:
+        """Early files are left out, unless an earlier release's run is being read and gives its ``early_keys``.
+
+        Those map a key in such a file to the one that the run asks for.
+        """
+        self.folder, self._early_keys = folder, early_keys
         self.provenance: dict[Path, Any] = {}
         self.damaged: list[Path] = []
         self._index: dict[tuple[str, int, str], tuple[Record, Path]] = {}
-        self._files: dict[str, list[Path]] = defaultdict(list)
+        self._left_out: set[tuple[str, int]] = set()  # the fits in early files
         for path in sorted((folder / "store").glob("*.npz")):
             try:
                 self._enter(path, _read_header(path))
@@ -83,12 +88,6 @@ class Store:
                 path.replace(path.with_suffix(suffix))
             self.provenance.pop(path, None)
         self._index = {place: entry for place, entry in self._index.items() if entry[1] in self.provenance}
-
-    def files_of(self, cell: str) -> list[Path]:
-        return [path for path in self._files[cell] if path in self.provenance]
-
-    def fitted_trials(self, cell: str) -> list[int]:
-        return [trial for key, trial, stage in self._index if (key, stage) == (cell, FIT)]
 
     def find(self, cell: str, trial: int, stage: str = FIT) -> Record | None:
         entry = self._index.get((cell, trial, stage))
@@ -125,6 +124,10 @@ class Store:
         """Each trial's log ratios by side, and the ``rows`` that they are of, where those were noted."""
         return list(self._arrays(cell, trials, [*Sides._fields, "rows"]).values())
 
+    def signature(self, cell: str, trial: int) -> Array | None:
+        """Return the signature of the rows that a trial was fitted on, if it was fitted and they were noted."""
+        return self._arrays(cell, [trial], ["rows"])[trial].get("rows") if self.find(cell, trial) else None
+
     def against_truth(self, cell: str) -> tuple[Array, Array] | None:
         """The true and the estimated log ratio on a few rows of the first trial, where the truth was noted."""
         if (record := self.find(cell, 0)) is None or record.status != "ok":
@@ -149,13 +152,18 @@ class Store:
 
     def _enter(self, path: Path, header: Mapping[str, Any]) -> None:
         records = [Record(**fields) for fields in header["records"]]
-        cell = self._aliases.get(header["cell"], header["cell"])
+        cell, early = header["cell"], is_early(header["provenance"])
+        if early and self._early_keys is None:
+            self._left_out.update((cell, record.trial) for record in records)
+            return
         self.provenance[path] = header["provenance"]
-        self._files[cell].append(path)
-        for record in records:
-            stage = self._aliases.get(record.stage, record.stage)
-            if not self.settled(cell, record.trial, stage):
-                self._index[cell, record.trial, stage] = record, path
+        later_key = (self._early_keys or {}).get
+        for key, record in product({cell, later_key(cell, cell)}, records):
+            if record.stage != FIT and (key, record.trial) in self._left_out and not self.find(key, record.trial):
+                continue  # a later release's score of an early fit
+            for stage in {record.stage, later_key(record.stage, record.stage)}:
+                if not self.settled(key, record.trial, stage):
+                    self._index[key, record.trial, stage] = record, path
 
 
 def write_description(folder: Path, description: Mapping[str, Any]) -> None:

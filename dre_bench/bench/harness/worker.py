@@ -15,11 +15,10 @@ import numpy as np
 from dre_bench.bench.harness.draws import checked_draw
 from dre_bench.bench.harness.store import FIT, Arrays, Record, few_rows
 from dre_bench.common.errors import describe, is_device_error, is_out_of_memory
-from dre_bench.common.fitting import fit_each
-from dre_bench.plugins.estimator import Model
+from dre_bench.common.fitting import fit_each, log_ratios_of, mapping_of
 from dre_bench.plugins.identity import is_built_in
 from dre_bench.plugins.truth import Truth
-from dre_bench.protocol import Array, Declined, Metric, Outcome, RelativeDraw, Sides, Status, Traits
+from dre_bench.protocol import Array, Declined, Fitted, Metric, Outcome, RelativeDraw, Sides, Status, Traits
 
 Seeds = tuple[int, int, int]
 
@@ -94,7 +93,7 @@ def fit(parcel: Parcel, trials: Mapping[int, Seeds], device: str) -> Done:
         seconds = min(clock() - then for clock, then in zip(clocks, start, strict=True)) / len(stack)
         for trial, own, fitted in zip(stack, drawn, models, strict=True):
             record = Record(trial, FIT, "ok", seconds=seconds, stack=len(stack), device=device_name)
-            _predict(Model(fitted, own.test.numerator.shape[1]), own.test, record, done)
+            _predict(fitted, own.test, record, done)
 
     stacks = Traits.of(method).stacks
     for stack in [list(trials)] if stacks else [[trial] for trial in trials]:
@@ -138,11 +137,13 @@ def guarded(task: Any, *arguments: Any) -> Any:
         return Failure("error", describe(error), is_out_of_memory(error), is_device_error(error))
 
 
-def _predict(model: Model, test: Sides, record: Record, done: Done) -> None:
-    arrays: dict[str, Array] = dict(zip(Sides._fields, map(model.log_ratio, test), strict=True))
+def _predict(model: Fitted, test: Sides, record: Record, done: Done) -> None:
+    arrays: dict[str, Array] = log_ratios_of(model, test)._asdict()
     if bad := sum(int((~(side < np.inf)).sum()) for side in arrays.values()):
         record.status, record.cause = "diverged", f"The log ratio is NaN or +inf on {bad} test rows."
-    arrays |= {f"history/{name}": np.asarray(series, np.float64) for name, series in model.history.items()}
-    record.details = json.loads(json.dumps(dict(model.details), default=str))
+    arrays |= {
+        f"history/{name}": np.asarray(series, np.float64) for name, series in mapping_of(model, "history").items()
+    }
+    record.details = json.loads(json.dumps(dict(mapping_of(model, "details")), default=str))
     done.arrays.update({f"{record.trial}/{name}": array for name, array in arrays.items()})
     done.records.append(record)

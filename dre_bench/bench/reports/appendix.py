@@ -1,18 +1,21 @@
 """What a paper's appendix needs: every method's settings and search space, and its references."""
 
-import re
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
+from pybtex.database import parse_file
+from pybtex.richtext import Text
+
 from dre_bench.bench.harness.results import Results
 from dre_bench.bench.reports import latex
-from dre_bench.bench.reports.entries import Block, Entry, Table, entries
+from dre_bench.bench.reports.entries import Block, Entry, ReportTable, entries
 
 _REFERENCES = Path(__file__).parents[2] / "methods/references.bib"
 
 
-def settings_table(results: Results, titles: Mapping[str, Entry] | None = None) -> Table:
+def settings_table(results: Results, titles: Mapping[str, Entry] | None = None) -> ReportTable:
     titles = titles or {label: Entry(row["title"]) for label, row in results.rows.items()}
     values: dict[str, dict[str, list[str]]] = {label: {} for label in results.methods}
     for cell in results.run["cells"]:
@@ -25,25 +28,35 @@ def settings_table(results: Results, titles: Mapping[str, Entry] | None = None) 
         space = [f"{name}: {choices}" for name, choices in row["space"].items()]
         rows.append([title, *entries("; ".join(settings) or "none", "; ".join(space) or "none", row["budget"])])
     note = "A method's own settings are the first that it tries. Values after a slash are for the datasets in turn."
-    return Table("Settings", note, [Block("", entries("method", "settings", "search space", "tried"), rows)])
+    return ReportTable("Settings", note, [Block("", entries("method", "settings", "search space", "tried"), rows)])
 
 
-def settings_latex(table: Table, label: str = "tab:settings") -> str:
+def settings_latex(table: ReportTable, label: str = "tab:settings") -> str:
     return latex.as_wrapped_floats(table, label, (0.18, 0.38, 0.32, 0.06))
 
 
-def bibliography() -> dict[str, str]:
-    text = _REFERENCES.read_text("utf-8")
-    return {found[1]: found[0] for found in re.finditer(r"^@\w+\{([^,]+),.*?^\}", text, re.MULTILINE | re.DOTALL)}
+@cache
+def bibliography() -> Any:
+    """Return the built-ins' references as pybtex entries, by key."""
+    return parse_file(_REFERENCES, "bibtex", encoding="utf-8").entries
+
+
+def citation(key: str) -> str:
+    """Return a built-in's reference as plain text, such as "Czyż et al. (2023), Beyond Normal"."""
+    entry = bibliography()[key]
+    first, *others = entry.persons["author"]
+    text = f"{' '.join(first.last_names)}{' et al.' * bool(others)} ({entry.fields['year']}), {entry.fields['title']}"
+    return str(Text.from_latex(text).render_as("text"))
 
 
 def references(results: Results) -> str:
-    """A method or dataset cites by key, or gives a whole entry."""
+    """Return the BibTeX for a run's methods and datasets. Each cites by key, or gives a whole entry."""
     known = bibliography()
     cited = dict.fromkeys(
         key for row in (*results.rows.values(), *results.run["datasets"]) for key in row.get("cites", ())
     )
-    return "".join(f"{known.get(key, key).strip()}\n\n" for key in cited if key in known or key.lstrip()[:1] == "@")
+    texts = [known[key].to_string("bibtex") if key in known else key for key in cited]
+    return "".join(f"{text.strip()}\n\n" for text in texts if text.lstrip().startswith("@"))
 
 
 def _text(value: Any) -> str:

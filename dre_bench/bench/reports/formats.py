@@ -7,11 +7,11 @@ from collections.abc import Callable, Sequence
 import pandas as pd
 from tabulate import tabulate
 
-from dre_bench.bench.reports.entries import Block, Entry, Table
+from dre_bench.bench.reports.entries import Block, Entry, ReportTable
 from dre_bench.bench.reports.latex import one_line
 
 
-def as_text(tables: Sequence[Table]) -> str:
+def as_text(tables: Sequence[ReportTable]) -> str:
     parts = []
     for table in tables:
         parts.append(one_line(table.title))
@@ -22,7 +22,7 @@ def as_text(tables: Sequence[Table]) -> str:
     return "\n\n".join(parts)
 
 
-def as_markdown(title: str, tables: Sequence[Table]) -> str:
+def as_markdown(title: str, tables: Sequence[ReportTable]) -> str:
     parts = [f"# {_markdown(title)}" if title else ""]
     for table in tables:
         parts += [f"## {_markdown(table.title)}", _markdown(table.note)]

@@ -5,7 +5,7 @@ import textwrap
 import unicodedata
 from collections.abc import Sequence
 
-from dre_bench.bench.reports.entries import Block, Entry, Table
+from dre_bench.bench.reports.entries import Block, Entry, ReportTable
 
 _WIDTH = 5.5 * 72.27  # points: the narrowest text of the usual conference styles
 _PADDING = 3  # points on each side of a column
@@ -48,7 +48,7 @@ def escape(text: str) -> str:
     return "".join(map(escaped, one_line(text)))
 
 
-def as_float(table: Table, label: str) -> str:
+def as_float(table: ReportTable, label: str) -> str:
     (block,) = table.blocks
     return _float(table, label, *_fitted(block, _WIDEST_COLUMN))
 
@@ -70,19 +70,19 @@ def _fitted(block: Block, widest: float) -> tuple[int, str]:
     return size, "\\par\\medskip\n".join(tabulars)
 
 
-def as_wrapped_floats(table: Table, label: str, shares: Sequence[float], rows: int = 6) -> str:
+def as_wrapped_floats(table: ReportTable, label: str, shares: Sequence[float], rows: int = 6) -> str:
     """For long text, in columns with these shares of the width. A float cannot cross pages, so each has few rows."""
     (block,) = table.blocks
     forms = [_wrapping(f"{share:g}\\linewidth") for share in shares]
     floats = []
     for start in range(0, len(block.rows), rows):
         tabular = _tabular(block._replace(rows=block.rows[start : start + rows]), range(len(forms)), forms)
-        caption = Table(f"{table.title}, continued", "", []) if start else table
+        caption = ReportTable(f"{table.title}, continued", "", []) if start else table
         floats.append(_float(caption, f"{label}-{start // rows + 1}" if start else label, min(_SIZES), tabular))
     return "\n".join(floats)
 
 
-def as_sections(tables: Sequence[Table]) -> str:
+def as_sections(tables: Sequence[ReportTable]) -> str:
     """All of a run's tables, which are too many and too tall to float. They work without booktabs too."""
     parts = ["".join(f"\\providecommand{{\\{rule}rule}}{{\\hline}}" for rule in ("top", "mid", "bottom"))]
     for table in tables:
@@ -98,7 +98,7 @@ def _style(size: int) -> str:
     return f"\\fontsize{{{size}}}{{{size + 2}}}\\selectfont\\setlength{{\\tabcolsep}}{{{_PADDING}pt}}"
 
 
-def _float(table: Table, label: str, size: int, body: str) -> str:
+def _float(table: ReportTable, label: str, size: int, body: str) -> str:
     return (
         "% Needs \\usepackage{booktabs}.\n\\begin{table}[tbp]\n"
         f"\\caption{{{escape(f'{table.title}. {table.note}'.strip())}}}\n\\label{{{label}}}\n"

@@ -13,6 +13,7 @@ from dre_bench.protocol import Array
 
 LEVEL = 0.05
 LEAST_TRIALS = 5  # for a test
+_ROUNDING = 1e-5  # of a score's size
 Center = Literal["mean", "median"]
 
 
@@ -22,6 +23,21 @@ def holm(p_values: Array) -> np.ndarray:
     rejected = np.empty(len(order), bool)
     rejected[order] = np.logical_and.accumulate(p_values[order] <= LEVEL / np.arange(len(order), 0, -1))
     return rejected
+
+
+def tied(scores: Array, floor: Array | float = 0.0) -> Array:
+    """Make equal the scores of a trial that differ only as float32 does from float64.
+
+    A score near 0 is a difference of larger numbers, so the ``floor`` method's score counts toward the tolerance too.
+    """
+    order = np.argsort(scores, axis=0)
+    rising = np.take_along_axis(scores, order, 0)
+    with quiet():
+        sizes = np.nan_to_num(np.abs(rising[1:]) + np.abs(np.nan_to_num(floor, posinf=0, neginf=0)) / 10, posinf=0)
+        follows = np.diff(rising, axis=0) <= _ROUNDING * sizes
+    for row in np.flatnonzero(follows.any(1)):
+        rising[row + 1, follows[row]] = rising[row, follows[row]]
+    return np.take_along_axis(rising, np.argsort(order, axis=0), 0)
 
 
 def shown(scores: Array, center: Center) -> Array:
@@ -92,11 +108,10 @@ def ranks(scores: Array) -> Array:
 
 
 def critical_difference(methods: int, datasets: int) -> float:
-    """Nemenyi's, in mean ranks. The range of normals is integrated here, as scipy.stats takes seconds to import."""
-    lowest, ranges = np.linspace(-8, 8, 321)[:, None], np.linspace(0, 12, 601)
-    within = (special.ndtr(lowest + ranges) - special.ndtr(lowest)) ** (methods - 1)
-    chances = methods * np.trapezoid(np.exp(-(lowest**2) / 2) / np.sqrt(2 * np.pi) * within, lowest, axis=0)
-    return float(np.interp(1 - LEVEL, chances, ranges) * np.sqrt(methods * (methods + 1) / (12 * datasets)))
+    """Return the least difference in mean rank that Nemenyi's test finds significant."""
+    from scipy.stats import studentized_range
+
+    return float(studentized_range.ppf(1 - LEVEL, methods, np.inf) * np.sqrt(methods * (methods + 1) / (12 * datasets)))
 
 
 @contextmanager

@@ -23,7 +23,8 @@ def summarize(
     everyone = list(dict.fromkeys([*labels, *filter(None, (results.floor, rival))]))
     center, frames = results.run["summary"], []
     for metric, column, scores, statuses in _tabulated(results, everyone, metrics or results.run["metrics"]):
-        signed = -scores if metric["better"] == "higher" else scores
+        signed = statistics.tied(scores, scores[everyone.index(results.floor)] if results.floor else 0)
+        signed *= -1 if metric["better"] == "higher" else 1
         with statistics.quiet():
             facts = _describe(scores, statuses, center)
             unit = facts[center][everyone.index(results.floor)] if results.floor else np.nan

@@ -7,14 +7,23 @@ import pandas as pd
 
 from dre_bench.bench.harness.labels import facets
 from dre_bench.bench.harness.results import Results
-from dre_bench.bench.reports.entries import Block, Entry, Table, entries, number, row_title, score_entry, score_note
+from dre_bench.bench.reports.entries import (
+    Block,
+    Entry,
+    ReportTable,
+    entries,
+    number,
+    row_title,
+    score_entry,
+    score_note,
+)
 from dre_bench.bench.reports.summary import complete_datasets
 from dre_bench.protocol import FAILED
 
 _MOST_COLUMNS = 5  # what fits across a page
 
 
-def make_tables(results: Results, summary: pd.DataFrame) -> list[Table]:
+def make_tables(results: Results, summary: pd.DataFrame) -> list[ReportTable]:
     run = results.run
     by_metric = {metric["name"]: summary[summary["metric"] == metric["name"]] for metric in run["metrics"]}
     first, *others = run["metrics"]
@@ -55,24 +64,24 @@ def _blocks(results: Results, frame: pd.DataFrame, entry: Callable[[Mapping[Any,
 
 def _scores(
     results: Results, metric: Mapping[str, Any], frame: pd.DataFrame, *, headline: bool = False, relative: bool = False
-) -> Table:
+) -> ReportTable:
     blocks = _blocks(results, frame, lambda row: score_entry(results.run, row, relative=relative))
     cells = [cell for block in blocks for row in block.rows for cell in row]
     note = score_note(results, metric, list(results.methods), cells, relative=relative)
-    return Table(metric["title"] + ", relative to constant's" * relative, note, blocks, headline)
+    return ReportTable(metric["title"] + ", relative to constant's" * relative, note, blocks, headline)
 
 
-def _gaps(results: Results, metric: Mapping[str, Any], frame: pd.DataFrame) -> Table:
+def _gaps(results: Results, metric: Mapping[str, Any], frame: pd.DataFrame) -> ReportTable:
     def entry(row: Mapping[Any, Any]) -> Entry:
         low, high = row["gap_low"], row["gap_high"]
         return Entry("0" if low == high == 0 else f"{number(low)} to {number(high)}")
 
     note = f"95% intervals for the {results.run['summary']} of the paired differences, each on its own."
     blocks = _blocks(results, frame.dropna(subset="gap_low"), entry)
-    return Table(f"{metric['title']}, less the best method's", note, blocks)
+    return ReportTable(f"{metric['title']}, less the best method's", note, blocks)
 
 
-def _published(results: Results, frame: pd.DataFrame) -> Table:
+def _published(results: Results, frame: pd.DataFrame) -> ReportTable:
     ours = frame.set_index(["method", "column"]).to_dict("index")
     order = {label: position for position, label in enumerate(results.methods)}
     rows = []
@@ -93,10 +102,10 @@ def _published(results: Results, frame: pd.DataFrame) -> Table:
     header = entries("method", "dataset", "ours", "published", "ours / published")
     note = "Mean ± standard error, for the cells that have the published settings."
     note += " With so few trials, expect large differences." * (results.run["trials"] < 10)
-    return Table("Beside the published values", note, [Block("", header, rows)], headline=True)
+    return ReportTable("Beside the published values", note, [Block("", header, rows)], headline=True)
 
 
-def _ranks(results: Results, summary: pd.DataFrame) -> Table:
+def _ranks(results: Results, summary: pd.DataFrame) -> ReportTable:
     names = [metric["name"] for metric in results.run["metrics"] if metric["better"]][:_MOST_COLUMNS]
     complete = {name: complete_datasets(summary, name) for name in names}
     ranks = pd.DataFrame({name: own.groupby("method", sort=False)["rank"].mean() for name, own in complete.items()})
@@ -108,20 +117,20 @@ def _ranks(results: Results, summary: pd.DataFrame) -> Table:
     scope = "all datasets and trials" if count == total else f"the {count} of {total} datasets that every row has run"
     note = f"Over {scope}. 1 is best, and a failed trial ranks last."
     block = Block("", entries("method", *names), rows)
-    return Table("Mean rank", note, [block], headline=results.run["across"] is None)
+    return ReportTable("Mean rank", note, [block], headline=results.run["across"] is None)
 
 
-def _cost(results: Results) -> Table:
+def _cost(results: Results) -> ReportTable:
     seconds = results.fits.groupby(["method", "column"])["seconds"].mean().dropna().reset_index()
     note = "One thread or one GPU. For neural methods this is a stack's time per trial: throughput, not latency."
     note += " A shipped row's time, where it has one, is of another machine." * bool(results.shipped)
     note += " These runs were merged, so the times may be of different machines." * ("merged" in results.run)
-    return Table("Seconds per fit", note, _blocks(results, seconds, lambda row: Entry(number(row["seconds"]))))
+    return ReportTable("Seconds per fit", note, _blocks(results, seconds, lambda row: Entry(number(row["seconds"]))))
 
 
-def _failures(results: Results) -> Table:
+def _failures(results: Results) -> ReportTable:
     failed = results.scores[results.scores["status"] != "ok"].drop_duplicates(["method", "column", "trial", "cause"])
     causes = failed.groupby(["method", "status"], sort=False)["cause"].agg(["size", "first"]).reset_index()
     rows = [entries(*row) for row in causes.itertuples(index=False)]
     note = "Every cause is in failures.csv. The next run tries errors and time-outs again."
-    return Table("Failures", note, [Block("", entries("method", "status", "trials", "first cause"), rows)], True)
+    return ReportTable("Failures", note, [Block("", entries("method", "status", "trials", "first cause"), rows)], True)

@@ -1,7 +1,6 @@
 """Where each method stands on the core suite."""
 
 import textwrap
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,7 @@ import pandas as pd
 from tabulate import tabulate
 
 from dre_bench.bench.reports.statistics import quiet
-from dre_bench.bench.standing.grid import Grid, Row
+from dre_bench.bench.standing.grid import Grid, RowTrials
 from dre_bench.bench.standing.scores import Score, Scorer, separate_groups
 from dre_bench.common.files import write_text
 from dre_bench.protocol import FLOOR, InputError
@@ -18,17 +17,14 @@ from dre_bench.protocol import FLOOR, InputError
 _ENOUGH_GROUPS = 4
 
 
-def leaderboard(
-    runs: str | Path | Sequence[str | Path] = (), *, out: str | Path | None = None, verbose: bool = False
-) -> pd.DataFrame:
-    """The shipped methods, and those of these runs of the core suite, best first. ``out`` is a page, in HTML.
-
-    A method that lacks any trial is last, with no score.
-    """
-    if out is not None and Path(out).suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"The output must end in .html: {out}")
-    grid = Grid([Path(runs)] if isinstance(runs, str | Path) else list(map(Path, runs)))
+def standing_of(grid: Grid, out: str | Path | None, verbose: bool) -> pd.DataFrame:
+    """Score and order the grid's rows, and write the page or print the table if asked."""
     kinds = [task.kind for task in grid.tasks]
+    if not (grid.rows[FLOOR].was_run.all() and grid.rows["truth"].was_run.all()):
+        raise InputError(
+            "Your libraries draw other rows than the shipped scores are of. Run the suite with --reference and "
+            "without --method, which computes the other methods on your rows."
+        )
     scorer = Scorer(grid.rows[FLOOR].values, grid.rows["truth"].values, kinds)
     rows = {label: row for label, row in grid.rows.items() if label != "truth"}
     scores = {label: scorer(row.values) for label, row in rows.items() if row.was_run.all()}
@@ -49,7 +45,7 @@ def leaderboard(
     return standing
 
 
-def _line(row: Row, score: Score | None, kinds: int) -> list[Any]:
+def _line(row: RowTrials, score: Score | None, kinds: int) -> list[Any]:
     with quiet():
         seconds = np.nanmean(np.nanmean(row.seconds, 1))
     failed, not_run = int((np.isnan(row.values) & row.was_run).sum()), int((~row.was_run).sum())

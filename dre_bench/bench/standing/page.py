@@ -1,6 +1,5 @@
 """The standing as one page, which holds its charting library and so opens offline."""
 
-import re
 from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from typing import Any
@@ -9,14 +8,12 @@ import numpy as np
 import pandas as pd
 from plotly.offline import get_plotlyjs
 
-from dre_bench.bench.reports.appendix import bibliography
+from dre_bench.bench.reports.appendix import citation
 from dre_bench.bench.reports.entries import number
 from dre_bench.bench.reports.statistics import quiet
 from dre_bench.bench.standing.grid import Grid
 from dre_bench.bench.standing.scores import Score
 from dre_bench.common.pages import templates
-
-_LETTERS = {r"{\.z}": "ż", r"{\'i}": "í"}  # those in first authors' names
 
 
 def standing_page(grid: Grid, scores: Mapping[str, Score], standing: pd.DataFrame, notes: Sequence[str]) -> str:
@@ -24,8 +21,7 @@ def standing_page(grid: Grid, scores: Mapping[str, Score], standing: pd.DataFram
     kinds = list(dict.fromkeys(task.kind for task in grid.tasks))
     with quiet():
         rows = [_row(label, grid, score, kinds) | standing.loc[label].to_dict() for label, score in scores.items()]
-    known = bibliography()
-    tasks = [{**task._asdict(), "papers": [_citation(known[key]) for key in task.cites]} for task in grid.tasks]
+    tasks = [{**task._asdict(), "papers": list(map(citation, task.cites))} for task in grid.tasks]
     points = [{key: row[key] for key in ("label", "is_own", "scores", "times", "designed")} for row in rows]
     page = templates.get_template("bench/standing/page.html.jinja")
     scripts = [get_plotlyjs(), files(__package__).joinpath("page.js").read_text("utf-8")]
@@ -54,12 +50,3 @@ def _row(label: str, grid: Grid, score: Score, kinds: list[str]) -> dict[str, An
         "designed": [*(kind in row.designed_on for kind in kinds), bool(row.designed_on)],
         "on_tasks": on_tasks,
     }
-
-
-def _citation(entry: str) -> str:
-    fields = dict(re.findall(r"^\s*(\w+) = \{(.*)\},?$", entry, re.MULTILINE))
-    author = fields["author"].partition(",")[0]
-    for code, letter in _LETTERS.items():
-        author = author.replace(code, letter)
-    others = " et al." if " and " in fields["author"] else ""
-    return f"{author}{others} ({fields['year']}), {re.sub('[{}]', '', fields['title'])}"

@@ -7,7 +7,7 @@ from typing import Annotated, ClassVar
 import numpy as np
 from annotated_types import Ge
 
-from dre_bench.common.sampling import shuffled_apart
+from dre_bench.common.sampling import shuffled_apart, trial_rng
 from dre_bench.datasets.shared.limits import require_room
 from dre_bench.datasets.shared.pair_maps import maps_named
 from dre_bench.protocol import Array, Draw, Sides
@@ -39,8 +39,7 @@ class Paired(ABC):
     def information(self) -> float: ...
 
     def draw(self, *, seed: int, trial: int) -> Draw:
-        """The rows depend on ``seed`` alone, so a loop over trials must change it. A run does."""
-        rng = np.random.default_rng(seed)
+        rng = trial_rng(seed, trial)
         train, test = (self._with_shuffled(rows, rng) for rows in (self.rows, self.test_rows))
         truth = Sides(*(self.log_ratio(*np.hsplit(side, 2)) for side in test))
         split = self._mapped(test.numerator[:1])[0].shape[1]  # a map may add a column to X

@@ -6,6 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from dre_bench.common.sampling import trial_rng
 from dre_bench.datasets.shared.distributions import Distribution, exact_kl
 from dre_bench.datasets.shared.limits import require_room
 from dre_bench.protocol import Array, Count, Draw, Sides
@@ -50,9 +51,8 @@ class Synthetic(ABC):
         return None
 
     def draw(self, *, seed: int, trial: int) -> Draw:
-        """The rows depend on ``seed`` alone, so a loop over trials must change it. A run does."""
         numerator, denominator = self.distributions()
-        rng = np.random.default_rng(seed)
+        rng = trial_rng(seed, trial)
         train, test = self.samples(numerator, denominator, rng)
         labels = self.labels(test, rng)
         truth = Sides(*(numerator.log_density(side) - denominator.log_density(side) for side in test))

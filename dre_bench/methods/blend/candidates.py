@@ -66,16 +66,6 @@ class _OnNormalScores(FewDirections):
         return NormalScores.of(samples)
 
 
-FITTED_LAWS = {
-    "few directions": Candidate(FewDirections(), most_columns=400),
-    "few directions on normal scores": Candidate(_OnNormalScores(), most_columns=400),
-    "mixture of 1": Candidate(AdaptedMixture(components=1)),
-    "mixture of 4": Candidate(AdaptedMixture(components=4)),
-    "mixture of 8": Candidate(AdaptedMixture(components=8), most_rows=_LARGE_ROWS - 1),
-    "mixture of 16": Candidate(AdaptedMixture(components=16)),
-    "mixture of 32": Candidate(AdaptedMixture(components=32), most_rows=_LARGE_ROWS - 1),
-}
-BOOSTING = Candidate(Boosting(), {"learning_rate": 0.25, "rounds": 120, "patience": 5}, refit=True)
 # On collinear columns the sparse fits fall short in these steps, and the dense one takes their place.
 _LIGHT_LOGISTIC = {"selection_rows": 4000, "sparse_steps": 15}
 _network = partial(GAN, epochs=100, patience=10, learning_rate=2e-3, averaging=0.95)
@@ -84,14 +74,20 @@ _MANY_ROWS = 3000
 
 # The slow ones come last.
 CANDIDATES = {
-    **FITTED_LAWS,
+    "few directions": Candidate(FewDirections(), most_columns=400),
+    "few directions on normal scores": Candidate(_OnNormalScores(), most_columns=400),
+    "mixture of 1": Candidate(AdaptedMixture(components=1)),
+    "mixture of 4": Candidate(AdaptedMixture(components=4)),
+    "mixture of 8": Candidate(AdaptedMixture(components=8), most_rows=_LARGE_ROWS - 1),
+    "mixture of 16": Candidate(AdaptedMixture(components=16)),
+    "mixture of 32": Candidate(AdaptedMixture(components=32), most_rows=_LARGE_ROWS - 1),
     "dense logistic": Candidate(Logistic(penalty="l2", folds=3), _LIGHT_LOGISTIC),
     "logistic": Candidate(Logistic(penalty="l1", folds=3), _LIGHT_LOGISTIC),
     "quadratic logistic": Candidate(
         Logistic(penalty="l1", degree=2, folds=3, relaxed=True), _LIGHT_LOGISTIC, most_cells=2_000_000
     ),
     "gaussian": Candidate(Gaussian(), most_columns=400),
-    "boosting": BOOSTING,
+    "boosting": Candidate(Boosting(), {"learning_rate": 0.25, "rounds": 120, "patience": 5}, refit=True),
     "gan": Candidate(_network(), most_rows=_MANY_ROWS - 1, most_cells=_LARGE_CELLS),
     "networks": Candidate(
         Ensemble(of=_network, members=3),

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
-from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
-_thread_pools = cache(ThreadpoolController)
+from dre_bench.common.threads import one_thread, thread_pools
 
 
 def product(left: Tensor, right: Tensor, out: Tensor) -> Callable[[], object]:
@@ -38,7 +38,7 @@ def _on_host(tensor: Tensor) -> bool:
 
 def _strip_height(rows: int) -> int:
     """With AVX-512, OpenBLAS multiplies a thin strip without repacking it, which is about 15% faster."""
-    architectures = {pool.get("architecture") for pool in _thread_pools().info()}
+    architectures = {pool.get("architecture") for pool in thread_pools().info()}
     if not architectures & {"SkylakeX", "Cooperlake", "SapphireRapids"}:
         return rows
     return next((height for height in (10, 8) if rows % height == 0), rows)
@@ -46,16 +46,28 @@ def _strip_height(rows: int) -> int:
 
 @contextmanager
 def fast_arithmetic() -> Iterator[None]:
-    """Adam's moments for dead units decay into denormals, and two thread pools would fight for the cores.
-
-    Convolutions on a GPU would use TF32, whose results would share their keys with float32's.
-    """
-    allowed_tf32 = torch.backends.cudnn.conv.fp32_precision == "tf32"  # type: ignore[attr-defined]
-    torch.backends.cudnn.allow_tf32 = False
+    """Train on one thread, in true float32, and with denormals flushed, since Adam's moments for dead units decay."""
     torch.set_flush_denormal(True)
     try:
-        with _thread_pools().limit(limits=1), np.errstate(all="ignore"), torch.enable_grad():
+        with one_thread(), _full_precision(), np.errstate(all="ignore"), torch.enable_grad():
             yield
     finally:
         torch.set_flush_denormal(False)
-        torch.backends.cudnn.allow_tf32 = allowed_tf32
+
+
+@contextmanager
+def _full_precision() -> Iterator[None]:
+    """Turn off TF32 and the like for each kind of operation, because their results would share float32's keys."""
+    backends: Any = torch.backends
+    operations = [backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn]
+    operations += [backends.mkldnn.matmul, backends.mkldnn.conv, backends.mkldnn.rnn]
+    reduced = [(x, x.fp32_precision) for x in operations if x.fp32_precision not in ("ieee", "none")]
+    for operation, _ in reduced:
+        operation.fp32_precision = "ieee"
+    try:
+        yield
+    finally:
+        for operation, precision in reduced:
+            operation.fp32_precision = "none"  # so that it follows the global setting again, if it did before
+            if operation.fp32_precision != precision:
+                operation.fp32_precision = precision

@@ -10,7 +10,7 @@ from torch import Tensor
 from dre_bench.protocol import Array
 
 
-class Weights:
+class FlatWeights:
     """Every layer of every trial as views of one flat tensor, so that Adam is a single operation."""
 
     def __init__(self, layers: Sequence[Tensor]) -> None:
@@ -18,17 +18,17 @@ class Weights:
         parts = torch.split(self.flat, [layer.numel() for layer in layers])
         self.layers = [part.view(layer.shape) for part, layer in zip(parts, layers, strict=True)]
 
-    def zeros(self, dtype: torch.dtype = torch.float32) -> "Weights":
-        return Weights([torch.zeros_like(layer, dtype=dtype) for layer in self.layers])
+    def zeros(self, dtype: torch.dtype = torch.float32) -> "FlatWeights":
+        return FlatWeights([torch.zeros_like(layer, dtype=dtype) for layer in self.layers])
 
-    def select(self, trials: Tensor) -> "Weights":
-        return Weights([layer[trials] for layer in self.layers])
+    def select(self, trials: Tensor) -> "FlatWeights":
+        return FlatWeights([layer[trials] for layer in self.layers])
 
 
 class Engine(Protocol):
     """One network for each trial. Inputs are (trials, rows, inputs), and outputs (trials, rows, outputs)."""
 
-    weights: Weights
+    weights: FlatWeights
     buffers: list[Tensor]  # what the networks hold but do not train, such as BatchNorm's statistics
 
     def forward(self, inputs: Tensor) -> Tensor:
@@ -40,7 +40,7 @@ class Engine(Protocol):
     def gradient(self, loss: Tensor) -> Tensor:
         """Of a scalar that came of this step's passes, laid out as ``weights.flat`` is."""
 
-    def evaluate(self, weights: Weights, inputs: Tensor) -> Tensor:
+    def evaluate(self, weights: FlatWeights, inputs: Tensor) -> Tensor:
         """Outside training, and with these weights."""
 
     def keep(self, trials: Tensor) -> None:

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from dre_bench.methods.neural.arithmetic import product
-from dre_bench.methods.neural.engine import Weights
+from dre_bench.methods.neural.engine import FlatWeights
 from dre_bench.protocol import Array
 
 
@@ -39,7 +39,7 @@ def predict(layers: Sequence[np.ndarray], x: Array) -> Array:
 
 class FusedEngine:
     def __init__(self, layers: Sequence[Tensor], *, rounded: bool) -> None:
-        self.weights = Weights(layers)
+        self.weights = FlatWeights(layers)
         self.buffers: list[Tensor] = []
         self._rounded = rounded  # in bfloat16 the products use a rounded copy, and Adam still works in float32
         self._bind()
@@ -72,7 +72,7 @@ class FusedEngine:
             total += further
         return self._gradients.flat
 
-    def evaluate(self, weights: Weights, inputs: Tensor) -> Tensor:
+    def evaluate(self, weights: FlatWeights, inputs: Tensor) -> Tensor:
         return evaluate(weights.layers, inputs)
 
     def keep(self, trials: Tensor) -> None:
@@ -92,7 +92,7 @@ class FusedEngine:
 class Passes:
     """The forward and backward pass for one number of rows, bound once to preallocated buffers."""
 
-    def __init__(self, weights: Weights, gradients: Weights, rows: int) -> None:
+    def __init__(self, weights: FlatWeights, gradients: FlatWeights, rows: int) -> None:
         layers = weights.layers
         trials, outputs, _ = layers[-1].shape
         activations = [layer.new_ones(trials, layer.shape[2], rows) for layer in layers]

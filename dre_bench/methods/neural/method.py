@@ -14,6 +14,7 @@ import numpy as np
 
 from dre_bench.methods.neural.settings import Step, Training
 from dre_bench.methods.shared.base import LogRatio, ScaledMethod
+from dre_bench.plugins.registry import BuiltIn
 from dre_bench.protocol import Array, SearchSpace, Sides
 
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ class TrainedMethod(Training, ScaledMethod):
         "learning_rate": [3e-4, 1e-3, 3e-3],
         "weight_decay": [0.0, 1e-3, 1e-2],
         "averaging": [0.0, 0.95],
-        "network": [None, None, None, "quadratic"],
+        "network": [None, None, None, BuiltIn("quadratic")],
         "standardize": [True, False],
     }
 

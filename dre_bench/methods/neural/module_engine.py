@@ -14,7 +14,7 @@ from torch.func import functional_call, vmap
 from torch.overrides import TorchFunctionMode
 
 from dre_bench.common.errors import is_out_of_memory
-from dre_bench.methods.neural.engine import Weights
+from dre_bench.methods.neural.engine import FlatWeights
 from dre_bench.methods.neural.modules import (
     PROBE_ROWS,
     Blueprint,
@@ -64,7 +64,7 @@ class ModuleEngine:
         by_trial = [tensors_of(module) for module in self._modules]
         self._names, trained = list(by_trial[0]), len(trained_names(self._modules[0]))
         stacked = [torch.stack([tensors[name].detach() for tensors in by_trial]) for name in self._names]
-        self.weights, self.buffers = Weights(stacked[:trained]), stacked[trained:]
+        self.weights, self.buffers = FlatWeights(stacked[:trained]), stacked[trained:]
         self._drops = False  # whether to look out for dropout, which slows every operation
         self.obstacle = self._find_obstacle()
         self._rngs = [np.random.default_rng(seed) for seed in seeds]
@@ -83,7 +83,7 @@ class ModuleEngine:
     def gradient(self, loss: Tensor) -> Tensor:
         return torch.cat([x.flatten() for x in torch.autograd.grad(loss, self._tracked, materialize_grads=True)])
 
-    def evaluate(self, weights: Weights, inputs: Tensor) -> Tensor:
+    def evaluate(self, weights: FlatWeights, inputs: Tensor) -> Tensor:
         return self._run([*weights.layers, *self.buffers], inputs, training=False)
 
     def keep(self, trials: Tensor) -> None:

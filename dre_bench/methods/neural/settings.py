@@ -77,7 +77,7 @@ class Training(ABC):
         if isinstance(self.network, str):  # a class's own default, which no parameter check has loaded
             if self.network not in registry.built_in_names("network"):
                 raise ValueError(f"network={self.network!r} is no built-in: import it, and give the function itself")
-            object.__setattr__(self, "network", registry.find("network", self.network))
+            object.__setattr__(self, "network", registry.find("network", registry.BuiltIn(self.network)))
         if self.hidden_activation not in (None, type(self).hidden_activation) and not self.has_built_in_network:
             raise ValueError("hidden_activation is for built-in networks")
 

@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.optim.adam import adam
 
 from dre_bench.methods.neural.arithmetic import take_rows
-from dre_bench.methods.neural.engine import Engine, Weights
+from dre_bench.methods.neural.engine import Engine, FlatWeights
 from dre_bench.methods.neural.settings import Step, Training
 
 
@@ -15,7 +15,7 @@ class Stack:
     def __init__(self, training: Training, table: Tensor, engine: Engine, split: int | None = None) -> None:
         self.training, self.table, self.engine, self.split = training, table, engine, split
         weights = engine.weights
-        self.average = Weights(weights.layers) if training.averaging else weights
+        self.average = FlatWeights(weights.layers) if training.averaging else weights
         self.moments = [weights.zeros(), weights.zeros()]
         self.step_count = table.new_zeros(())
         initial = {name: torch.as_tensor(value).to(table) for name, value in training.initial_state().items()}

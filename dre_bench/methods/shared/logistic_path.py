@@ -32,8 +32,8 @@ class Problem:
         numerator, denominator = self._sizes
         return np.vstack([np.zeros((self.rows.shape[1], len(numerator))), np.log(numerator / denominator)])
 
-    def information(self) -> Array:
-        """Each fit's, about the slope of a standardised column where the samples are alike."""
+    def fisher_information(self) -> Array:
+        """Return each fit's information about a standardised column's slope, if the samples do not differ."""
         numerator, denominator = self._sizes
         return 1 / (1 / numerator + 1 / denominator)
 

@@ -1,7 +1,5 @@
 """Leave out rows that hold totals or missing values, and tell the user."""
 
-from statistics import NormalDist
-
 import numpy as np
 import pandas as pd
 
@@ -41,8 +39,8 @@ def complete_rows(table: Table, kinds: dict[str, Kind], remarks: Remarks) -> Tab
             series += [(name, np.where(labels == "", np.float32("nan"), labels == label)) for label in common]
     if missing.any():
         remarks.note(f"Left out {missing.sum()} rows of {table.source} for missing values.")
-        z, name = max((_rank_z(values, missing), name) for name, values in series)
-        if z > NormalDist().inv_cdf(1 - 0.005 / len(series)):
+        p_value, name = min((_rank_p_value(values, missing), name) for name, values in series)
+        if p_value < 0.01 / len(series):
             remarks.warnings.append(
                 f"The {missing.sum():,} rows dropped from {table.source} differ from the rest in column {name!r}, so "
                 "what is left does not stand for the whole. Without --drop-missing they stay."
@@ -50,11 +48,9 @@ def complete_rows(table: Table, kinds: dict[str, Kind], remarks: Remarks) -> Tab
     return table.keep(~missing)
 
 
-def _rank_z(values: Array, chosen: np.ndarray) -> float:
-    """Return the absolute z-score of Wilcoxon's rank-sum test of the ``chosen`` rows against the others."""
-    known = np.isfinite(values)
-    ranks, chosen = pd.Series(values[known]).rank().to_numpy(), chosen[known]
-    if chosen.all() or not chosen.any() or ranks.std() == 0:
-        return 0.0
-    error = ranks.std(ddof=1) * np.sqrt(1 / chosen.sum() + 1 / (~chosen).sum())
-    return float(abs(ranks[chosen].mean() - ranks[~chosen].mean()) / error)
+def _rank_p_value(values: Array, chosen: np.ndarray) -> float:
+    """Return the p-value of the rank-sum test of the ``chosen`` rows against the others."""
+    from scipy.stats import mannwhitneyu
+
+    first, second = (values[np.isfinite(values) & rows] for rows in (chosen, ~chosen))
+    return float(mannwhitneyu(first, second, method="asymptotic").pvalue) if len(first) and len(second) else 1.0

@@ -14,7 +14,7 @@ from dre_bench.metrics.truth import LOG_ERROR, MSE
 from tests.helpers import stored_fits
 
 pytestmark = pytest.mark.usefixtures("folder", "no_figures")
-PARTS = dict(shipped.parts())
+PARTS = dict(shipped.all_shipped())
 
 
 def test_they_are_small():
@@ -64,7 +64,7 @@ def test_shipping_keeps_other_rows_and_drops_stale_keys_and_later_trials(monkeyp
         dre_bench.run("table5", methods=methods, where={"dim": 10}, trials=trials, jobs=1, out="a")
         keys = [cell["key"] for cell in read_description(Path("a"))["cells"]]
         shipped.ship("part", read_description(Path("a")), Store(Path("a")), dict.fromkeys(current or keys, ()))
-        return keys, {key: sorted(entries) for key, entries in dict(shipped.parts())["part"]["trials"].items()}
+        return keys, {key: sorted(entries) for key, entries in dict(shipped.all_shipped())["part"]["trials"].items()}
 
     (constant, gaussian), _ = ship(["constant", "gaussian"], 2)
     assert ship(["constant"], 1, [constant, gaussian])[1] == {constant: ["0"], gaussian: ["0"]}

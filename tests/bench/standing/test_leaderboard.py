@@ -6,12 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import dre_bench
 from dre_bench import InputError, use
-from dre_bench.bench.harness.shipped import read_part
+from dre_bench.bench.harness.shipped import read_shipped
 from dre_bench.bench.standing.grid import Grid
 from dre_bench.bench.standing.scores import Scorer, separate_groups
 from dre_bench.methods.entropy import Entropy
@@ -68,9 +67,9 @@ def test_the_interval_is_as_wide_as_the_score_varies_over_tasks():
 def small_core(monkeypatch):
     """Two quick tasks of different kinds, with their shipped scores."""
     tasks = [task for task in core.TASKS if task[2].label in ("shift", "peaked")]
-    part = read_part("core")
+    part = read_shipped("core")
     part["trials"] = {key: x for key, x in part["trials"].items() if part["cells"][key][1] in ("shift", "peaked")}
-    monkeypatch.setattr("dre_bench.bench.standing.grid.read_part", lambda name: part)
+    monkeypatch.setattr("dre_bench.bench.standing.grid.read_shipped", lambda name: part)
     monkeypatch.setattr(core, "TASKS", tasks)
     monkeypatch.setattr(core, "SUITE", replace(core.SUITE, datasets=[spec for _, _, spec in tasks]))
     return {"methods": ["gaussian", "constant"], "reference": True, "jobs": 1}

@@ -1,0 +1,50 @@
+"""One thread for each fit. OpenMP and BLAS would take every core and spin while they wait, which slows all else."""
+
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any
+
+from threadpoolctl import ThreadpoolController
+
+LARGE_CELLS = 4_000_000  # in both samples. Above it, matrix products gain from every core
+_lock = threading.Lock()
+_blas_limits: list[Any] = []  # BLAS has one setting for the whole process, so the last thread to leave restores it
+_blas_users = 0
+_local = threading.local()
+
+
+def thread_pools() -> Any:
+    """Return the loaded libraries that have thread pools."""
+    return _find_pools(len(sys.modules))
+
+
+@lru_cache(maxsize=1)
+def _find_pools(imported_modules: int) -> Any:
+    """The search takes milliseconds, and only an import can change what it finds."""
+    return ThreadpoolController()
+
+
+@contextmanager
+def one_thread(cells: int = 0) -> Iterator[None]:
+    """Hold the loaded libraries to one thread, unless the work is on more than ``LARGE_CELLS`` numbers."""
+    global _blas_users
+    pools, outer = thread_pools(), getattr(_local, "pools", None)
+    if pools is outer or (cells > LARGE_CELLS and outer is None):
+        yield
+        return
+    with _lock:
+        _blas_users += 1
+        _blas_limits.append(pools.select(user_api="blas").limit(limits=1))
+    _local.pools = pools
+    try:
+        with pools.select(user_api="openmp").limit(limits=1):  # this setting is each thread's own
+            yield
+    finally:
+        _local.pools = outer
+        with _lock:
+            _blas_users -= 1
+            while _blas_limits and not _blas_users:
+                _blas_limits.pop().restore_original_limits()

@@ -1,0 +1,6 @@
+"""Datasets that methods' defaults were settled on, at other seeds. A score on one is not independent evidence."""
+
+FAR_APART = ("peaked", "chasm", "correlated", "far_gaussians", "far_mixtures")
+TWO_SAMPLES = (*FAR_APART, "gaussian_shift", "hidden_shift", "mixture", "heavy_tails", "biased_table", "selected")
+POSTERIORS = ("simulator",)
+EVERY_KIND = (*TWO_SAMPLES, *POSTERIORS, "paired_normal", "paired_uniform", "paired_student", "bandit")
