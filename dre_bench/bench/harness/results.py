@@ -20,7 +20,7 @@ from dre_bench.protocol import FLOOR, RETRIED, Array
 SHIPPED = "shipped"  # the device of a trial that came with the package
 _log = logging.getLogger(__name__)
 _TRIAL_COLUMNS = ["method", "column", "trial", "metric", "value", "status", "cause"]
-_FIT_COLUMNS = ["method", "column", "trial", "status", "seconds", "stack", "device", "details"]
+_FIT_COLUMNS = ["method", "column", "trial", "status", "seconds", "predict_seconds", "stack", "device", "details"]
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,9 @@ def collect(run: Mapping[str, Any], store: Store) -> Results:
             if (fit := find(FIT)) is None:
                 continue
             place = cell["label"], cell["column"], trial
-            fits.append((*place, fit.status, fit.seconds, fit.stack, fit.device, json.dumps(fit.details)))
+            fits.append(
+                (*place, fit.status, fit.seconds, fit.predict_seconds, fit.stack, fit.device, json.dumps(fit.details))
+            )
             if find is computed:
                 files[store.file_of(key, trial)] = True
             for metric in run["metrics"]:
@@ -120,7 +122,7 @@ def collect(run: Mapping[str, Any], store: Store) -> Results:
         run,
         store,
         pd.DataFrame(scores, columns=_TRIAL_COLUMNS).astype({"value": float, "column": int, "trial": int}),
-        pd.DataFrame(fits, columns=_FIT_COLUMNS).astype({"seconds": float, "column": int}),
+        pd.DataFrame(fits, columns=_FIT_COLUMNS).astype({"seconds": float, "predict_seconds": float, "column": int}),
         list(distinct.values()),
     )
 

@@ -83,7 +83,9 @@ def ship(name: str, run: Mapping[str, Any], store: Store, cells: Mapping[str, Se
         if (fit := store.find(key, trial)) and store.settled(key, trial):
             scores = {metric["key"]: store.find(key, trial, metric["key"]) for metric in run["metrics"]}
             shipped["trials"].setdefault(key, {})[str(trial)] = {
-                "fit": {"status": fit.status, "cause": fit.cause, "details": fit.details, "seconds": fit.seconds},
+                "fit": {
+                    name: getattr(fit, name) for name in ("status", "cause", "details", "seconds", "predict_seconds")
+                },
                 "scores": {metric: score.value for metric, score in scores.items() if score and score.status == "ok"},
             }
             if trial == 0 and (rows := store.signature(key, 0)) is not None:

@@ -20,7 +20,7 @@ from dre_bench.bench.harness.migration import completed, is_early
 from dre_bench.common.files import atomic, write_text
 from dre_bench.protocol import RETRIED, Array, InputError, Sides, Status
 
-FORMAT = 1
+FORMAT = 2  # format 1 lacks only `predict_seconds` and `0/points`
 FIT = "fit"  # the stage of a fit's record; a score's stage is its metric's key
 _REQUIRED = {
     "": "suite title trials seed across summary command",
@@ -42,6 +42,7 @@ class Record:
     cause: str = ""
     value: float | None = None
     seconds: float | None = None  # a stack's time, divided among its trials
+    predict_seconds: float | None = None  # on the test rows of both samples
     stack: int = 1
     device: str = ""
     details: Mapping[str, Any] = field(default_factory=dict)
@@ -51,7 +52,7 @@ Arrays = dict[str, Array]  # named "TRIAL/numerator", "TRIAL/denominator", "TRIA
 
 
 def few_rows(sides: Any) -> Array:
-    """(2, 200): values from all along each side, enough for a figure."""
+    """Return 200 entries from all along each side, which are enough for a figure."""
     return np.array([side[np.linspace(0, len(side) - 1, 200).astype(int)] for side in sides])
 
 

@@ -6,7 +6,8 @@ import json
 import pickle
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -73,8 +74,7 @@ def fit(parcel: Parcel, trials: Mapping[int, Seeds], device: str) -> Done:
     method, dataset = build_method(), build_dataset()
     device_name = import_module("torch").cuda.get_device_name() if device != "cpu" else device
     done = Done([], {})
-    # CPU time leaves out waiting for a busy core, but would miss a GPU, or a program that a plug-in starts.
-    clocks = [time.perf_counter, *[time.process_time] * (device == "cpu" and Traits.of(method).built_in)]
+    start_timer = partial(_start_timer, on_cpu_alone=device == "cpu" and Traits.of(method).built_in)
 
     def fit_together(stack: Sequence[int]) -> None:
         drawn = [checked_draw(dataset, trials[trial][0], trial) for trial in stack]
@@ -84,16 +84,21 @@ def fit(parcel: Parcel, trials: Mapping[int, Seeds], device: str) -> Done:
             done.arrays[f"{trial}/rows"] = own.signature
             if trial == 0 and getattr(own.draw, "true_log_ratio", None) and not isinstance(own.draw, RelativeDraw):
                 done.arrays["0/truth"] = few_rows(own.draw.true_log_ratio)
+                if own.test.numerator.shape[1] <= 2:
+                    done.arrays["0/points"] = few_rows(own.test)
         if isinstance(method, Truth) and (truth := getattr(drawn[0].draw, "true_log_ratio", None)):
             done.arrays.update({f"{stack[0]}/{side}": values for side, values in truth._asdict().items()})
             done.records.append(Record(stack[0], FIT, "ok", device=device_name))
             return
-        seeds, start = [trials[trial][1] for trial in stack], [clock() for clock in clocks]
+        seeds, elapsed = [trials[trial][1] for trial in stack], start_timer()
         models = fit_each(build_method, [own.train for own in drawn], seeds, device, [own.sampling for own in drawn])
-        seconds = min(clock() - then for clock, then in zip(clocks, start, strict=True)) / len(stack)
+        seconds = elapsed() / len(stack)
         for trial, own, fitted in zip(stack, drawn, models, strict=True):
             record = Record(trial, FIT, "ok", seconds=seconds, stack=len(stack), device=device_name)
-            _predict(fitted, own.test, record, done)
+            elapsed = start_timer()
+            log_ratios = log_ratios_of(fitted, own.test)
+            record.predict_seconds = elapsed()
+            _keep(fitted, log_ratios, record, done)
 
     stacks = Traits.of(method).stacks
     for stack in [list(trials)] if stacks else [[trial] for trial in trials]:
@@ -137,8 +142,14 @@ def guarded(task: Any, *arguments: Any) -> Any:
         return Failure("error", describe(error), is_out_of_memory(error), is_device_error(error))
 
 
-def _predict(model: Fitted, test: Sides, record: Record, done: Done) -> None:
-    arrays: dict[str, Array] = log_ratios_of(model, test)._asdict()
+def _start_timer(on_cpu_alone: bool) -> Callable[[], float]:
+    """CPU time leaves out waiting for a busy core, but would miss a GPU, or a program that a plug-in starts."""
+    starts = {clock: clock() for clock in [time.perf_counter, *[time.process_time] * on_cpu_alone]}
+    return lambda: min(clock() - start for clock, start in starts.items())
+
+
+def _keep(model: Fitted, log_ratios: Sides, record: Record, done: Done) -> None:
+    arrays: dict[str, Array] = log_ratios._asdict()
     if bad := sum(int((~(side < np.inf)).sum()) for side in arrays.values()):
         record.status, record.cause = "diverged", f"The log ratio is NaN or +inf on {bad} test rows."
     arrays |= {
