@@ -35,8 +35,8 @@ class DensityRatio(BaseEstimator):  # type: ignore[misc]
 
     Parameters
     ----------
-    method : str, result of ``use``, or object, default="auto"
-        The estimator. In ``set_params`` or a grid search, ``method__NAME`` sets one of its parameters.
+    method : str, result of ``use``, or object, optional
+        The estimator; the built-in ``auto`` by default. In ``set_params`` or a grid search, ``method__NAME`` sets one of its parameters.
     categorical : str or sequence of str, optional
         Columns whose numbers are codes for categories.
     numerator_label : object, optional
@@ -63,7 +63,7 @@ class DensityRatio(BaseEstimator):  # type: ignore[misc]
 
     def __init__(
         self,
-        method: Any = BuiltIn("auto"),
+        method: Any = None,
         *,
         categorical: Names = (),
         numerator_label: Any = None,
@@ -76,7 +76,7 @@ class DensityRatio(BaseEstimator):  # type: ignore[misc]
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters and return the estimator. ``method__NAME`` works even if ``method`` is only a name."""
-        method = params.get("method", self.method)
+        method = _or_default(params.get("method", self.method))
         inner = {key: value for key, value in params.items() if key.startswith("method__")}
         if inner and not hasattr(method, "set_params"):
             spec = as_spec(method)
@@ -111,7 +111,7 @@ class DensityRatio(BaseEstimator):  # type: ignore[misc]
         sides = [is_numerator & (weights > 0), ~is_numerator & (weights > 0)]
         if not all(side.any() for side in sides):
             raise InputError("y has only one class among the rows whose weight is not zero, and a ratio takes two.")
-        method = fitting.method_for(self.method, weighted=sample_weight is not None)
+        method = fitting.method_for(_or_default(self.method), weighted=sample_weight is not None)
         seed = int(np.random.default_rng().integers(2**31)) if self.random_state is None else self.random_state
         seed = fitting.checked_seed(seed)
 
@@ -246,3 +246,7 @@ def _without_copies(samples: Sides, weights: Sides) -> tuple[Sides, Sides]:
     # In NumPy 2.0.0 the inverse has the shape (rows, 1).
     totals = (np.bincount(copies.ravel(), side) for (_, copies), side in zip(distinct, weights, strict=True))
     return rows, Sides(*(side.astype(np.float64) for side in totals))
+
+
+def _or_default(method: Any) -> Any:
+    return BuiltIn("auto") if method is None else method

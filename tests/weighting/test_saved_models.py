@@ -48,8 +48,8 @@ def test_a_saved_model_weights_new_rows_as_the_fitted_one_does():
 
 
 def test_a_drop_in_loads_in_another_process_without_its_file(pair, cli):
-    plug_in = write_method("truth")
-    dre_bench.weights(*pair, method="truth", save="model")
+    plug_in = write_method("exact")
+    dre_bench.weights(*pair, method="exact", save="model")
     plug_in.unlink()
     np.save("new.npy", pair.denominator)
     cli("apply", "model", "--denominator", "new.npy", "--out", "w.csv")

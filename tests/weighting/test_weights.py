@@ -47,10 +47,10 @@ def test_no_row_is_scored_by_a_model_that_trained_on_it(files):
 
 
 def test_dropped_rows_keep_their_place(pair):
-    write_method("truth")
+    write_method("exact")
     pair.denominator[4, 1] = np.nan
     expected = np.exp(pair.denominator[:, 0] - 0.5 + 0 * pair.denominator[:, 1])
-    dre_bench.weights(*pair, method="truth", drop_missing=True, out="w.parquet")
+    dre_bench.weights(*pair, method="exact", drop_missing=True, out="w.parquet")
     np.testing.assert_allclose(pd.read_parquet("w.parquet")["weight"], expected)
 
 
@@ -68,12 +68,12 @@ def test_an_input_is_never_overwritten_and_a_failure_writes_nothing(files):
 
 def test_compare_ranks_by_held_out_loss_and_shows_failures():
     samples = np.random.default_rng(0).normal([[[1]], [[0]]], size=(2, 200, 1))
-    write_method("truth")
+    write_method("exact")
     write_method("backward", ratio="np.exp(-x[:, 0])")
     write_method("raises", fit="1 / 0")
-    comparison = dre_bench.compare(*samples, methods=["raises", "backward", "truth"], jobs=1, out="out")
+    comparison = dre_bench.compare(*samples, methods=["raises", "backward", "exact"], jobs=1, out="out")
     ranking = pd.read_csv("out/ranking.csv")
-    assert ranking["method"].tolist() == ["truth", "constant", "backward", "raises"]
+    assert ranking["method"].tolist() == ["exact", "constant", "backward", "raises"]
     assert ranking["beats_constant"].tolist() == [True, False, False, False]
     assert ranking["logistic_loss"][1] == pytest.approx(np.log(2))
     ratios = np.exp(samples[1, :, 0])
