@@ -4,6 +4,7 @@ from .bench.paper_table import table as table
 from .bench.run import load_suite as load_suite, report as report, run as run
 from .core_standing import leaderboard as leaderboard
 from .methods.neural.method import NeuralMethod as NeuralMethod
+from .methods.neural.path import PathMethod as PathMethod
 from .methods.neural.settings import Step as Step
 from .metrics.divergence import alpha_divergence as alpha_divergence
 from .plugins.components import make_dataset as make_dataset, make_method as make_method, tuned as tuned

@@ -12,7 +12,7 @@ from dre_bench.protocol import InputError
 
 
 def scaffold(template: str, name: str) -> Path:
-    kind: registry.Kind = cast(registry.Kind, "method" if template == "loss" else template)
+    kind: registry.Kind = cast(registry.Kind, "method" if template in ("loss", "path") else template)
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,60}", name):
         raise InputError(f"{name!r} will not do as a name. Use a letter, then letters, digits and _.")
     path = Path(f"{kind}s", f"{name}.py")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from dre_bench.methods.neural.method import Network, TrainedMethod
+from dre_bench.methods.neural.method import Network, OnePassMethod
 from dre_bench.methods.neural.settings import Share, Widths
 from dre_bench.methods.shared.designed import POSTERIORS
 from dre_bench.protocol import Array, Count, Positive, SearchSpace
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Contrastive(TrainedMethod):
+class Contrastive(OnePassMethod):
     """NRE-C: which of several candidates, if any, is the true partner? For paired data (Miller et al. 2022)."""
 
     candidates: Count = 5  # the paper's K
@@ -31,7 +31,7 @@ class Contrastive(TrainedMethod):
     designed_on = POSTERIORS
     cites = ("miller2022contrastive",)
     search_space: ClassVar[SearchSpace] = {
-        **TrainedMethod.search_space,
+        **OnePassMethod.search_space,
         "candidates": [2, 5, 10],
         "gamma": [0.3, 1.0, 10.0],
     }

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from dre_bench.methods.neural.method import Network, TrainedMethod
+from dre_bench.methods.neural.method import Network, OnePassMethod
 from dre_bench.methods.neural.settings import Activation, Share, Widths
 from dre_bench.methods.shared.designed import TWO_SAMPLES
 from dre_bench.protocol import Array, Count, Positive, SearchSpace
@@ -18,7 +18,7 @@ _NUDGE = 1e-3  # of a difference quotient; a network may work in float32
 
 
 @dataclass(frozen=True, kw_only=True)
-class FlowMatching(TrainedMethod):
+class FlowMatching(OnePassMethod):
     """Flows from noise to each sample, with the log ratio integrated along the numerator's (Antipov et al. 2026).
 
     On xₜ = (1 - t) z + t x, one network that is told t and the sample learns the velocity v, from x - z, and the

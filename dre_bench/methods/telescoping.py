@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 
 from dre_bench.common.holdout import logistic_losses
+from dre_bench.common.sampling import Sampling
 from dre_bench.methods.density.waymarks import QuadraticHeads, power_for, shares_of, shortened, waymarks
-from dre_bench.methods.neural.method import Network, TrainedMethod
+from dre_bench.methods.neural.method import Network, OnePassMethod
 from dre_bench.methods.neural.settings import Share
 from dre_bench.methods.shared.base import LogRatio
 from dre_bench.methods.shared.designed import TWO_SAMPLES
@@ -26,7 +27,7 @@ _MOST_COLUMNS_FOR_QUADRATICS = 100  # their cost grows with the square of the co
 
 
 @dataclass(frozen=True, kw_only=True)
-class Telescoping(TrainedMethod):
+class Telescoping(OnePassMethod):
     """TRE: a sum of logistic heads between waymarks, on one network (Rhodes, Xu and Gutmann 2020)."""
 
     bridges: Count = 8
@@ -43,7 +44,7 @@ class Telescoping(TrainedMethod):
     designed_on = TWO_SAMPLES
     cites = ("rhodes2020telescoping",)
     search_space: ClassVar[SearchSpace] = {
-        **TrainedMethod.search_space,
+        **OnePassMethod.search_space,
         "network": [None, BuiltIn("quadratic")],
         "learning_rate": [1e-3, 3e-3, 1e-2],
         "averaging": [0.9, 0.98],
@@ -81,16 +82,16 @@ class Telescoping(TrainedMethod):
         return log_ratio
 
     def _fit_stack(
-        self, samples: list[Sides], rngs: list[np.random.Generator], device: str, split: int | None
+        self, samples: list[Sides], rngs: list[np.random.Generator], device: str, sampling: Sampling
     ) -> list[LogRatio]:
         if self.power:
-            return super()._fit_stack(samples, rngs, device, split)
+            return super()._fit_stack(samples, rngs, device, sampling)
         powers = [power_for(pair, self.bridges) for pair in samples]
         models: dict[int, LogRatio] = {}
         for power in set(powers):  # a stack has one spacing
             trials = [trial for trial, own in enumerate(powers) if own == power]
             spaced = replace(self, power=power)
-            stack = spaced._fit_stack([samples[n] for n in trials], [rngs[n] for n in trials], device, split)
+            stack = spaced._fit_stack([samples[n] for n in trials], [rngs[n] for n in trials], device, sampling)
             models.update(zip(trials, stack, strict=True))
         return [models[trial] for trial in range(len(samples))]
 

@@ -1,39 +1,34 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from math import pi
 from typing import TYPE_CHECKING, ClassVar
 
-import numpy as np
-
-from dre_bench.methods.neural.method import Network, TrainedMethod
-from dre_bench.methods.neural.settings import Activation, Share, Widths
+from dre_bench.methods.neural.path import PathBatch, PathMethod
 from dre_bench.methods.shared.designed import TWO_SAMPLES
-from dre_bench.protocol import Array, Count, Positive, SearchSpace, later
+from dre_bench.protocol import Count, Positive, SearchSpace, later
 
 if TYPE_CHECKING:
     from torch import Tensor
 
+    from dre_bench.methods.neural.timed_network import TimedNetwork
+
 
 @dataclass(frozen=True, kw_only=True)
-class TimeScore(TrainedMethod):
+class TimeScore(PathMethod):
     """Conditional time score matching on a bridge from denominator to numerator (Yu et al. 2025).
 
-    Time is an angle, t = (1 - cos a) / 2, and the network gives the score per unit of a, which is the
-    time score times sqrt(t (1 - t)). That puts draws and quadrature nodes near the ends, where the
-    score changes fastest.
+    The numerator's share grows as (1 - cos πt) / 2. That puts draws and quadrature nodes near the ends, where the score
+    changes fastest.
     """
 
     variance: Positive = 2.0  # of the bridge's noise; 2 keeps standardised columns at variance 1 all along
-    nodes: Count = 32  # of the integral over time
-    hidden: Widths = (128, 128, 128)  # the authors' are 256 wide, for an endless stream of rows
-    hidden_activation: Activation | None = later(None, default="silu")  # their ELU stalls on `correlated`
-    learning_rate: Positive = 2e-3
+    epoch_size: Count | None = later(None)
+    batch_size: Count = 128
     epochs: Count = 500
     patience: Count = 60
-    averaging: Share = 0.99
 
-    least_held_out: ClassVar[int] = 1600
-
+    per_column = True
     designed_on = TWO_SAMPLES
     cites = ("yu2025density",)
     search_space: ClassVar[SearchSpace] = {
@@ -44,32 +39,14 @@ class TimeScore(TrainedMethod):
         "normalize": ["none", "train"],
     }
 
-    def network_ends(self, columns: int) -> tuple[int, int]:
-        return columns + 2, columns
+    def path(self, t: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        share = (1 - (pi * t).cos()) / 2
+        return 1 - share, share, self.variance**0.5 * (pi * t).sin() / 2
 
-    def noise(self, rows: int, columns: int, rng: np.random.Generator) -> np.ndarray:
-        clock = _clock(rng.uniform(0, np.pi, rows))
-        return np.hstack([rng.standard_normal((rows, columns), np.float32), clock], dtype=np.float32)
-
-    def network_input(self, batch: Tensor, noise: Tensor) -> Tensor:
-        import torch
-
-        epsilon, cosine, sine = noise[..., :-2], noise[..., -2:-1], noise[..., -1:]
-        point = batch[:, 1].lerp(batch[:, 0], (1 - cosine) / 2) + self.variance**0.5 * sine / 2 * epsilon
-        return torch.cat([point, cosine, sine], -1)
-
-    def objective(self, output: Tensor, batch: Tensor, noise: Tensor) -> Tensor:
-        epsilon, cosine, sine = noise[..., :-2], noise[..., -2:-1], noise[..., -1:]
-        # Both sides are multiplied by sin a, which keeps the target finite at the ends.
-        target = cosine * (epsilon**2 - 1) + sine * epsilon * (batch[:, 0] - batch[:, 1]) / self.variance**0.5
-        errors: Tensor = (sine * output - target).square() / (1 + cosine.square())
-        return errors.mean((1, 2))
-
-    def read_log_ratio(self, network: Network, x: Array) -> Array:
-        clocks = _clock((np.arange(self.nodes) + 0.5) * np.pi / self.nodes)
-        scores = [network(np.hstack([x, np.tile(clock, (len(x), 1))])).sum(1) for clock in clocks]
-        return np.asarray(np.pi * np.mean(scores, 0))
-
-
-def _clock(angle: Array) -> Array:
-    return np.column_stack([np.cos(angle), np.sin(angle)])
+    def loss(self, network: TimedNetwork, batch: PathBatch) -> Tensor:
+        t, z = batch.time, batch.noise
+        cosine, sine = (pi * t).cos(), (pi * t).sin()
+        # The score given the pair of rows. Both sides are multiplied by sin(πt) / π, which keeps it finite at the ends.
+        target = cosine * (z**2 - 1) + sine * z * (batch.numerator - batch.denominator) / self.variance**0.5
+        errors: Tensor = sine / pi * network(self.point(batch, t), t) - target
+        return errors.square() / (1 + cosine.square())

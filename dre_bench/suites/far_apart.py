@@ -5,12 +5,13 @@ from functools import partial
 from dre_bench.metrics import information, truth
 from dre_bench.protocol import Suite, use
 
+PATH_METHODS = ["time_score", "dre_infinity", "diffusion_bridge", "secant"]
 _task = partial(use, rows=10_000, test_rows=5000)
 
 SUITE = Suite(
     name="far-apart",
     title="Samples that barely overlap",
-    methods=["mdre", "telescoping", "time_score", "gan", "gaussian", "mixture_ratio", "constant"],
+    methods=["mdre", "telescoping", *PATH_METHODS, "gan", "gaussian", "mixture_ratio", "constant"],
     datasets=[
         _task("peaked", label="peaked 1e-3"),
         _task("peaked", label="peaked 1e-6", sigma=1e-6),

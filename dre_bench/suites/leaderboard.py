@@ -1,13 +1,16 @@
-"""Every built-in method that needs neither an extra nor paired data, at its defaults, on tasks with exact truth."""
+"""The built-in methods at their defaults, on tasks with exact truth."""
 
 from dre_bench.metrics import truth
 from dre_bench.plugins.registry import built_in_names
 from dre_bench.protocol import Suite, use
 
+# These need an extra, need paired data, or are among the slow path methods, for which time_score stands.
+_LEFT_OUT = ("flow_ratio", "contrastive", "dre_infinity", "diffusion_bridge", "secant")
+
 SUITE = Suite(
     name="leaderboard",
     title="Every method on tasks with exact truth",
-    methods=[name for name in built_in_names("method") if name not in ("flow_ratio", "contrastive")],
+    methods=[name for name in built_in_names("method") if name not in _LEFT_OUT],
     datasets=[
         use("gaussian_shift", label="null", shift=0),
         use("gaussian_shift", label="shift"),

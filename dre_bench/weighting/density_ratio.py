@@ -36,7 +36,8 @@ class DensityRatio(BaseEstimator):  # type: ignore[misc]
     Parameters
     ----------
     method : str, result of ``use``, or object, optional
-        The estimator; the built-in ``auto`` by default. In ``set_params`` or a grid search, ``method__NAME`` sets one of its parameters.
+        The estimator; the built-in ``auto`` by default. In ``set_params`` or a grid search, ``method__NAME``
+        sets one of its parameters.
     categorical : str or sequence of str, optional
         Columns whose numbers are codes for categories.
     numerator_label : object, optional
@@ -62,12 +63,7 @@ class DensityRatio(BaseEstimator):  # type: ignore[misc]
     _sizes: tuple[float, float] | None = None
 
     def __init__(
-        self,
-        method: Any = None,
-        *,
-        categorical: Names = (),
-        numerator_label: Any = None,
-        random_state: int | None = 0,
+        self, method: Any = None, *, categorical: Names = (), numerator_label: Any = None, random_state: int | None = 0
     ) -> None:
         self.method = method
         self.categorical = categorical

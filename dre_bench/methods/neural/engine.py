@@ -32,19 +32,19 @@ class Engine(Protocol):
     buffers: list[Tensor]  # what the networks hold but do not train, such as BatchNorm's statistics
 
     def forward(self, inputs: Tensor) -> Tensor:
-        """The step's main pass, in training mode."""
+        """Make one of a step's passes, in training mode."""
 
     def forward_again(self, inputs: Tensor) -> Tensor:
-        """A further pass for a loss, which autograd can differentiate twice."""
+        """Make a pass that autograd can differentiate twice, and by its inputs."""
 
-    def gradient(self, loss: Tensor) -> Tensor:
-        """Of a scalar that came of this step's passes, laid out as ``weights.flat`` is."""
+    def gradient(self, loss: Tensor) -> FlatWeights:
+        """Differentiate a scalar that came of this step's passes, which ends the step."""
 
     def evaluate(self, weights: FlatWeights, inputs: Tensor) -> Tensor:
-        """Outside training, and with these weights."""
+        """Make a pass outside training, with these weights."""
 
     def keep(self, trials: Tensor) -> None:
         """Drop all trials but those at these positions."""
 
     def export(self, trial: int, tensors: list[np.ndarray]) -> Callable[[Array], Array]:
-        """A network for the CPU from a trial's weights and then its buffers. ``trial`` is its first position."""
+        """Make a network for the CPU of a trial's weights and then its buffers. ``trial`` is its first position."""

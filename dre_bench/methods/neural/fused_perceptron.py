@@ -1,4 +1,4 @@
-"""A stack of ReLU perceptrons, one per trial, with the backward pass written out.
+"""A stack of perceptrons, one per trial, with the backward pass written out.
 
 Weights are (trials, outputs, inputs + 1) and activations (trials, units + 1, rows). The last row of
 every activation is 1, so a layer's bias and its gradient ride along in the matrix products.
@@ -10,119 +10,131 @@ from itertools import pairwise
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from dre_bench.methods.neural.activations import Operation, bind
 from dre_bench.methods.neural.arithmetic import product
 from dre_bench.methods.neural.engine import FlatWeights
 from dre_bench.protocol import Array
 
 
 def initial_layers(sizes: Sequence[int], rng: np.random.Generator) -> list[np.ndarray]:
-    """One trial's weights, with the distribution that ``torch.nn.Linear`` gives them."""
+    """Draw one trial's weights, from the distribution that ``torch.nn.Linear`` gives them."""
     return [
         (rng.uniform(-1, 1, (outputs, inputs + 1)) / inputs**0.5).astype(np.float32)
         for inputs, outputs in pairwise(sizes)
     ]
 
 
-def evaluate(layers: Sequence[Tensor], x: Tensor) -> Tensor:
+def layers_of(module: nn.Module) -> list[np.ndarray]:
+    """Return the weights of a perceptron that was made as a torch module."""
+    linear = [part for part in module.modules() if isinstance(part, nn.Linear)]
+    return [torch.column_stack([part.weight, part.bias]).detach().numpy() for part in linear]
+
+
+def evaluate(layers: Sequence[Tensor], x: Tensor, activation: str) -> Tensor:
     """Map (trials, rows, inputs) to (trials, rows, outputs)."""
+    activate = torch.relu_ if activation == "relu" else getattr(nn.functional, activation)
     for depth, layer in enumerate(layers):
-        x = torch.baddbmm(layer[:, None, :, -1], x.relu_() if depth else x, layer[:, :, :-1].mT)
+        x = torch.baddbmm(layer[:, None, :, -1], activate(x) if depth else x, layer[:, :, :-1].mT)
     return x
 
 
-def predict(layers: Sequence[np.ndarray], x: Array) -> Array:
+def predict(layers: Sequence[np.ndarray], x: Array, activation: str = "relu") -> Array:
     """Map one trial's (rows, inputs) to (rows, outputs), in float64 so that no row depends on its neighbours."""
-    return evaluate([torch.from_numpy(layer).double()[None] for layer in layers], torch.from_numpy(x)[None])[0].numpy()
+    stacked = [torch.from_numpy(layer).double()[None] for layer in layers]
+    parts = torch.split(torch.from_numpy(x)[None], 512, 1)  # to stay in the cache
+    return torch.cat([evaluate(stacked, part, activation) for part in parts], 1)[0].numpy()
 
 
 class FusedEngine:
-    def __init__(self, layers: Sequence[Tensor], *, rounded: bool) -> None:
-        self.weights = FlatWeights(layers)
+    def __init__(self, layers: Sequence[Tensor], activation: str = "relu", *, rounded: bool) -> None:
+        self.weights, self.activation = FlatWeights(layers), activation
         self.buffers: list[Tensor] = []
         self._rounded = rounded  # in bfloat16 the products use a rounded copy, and Adam still works in float32
+        self._made: list[tuple[Passes, Tensor]] = []  # this step's passes, each with its output
+        self._tracked: list[Tensor] = []
         self._bind()
 
     def forward(self, inputs: Tensor) -> Tensor:
-        if (width := inputs.shape[1]) not in self._by_width:
-            self._by_width[width] = Passes(self._working, self._working_gradients, width)
-        self._passes = self._by_width[width]
-        self._passes.inputs.copy_(inputs)
+        if inputs.requires_grad:
+            return self.forward_again(inputs)
+        if (place := (len(self._made), inputs.shape[1])) not in self._passes:
+            self._passes[place] = Passes(self._working, self.activation, inputs.shape[1])
+        passes = self._passes[place]
+        passes.inputs.copy_(inputs)
         if self._rounded:
             self._working.flat.copy_(self.weights.flat)
-        self._passes.forward()
-        self._output = self._passes.outputs.mT.float().detach().requires_grad_()
-        self._tracked: list[Tensor] = []
-        return self._output
+        passes.forward()
+        output = passes.outputs.mT.float().detach().requires_grad_(torch.is_grad_enabled())
+        self._made.append((passes, output))
+        return output
 
     def forward_again(self, inputs: Tensor) -> Tensor:
         self._tracked = self._tracked or [layer.detach().requires_grad_() for layer in self.weights.layers]
-        return evaluate(self._tracked, inputs)
+        return evaluate(self._tracked, inputs, self.activation)
 
-    def gradient(self, loss: Tensor) -> Tensor:
-        by_output, *by_layer = torch.autograd.grad(
-            loss, [self._output, *self._tracked], materialize_grads=bool(self._tracked)
-        )
-        self._passes.output_gradient.copy_(by_output.mT)
-        self._passes.backward()
+    def gradient(self, loss: Tensor) -> FlatWeights:
+        made, tracked = [(passes, output) for passes, output in self._made if output.requires_grad], self._tracked
+        self._made, self._tracked = [], []
+        sources = [*(output for _, output in made), *tracked]
+        found = torch.autograd.grad(loss, sources, materialize_grads=len(sources) > 1)
+        parts = [passes.backward(by_output) for (passes, _), by_output in zip(made, found, strict=False)]
+        total, *others = [*parts, FlatWeights(found[len(made) :])] if tracked else parts
         if self._rounded:
-            self._gradients.flat.copy_(self._working_gradients.flat)
-        for total, further in zip(self._gradients.layers, by_layer, strict=False):
-            total += further
-        return self._gradients.flat
+            total = FlatWeights([layer.float() for layer in total.layers])
+        for other in others:
+            total.flat.add_(other.flat)
+        return total
 
     def evaluate(self, weights: FlatWeights, inputs: Tensor) -> Tensor:
-        return evaluate(weights.layers, inputs)
+        return evaluate(weights.layers, inputs, self.activation)
 
     def keep(self, trials: Tensor) -> None:
         self.weights = self.weights.select(trials)
         self._bind()
 
     def export(self, trial: int, tensors: list[np.ndarray]) -> Callable[[Array], Array]:
-        return partial(predict, tensors)
+        return partial(predict, tensors, activation=self.activation)
 
     def _bind(self) -> None:
-        self._by_width: dict[int, Passes] = {}
-        self._gradients = self.weights.zeros()
+        self._passes: dict[tuple[int, int], Passes] = {}  # by place in the step, and number of rows
         self._working = self.weights.zeros(torch.bfloat16) if self._rounded else self.weights
-        self._working_gradients = self.weights.zeros(torch.bfloat16) if self._rounded else self._gradients
 
 
 class Passes:
     """The forward and backward pass for one number of rows, bound once to preallocated buffers."""
 
-    def __init__(self, weights: FlatWeights, gradients: FlatWeights, rows: int) -> None:
+    def __init__(self, weights: FlatWeights, activation: str, rows: int) -> None:
         layers = weights.layers
         trials, outputs, _ = layers[-1].shape
         activations = [layer.new_ones(trials, layer.shape[2], rows) for layer in layers]
         self.inputs = activations[0][:, :-1].mT
         self.outputs = layers[-1].new_empty(trials, outputs, rows)
-        self.output_gradient = torch.empty_like(self.outputs)
+        self._output_gradient, self._gradients = torch.empty_like(self.outputs), weights.zeros(weights.flat.dtype)
+        scratch = self.outputs.new_empty(trials * max(layer.shape[2] for layer in layers) * rows)
 
-        self._forward: list[Callable[[], object]] = []
-        for layer, (below, above) in zip(layers, pairwise(activations), strict=False):
-            self._forward += [product(layer, below, above[:, :-1]), above.relu_]
-        self._forward.append(product(layers[-1], activations[-1], self.outputs))
-
-        self._backward: list[Callable[[], object]] = []
-        delta = self.output_gradient
-        scratch = delta.new_empty(trials * max(layer.shape[2] for layer in layers) * rows)
+        # Both lists are built from the output down, so the forward one grows at its start.
+        self._forward: list[Operation] = [product(layers[-1], activations[-1], self.outputs)]
+        self._backward: list[Operation] = []
+        delta = self._output_gradient
         for depth in reversed(range(len(layers))):
-            self._backward.append(product(delta, activations[depth].mT, gradients.layers[depth]))
+            self._backward.append(product(delta, activations[depth].mT, self._gradients.layers[depth]))
             if depth:
                 units = activations[depth][:, :-1]
-                unmasked = scratch[: units.numel()].view(units.shape)
-                self._backward.append(product(layers[depth][:, :, :-1].mT, delta, unmasked))
-                # The activations are spent, so their gradient overwrites them: less to keep in the cache.
-                mask = torch.ops.aten.threshold_backward.grad_input
-                self._backward.append(partial(mask, unmasked, units, 0, grad_input=units))
+                by_units = scratch[: units.numel()].view(units.shape)
+                bound = bind(activation, units, by_units)
+                self._forward[:0] = [product(layers[depth - 1], activations[depth - 1], bound.before), *bound.forward]
+                self._backward += [product(layers[depth][:, :, :-1].mT, delta, by_units), *bound.backward]
                 delta = units
 
     def forward(self) -> None:
         for operation in self._forward:
             operation()
 
-    def backward(self) -> None:
+    def backward(self, by_output: Tensor) -> FlatWeights:
+        """Return the gradient by the weights, given that by the outputs, (trials, rows, outputs)."""
+        self._output_gradient.copy_(by_output.mT)
         for operation in self._backward:
             operation()
+        return self._gradients

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
 
+from dre_bench.common.sampling import SIMPLE, Groups, Sampling
 from dre_bench.methods.neural.settings import Step, Training
 from dre_bench.methods.shared.base import LogRatio, ScaledMethod
 from dre_bench.plugins.registry import BuiltIn
@@ -66,7 +67,7 @@ class TrainedMethod(Training, ScaledMethod):
         """Get log ratios (rows,) out of the trained network."""
 
     def stack_size(self, device: str) -> int:
-        """A GPU takes all it can. A CPU trades the cost per operation against leaving its cache."""
+        """Return how many trials train together: on a GPU very many, and on a CPU as many as its cache holds."""
         if not self.is_fused:
             from dre_bench.methods.neural.module_engine import stack_width
 
@@ -77,17 +78,23 @@ class TrainedMethod(Training, ScaledMethod):
         return int(np.clip(4e6 // activation_bytes, 1, 20))
 
     def fit_scaled(self, samples: Sides, rng: np.random.Generator) -> LogRatio:
-        return self._fit_stack([samples], [rng], "cpu", None)[0]
+        return self._fit_stack([samples], [rng], "cpu", SIMPLE)[0]
 
-    def fit(self, numerator: Array, denominator: Array, *, seed: int, split: int | None = None) -> LogRatio:
-        if split is None:
-            return super().fit(numerator, denominator, seed=seed)
-        return TrainedMethod.fit_many(self, [Sides(numerator, denominator)], [seed], "cpu", split)[0]
+    def fit(
+        self, numerator: Array, denominator: Array, *, seed: int, split: int | None = None, groups: Groups | None = None
+    ) -> LogRatio:
+        """Fit one trial. The rows of one of the ``groups`` are all held out for early stopping, or none is."""
+        return self._fit_all([Sides(numerator, denominator)], [seed], "cpu", Sampling(None, groups, split))[0]
 
     def fit_many(
         self, samples: Sequence[Sides], seeds: Sequence[int], device: str, split: int | None = None
     ) -> list[LogRatio]:
-        """With a ``split``, the numerator's rows are paired afresh in every epoch, and stand for the denominator."""
+        """Fit trials in stacks. With a ``split``, fresh pairings of the numerator's rows stand for the denominator."""
+        return self._fit_all(samples, seeds, device, Sampling(split=split))
+
+    def _fit_all(
+        self, samples: Sequence[Sides], seeds: Sequence[int], device: str, sampling: Sampling
+    ) -> list[LogRatio]:
         by_shape = defaultdict(list)
         for trial, pair in enumerate(samples):
             by_shape[pair.numerator.shape, pair.denominator.shape].append(trial)
@@ -96,18 +103,18 @@ class TrainedMethod(Training, ScaledMethod):
             scalers = [self.scaler(samples[trial]) for trial in trials]
             scaled = [scaler.both(samples[trial]) for trial, scaler in zip(trials, scalers, strict=True)]
             rngs = [np.random.default_rng(seeds[trial]) for trial in trials]
-            stack = self._fit_stack(scaled, rngs, device, split)
+            stack = self._fit_stack(scaled, rngs, device, sampling)
             for trial, scaler, model in zip(trials, scalers, stack, strict=True):
                 fitted[trial] = replace(model, scaler=scaler)
         return [fitted[trial] for trial in range(len(samples))]
 
     def _fit_stack(
-        self, samples: list[Sides], rngs: list[np.random.Generator], device: str, split: int | None
+        self, samples: list[Sides], rngs: list[np.random.Generator], device: str, sampling: Sampling
     ) -> list[LogRatio]:
         from dre_bench.methods.neural.random_choices import RandomChoices
         from dre_bench.methods.neural.trainer import train
 
-        choices = [RandomChoices(self, pair, rng, split) for pair, rng in zip(samples, rngs, strict=True)]
+        choices = [RandomChoices(self, pair, rng, sampling) for pair, rng in zip(samples, rngs, strict=True)]
         models = []
         for pair, chosen, network in zip(samples, choices, train(self, samples, choices, device), strict=True):
             model = self._model(network, pair, chosen)
@@ -138,8 +145,76 @@ def _one_per_trial(loss: Tensor, output: Tensor) -> Tensor:
 
 
 @dataclass(frozen=True, kw_only=True)
-class NeuralMethod(TrainedMethod):
-    """A loss on a network with one output, which is read as the log ratio."""
+class OnePassMethod(TrainedMethod):
+    """A method whose loss needs one pass of the network over each batch."""
+
+    def network_input(self, batch: Tensor, noise: Tensor) -> Tensor:
+        """Map a batch to (trials, any number of rows, inputs)."""
+        return batch.flatten(1, 2)
+
+    @abstractmethod
+    def objective(self, output: Tensor, batch: Tensor, noise: Tensor) -> Tensor:
+        """Map the network's output, (trials, rows, outputs), to one loss per trial."""
+
+    def training_objective(self, output: Tensor, batch: Tensor, noise: Tensor, step: Step) -> Tensor:
+        """Return what a step descends. Held-out rows are scored by ``objective``."""
+        return self.objective(output, batch, noise)
+
+    def watched(self, output: Tensor) -> dict[str, Tensor]:
+        """Return what the history records beside the loss, one value per trial."""
+        return {}
+
+    def held_out_loss(self, network: Callable[[Tensor], Tensor], batch: Tensor, noise: Tensor) -> Tensor:
+        return self.objective(network(self.network_input(batch, noise)), batch, noise)
+
+    def step_record(
+        self, network: Callable[[Tensor], Tensor], batch: Tensor, noise: Tensor, step: Step
+    ) -> dict[str, Tensor]:
+        output = network(self.network_input(batch, noise))
+        loss = self.training_objective(output, batch, noise, step)
+        return {"loss": loss, **(self.watched(output.detach()) if self.history else {})}
+
+
+@dataclass(frozen=True, kw_only=True)
+class NeuralMethod(OnePassMethod):
+    """The base class of a method that is a loss on a network, whose one output is read as the log ratio.
+
+    Subclass it as a frozen dataclass, and write ``loss``. The trainer adds scaling, batches, early stopping, stacks
+    and the GPU. Your own fields become parameters, beside these.
+
+    Parameters
+    ----------
+    hidden : tuple of int, default=(100, 100)
+        The widths of the hidden layers.
+    hidden_activation : {"relu", "leaky_relu", "elu", "gelu", "silu", "tanh", "softplus"}, optional
+        The activation of a built-in network. The perceptron's own is ReLU.
+    network : str or callable, optional
+        A network's name, or a function of (inputs, outputs) that returns a torch module. The default is a perceptron.
+    learning_rate, weight_decay : float, default=0.001 and 0
+        Adam's settings.
+    schedule : {"constant", "cosine"}, default="constant"
+        Cosine decays the learning rate to 0 over ``epochs``, a little at every step.
+    max_gradient_norm : float, optional
+        Each trial's gradient is clipped to this length.
+    batch_size : int, default=128
+        The rows that a step takes from each sample.
+    epochs : int, default=300
+        The most passes over the rows.
+    holdout : float, default=0.2
+        The share of rows kept back for early stopping. With 0, every epoch runs and the last weights are kept.
+    patience : int, default=15
+        Training stops after this many epochs without a lower held-out loss, and keeps the best epoch's weights.
+    averaging : float, default=0
+        The decay per step of a running average of the weights. Above 0, that average is what is judged and kept.
+    normalize : {"none", "train", "holdout"}, default="none"
+        Rescale the ratio so that its mean is 1 on these rows of the denominator.
+    standardize : bool, default=True
+        Whether the network sees centred and scaled columns.
+    precision : {"float32", "bfloat16"}, default="float32"
+        The precision of the matrix products in training.
+    history : bool, default=False
+        Whether to record the loss and the mean ratio at every step.
+    """
 
     @abstractmethod
     def loss(self, numerator: Tensor, denominator: Tensor) -> Tensor:

@@ -65,23 +65,24 @@ class ModuleEngine:
         self._names, trained = list(by_trial[0]), len(trained_names(self._modules[0]))
         stacked = [torch.stack([tensors[name].detach() for tensors in by_trial]) for name in self._names]
         self.weights, self.buffers = FlatWeights(stacked[:trained]), stacked[trained:]
+        self._tracked: list[Tensor] = []
         self._drops = False  # whether to look out for dropout, which slows every operation
         self.obstacle = self._find_obstacle()
         self._rngs = [np.random.default_rng(seed) for seed in seeds]
 
     def forward(self, inputs: Tensor) -> Tensor:
-        self._tracked = [layer.detach().requires_grad_() for layer in self.weights.layers]
-        return self.forward_again(inputs)
-
-    def forward_again(self, inputs: Tensor) -> Tensor:
+        self._tracked = self._tracked or [layer.detach().requires_grad_() for layer in self.weights.layers]
         with ExitStack() as modes:
             if self._rounded:
                 modes.enter_context(torch.autocast(inputs.device.type, torch.bfloat16))
                 modes.enter_context(_WideResults())
             return self._run([*self._tracked, *self.buffers], inputs, training=True).float()
 
-    def gradient(self, loss: Tensor) -> Tensor:
-        return torch.cat([x.flatten() for x in torch.autograd.grad(loss, self._tracked, materialize_grads=True)])
+    forward_again = forward
+
+    def gradient(self, loss: Tensor) -> FlatWeights:
+        tracked, self._tracked = self._tracked, []
+        return FlatWeights(torch.autograd.grad(loss, tracked, materialize_grads=True))
 
     def evaluate(self, weights: FlatWeights, inputs: Tensor) -> Tensor:
         return self._run([*weights.layers, *self.buffers], inputs, training=False)
@@ -131,7 +132,7 @@ class ModuleEngine:
         return output
 
     def _find_obstacle(self) -> str | None:
-        """Why the modules cannot run as one, if they cannot."""
+        """Return the reason why the modules cannot run as one, or None if they can."""
         trials, flat = len(self._modules), self.weights.flat
         with seeded(0):
             inputs = torch.randn(trials, PROBE_ROWS, self._blueprint.inputs).to(flat.device)
@@ -159,7 +160,7 @@ class ModuleEngine:
 
 
 def stack_width(training: Training, device: str) -> int:
-    """A guess from a trial run on 16 columns, since the data's are not known yet. A wrong one costs only speed."""
+    """Guess a good width for a stack from a run on 16 columns. The data's are not known yet, and only speed suffers."""
     with suppress(InputError, MemoryError, RuntimeError), torch.enable_grad():
         blueprint = Blueprint.of(training, 16)
         if (fitting := 2_000_000 // max(1, blueprint.count_weights())) < 2 and device == "cpu":

@@ -15,20 +15,19 @@ import torch
 from torch import Tensor, nn
 
 from dre_bench.common.errors import is_out_of_memory
+from dre_bench.methods.neural.activations import MODULES
 from dre_bench.methods.neural.settings import Training
 from dre_bench.methods.shared.base import chunks
 from dre_bench.networks.perceptron import perceptron
 from dre_bench.protocol import Array, InputError
 
-_ACTIVATIONS = {"relu": nn.ReLU, "leaky_relu": nn.LeakyReLU, "elu": nn.ELU, "gelu": nn.GELU, "silu": nn.SiLU}
-_ACTIVATIONS |= {"tanh": nn.Tanh, "softplus": nn.Softplus}
 BYTES_PER_WEIGHT = 32  # float32, with its gradient, Adam's moments, and the first, averaged and best copies
 PROBE_ROWS = 5
 
 
 @contextmanager
 def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
-    """Modules draw from the global generators, so those are seeded for a while and then put back."""
+    """Seed the global generators, which modules draw from, and restore them afterwards."""
     gpus = [device] if device is not None and device.type == "cuda" else []
     numpy_state, python_state = np.random.get_state(), random.getstate()  # noqa: NPY002
     try:
@@ -45,7 +44,7 @@ def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
 
 
 def moved(module: nn.Module, device: str) -> nn.Module:
-    """``to`` alone leaves behind the tensors that are plain attributes."""
+    """Move a module to a device, with the tensors that are plain attributes, which ``to`` leaves behind."""
 
     def move(value: Any) -> Any:
         if type(value) in (list, tuple):
@@ -65,7 +64,7 @@ def trained_names(module: nn.Module) -> list[str]:
 
 
 def tensors_of(module: nn.Module) -> dict[str, Tensor]:
-    """The trained tensors, and then the others."""
+    """Return a module's tensors by name, the trained ones first."""
     everything: dict[str, Tensor] = dict([*module.named_parameters(), *module.named_buffers()])
     return {name: everything[name] for name in [*trained_names(module), *everything]}
 
@@ -80,7 +79,7 @@ class Blueprint:
     def of(cls, training: Training, columns: int) -> "Blueprint":
         factory: Any = training.network or perceptron
         if training.has_built_in_network:
-            offered = {"hidden": training.hidden, "activation": _ACTIVATIONS.get(training.hidden_activation or "")}
+            offered = {"hidden": training.hidden, "activation": MODULES.get(training.hidden_activation or "")}
             accepted = inspect.signature(factory).parameters
             factory = partial(factory, **{name: x for name, x in offered.items() if name in accepted and x})
         return cls(factory, *training.network_ends(columns))
@@ -90,7 +89,7 @@ class Blueprint:
         return getattr(getattr(self.factory, "func", self.factory), "__name__", "given")
 
     def count_weights(self) -> int:
-        """Without allocating them. 0 if the module cannot be made that way."""
+        """Count the weights without allocating them. Return 0 if the module cannot be made that way."""
         with suppress(Exception), seeded(0), torch.device("meta"):
             return sum(parameter.numel() for parameter in self.factory(self.inputs, self.outputs).parameters())
         return 0
@@ -104,7 +103,7 @@ class Blueprint:
             )
 
     def build(self, seed: int) -> nn.Module:
-        """A module in evaluation mode that has been seen to work."""
+        """Make the module, in evaluation mode, and check that it maps rows to outputs."""
         try:
             with seeded(seed):
                 module = self.factory(self.inputs, self.outputs)
@@ -130,7 +129,7 @@ class Blueprint:
 
 @dataclass(frozen=True)
 class TrainedModule:
-    """Pickles as its recipe and its numbers, since a module's own classes need not pickle."""
+    """A trained module that pickles as its recipe and its numbers, since its own classes need not pickle."""
 
     blueprint: Blueprint
     seed: int
@@ -147,7 +146,7 @@ class TrainedModule:
 
     @cached_property
     def _module(self) -> tuple[nn.Module, torch.dtype]:
-        """In float64, so that no row depends on its neighbours, unless the module insists on float32."""
+        """Rebuild the module in float64, so that no row depends on its neighbours, or in float32 if it insists."""
         module = self.blueprint.build(self.seed)
         with torch.no_grad(), seeded(self.seed):
             for tensor, values in zip(tensors_of(module).values(), self.tensors, strict=True):

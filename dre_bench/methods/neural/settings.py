@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
+from math import cos, pi
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 import numpy as np
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 MOST_WEIGHTS = 10**9
 Activation = Literal["relu", "leaky_relu", "elu", "gelu", "silu", "tanh", "softplus"]
+Schedule = Literal["constant", "cosine"]
 Share = Annotated[float, Interval(ge=0, lt=1)]
 Widths = Annotated[tuple[Count, ...], MinLen(1)]
 
@@ -31,17 +33,35 @@ def is_neither_0_nor_1(alpha: float) -> bool:
 Alpha = Annotated[float, Predicate(is_neither_0_nor_1)]
 
 
+def rate_factor(schedule: Schedule, progress: float) -> float:
+    """Return the share of the learning rate that is left when ``progress``, from 0 to 1, of the steps are taken."""
+    return (1 + cos(pi * progress)) / 2 if schedule == "cosine" else 1.0
+
+
 @dataclass(frozen=True)
 class Step:
-    """What a training loss sees besides the outputs. Every tensor has the trials on its first axis."""
+    """What ``NeuralMethod.training_loss`` sees besides the outputs. Every tensor has the trials on its first axis.
+
+    Attributes
+    ----------
+    numerator, denominator : Tensor of shape (trials, batch, columns)
+        The batch's rows, scaled as the network sees them.
+    network : callable
+        Runs the network again, from (trials, rows, inputs) to (trials, rows, outputs). Autograd can differentiate the
+        result twice, as a gradient penalty needs.
+    state : dict of str to Tensor
+        What ``initial_state`` gave, as the last step left it. Assign to an entry to change it.
+    progress : float
+        The share of all ``epochs`` that is done, from 0 to 1.
+    """
 
     _batch: Tensor
-    network: Callable[[Tensor], Tensor]  # (trials, rows, inputs) to (trials, rows, outputs), with gradients
-    state: dict[str, Tensor]  # assign to an entry to change it
+    network: Callable[[Tensor], Tensor]
+    state: dict[str, Tensor]
+    progress: float
 
     @property
     def numerator(self) -> Tensor:
-        """(trials, batch, columns), scaled as the network sees them."""
         return self._batch[:, 0]
 
     @property
@@ -68,6 +88,8 @@ class Training(ABC):
     history: bool = False
     network: NetworkChoice = later(None)  # None is a perceptron
     hidden_activation: Activation | None = later(None)  # of a built-in network; None is its own
+    schedule: Schedule = later("constant")  # cosine decays the learning rate to 0 over `epochs`
+    max_gradient_norm: Positive | None = later(None)  # each trial's gradient is clipped to this length
 
     least_held_out: ClassVar[int] = 0  # an objective that draws noise or pairs rows repeats its rows up to this
 
@@ -87,15 +109,19 @@ class Training(ABC):
 
     @property
     def is_fused(self) -> bool:
-        """A ReLU perceptron has an engine of its own."""
-        return self.network is None and self.hidden_activation in (None, "relu")
+        """Whether the network is the default perceptron, which has a faster engine of its own."""
+        return self.network is None
+
+    def epoch_length(self) -> int | None:
+        """Return the pairs of rows in an epoch, or None for one pass over the samples."""
+        return None
 
     def network_ends(self, columns: int) -> tuple[int, int]:
-        """The numbers of inputs and outputs."""
+        """Return the numbers of inputs and outputs."""
         return columns, 1
 
     def noise(self, rows: int, columns: int, rng: np.random.Generator) -> np.ndarray:
-        """Random numbers for each pair of rows, drawn anew every epoch."""
+        """Draw the random numbers that each pair of rows needs. They are drawn anew every epoch."""
         return np.empty((rows, 0), np.float32)
 
     def pairings(self, order: np.ndarray, other: np.ndarray) -> tuple[list[np.ndarray], list[np.ndarray]]:
@@ -105,22 +131,16 @@ class Training(ABC):
         """
         return [order, other], [order, np.roll(other, 1)]
 
-    def network_input(self, batch: Tensor, noise: Tensor) -> Tensor:
-        """Map a batch to (trials, any number of rows, inputs)."""
-        return batch.flatten(1, 2)
+    def initial_state(self) -> Mapping[str, Any]:
+        """Return the numbers or tensors that one trial carries from step to step, as ``step.state``."""
+        return {}
 
     @abstractmethod
-    def objective(self, output: Tensor, batch: Tensor, noise: Tensor) -> Tensor:
-        """Map the network's output, (trials, rows, outputs), to one loss per trial."""
+    def held_out_loss(self, network: Callable[[Tensor], Tensor], batch: Tensor, noise: Tensor) -> Tensor:
+        """Return each trial's loss. ``network`` maps (trials, rows, inputs) to (trials, rows, outputs)."""
 
-    def initial_state(self) -> Mapping[str, Any]:
-        """Numbers or tensors that one trial carries from step to step."""
-        return {}
-
-    def training_objective(self, output: Tensor, batch: Tensor, noise: Tensor, step: Step) -> Tensor:
-        """What a step descends. Held-out rows are scored by ``objective``."""
-        return self.objective(output, batch, noise)
-
-    def watched(self, output: Tensor) -> dict[str, Tensor]:
-        """What the history records beside the loss, one value per trial."""
-        return {}
+    @abstractmethod
+    def step_record(
+        self, network: Callable[[Tensor], Tensor], batch: Tensor, noise: Tensor, step: Step
+    ) -> dict[str, Tensor]:
+        """Return the ``loss`` that a step descends, and any other series of the history. Each has a value per trial."""

@@ -6,7 +6,7 @@ from torch.optim.adam import adam
 
 from dre_bench.methods.neural.arithmetic import take_rows
 from dre_bench.methods.neural.engine import Engine, FlatWeights
-from dre_bench.methods.neural.settings import Step, Training
+from dre_bench.methods.neural.settings import Step, Training, rate_factor
 
 
 class Stack:
@@ -23,7 +23,7 @@ class Stack:
 
     @property
     def kept(self) -> list[Tensor]:
-        """All that makes the networks as they would be kept now."""
+        """Return all that makes the networks as they would be kept now."""
         return [*self.average.layers, *self.engine.buffers]
 
     def keep(self, trials: Tensor) -> None:
@@ -33,18 +33,21 @@ class Stack:
         self.moments = [moment.select(trials) for moment in self.moments]
         self.state = {name: value[trials] for name, value in self.state.items()}
 
-    def step(self, rows: Tensor, noise: Tensor) -> dict[str, Tensor]:
+    def step(self, rows: Tensor, noise: Tensor, progress: float = 0.0) -> dict[str, Tensor]:
         """Take one step on table rows (trials, 2, batch), and return what the history records of it."""
         training, batch = self.training, self.gather(rows)
-        output = self.engine.forward(training.network_input(batch, noise))
-        step = Step(batch, self.engine.forward_again, self.state)
-        loss = training.training_objective(output, batch, noise, step)
-        self._update(self.engine.gradient(loss.sum()))  # a sum gives each trial the gradient that it would get alone
+        step = Step(batch, self.engine.forward_again, self.state, progress)
+        record = training.step_record(self.engine.forward, batch, noise, step)
+        loss = record["loss"]
+        gradient = self.engine.gradient(loss.sum())  # a sum gives each trial the gradient that it would get alone
+        if training.max_gradient_norm:
+            _clip(gradient, training.max_gradient_norm)
+        self._update(gradient.flat, training.learning_rate * rate_factor(training.schedule, progress))
         for name, value in self.state.items():
             if getattr(value, "shape", ())[:1] != loss.shape:
                 raise ValueError(f"The state {name!r} must stay a tensor with the trials on its first axis.")
             self.state[name] = value.detach().clone()  # it may be a view of what the next step overwrites
-        return {"loss": loss.detach(), **training.watched(output.detach())} if training.history else {}
+        return {**record, "loss": loss.detach()} if training.history else {}
 
     def gather(self, rows: Tensor) -> Tensor:
         batch = take_rows(self.table, rows)
@@ -53,7 +56,7 @@ class Stack:
         first, second = batch.chunk(2, 1)
         return torch.cat([first[..., : self.split], second[..., self.split :]], -1)
 
-    def _update(self, gradient: Tensor) -> None:
+    def _update(self, gradient: Tensor, learning_rate: float) -> None:
         weights = self.engine.weights.flat
         # The functional form spares the seconds that constructing a first torch optimiser takes.
         adam(
@@ -67,7 +70,7 @@ class Stack:
             amsgrad=False,
             beta1=0.9,
             beta2=0.999,
-            lr=self.training.learning_rate,
+            lr=learning_rate,
             weight_decay=self.training.weight_decay,
             eps=1e-8,
             maximize=False,
@@ -76,3 +79,12 @@ class Stack:
             # A plain mean at first, so that the initial weights do not linger in the average.
             share = self.step_count.reciprocal().clamp_(min=1 - self.training.averaging)
             self.average.flat.lerp_(weights, share)
+
+
+def _clip(gradient: FlatWeights, most: float) -> None:
+    """Shorten each trial's gradient by itself, as ``torch.nn.utils.clip_grad_norm_`` would."""
+    by_trial = [layer.view(len(layer), -1) for layer in gradient.layers]
+    norms = torch.stack([torch.linalg.vector_norm(layer, dim=1) for layer in by_trial], 1)
+    factor = (most / (torch.linalg.vector_norm(norms, dim=1, keepdim=True) + 1e-6)).clamp_(max=1)
+    for layer in by_trial:
+        layer.mul_(factor)

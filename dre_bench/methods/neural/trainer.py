@@ -59,7 +59,8 @@ class _Loop:
         rounded = self.training.precision == "bfloat16"
         if self.training.is_fused:
             layers = zip(*(trial.layers for trial in self.choices), strict=True)
-            return FusedEngine([self._send(np.stack(layer)) for layer in layers], rounded=rounded)
+            activation = self.training.hidden_activation or "relu"
+            return FusedEngine([self._send(np.stack(layer)) for layer in layers], activation, rounded=rounded)
         blueprint = Blueprint.of(self.training, self.choices[0].columns)
         return ModuleEngine(blueprint, [trial.module_seed for trial in self.choices], self.device, rounded=rounded)
 
@@ -70,7 +71,7 @@ class _Loop:
             held_rows, held_noise = self._draw(RandomChoices.validation)
         rows, noise = self._draw(RandomChoices.epoch)
         for epoch in range(1, training.epochs + 1):
-            records = self._epoch(rows, noise)
+            records = self._epoch(epoch, rows, noise)
             # Drawn before anything is read back, so that the host works while a GPU does.
             rows, noise = self._draw(RandomChoices.epoch)
             self._record(records, ~stopping.stopped[self.active])
@@ -96,10 +97,10 @@ class _Loop:
             for trial, parts in enumerate(self.history)
         ]
 
-    def _epoch(self, rows: Tensor, noise: Tensor) -> list[dict[str, Tensor]]:
-        size = self.training.batch_size
-        batches = zip(torch.split(rows, size, 2), torch.split(noise, size, 1), strict=True)
-        return [self.stack.step(*batch) for batch in batches]
+    def _epoch(self, epoch: int, rows: Tensor, noise: Tensor) -> list[dict[str, Tensor]]:
+        size, epochs = self.training.batch_size, self.training.epochs
+        batches = list(zip(torch.split(rows, size, 2), torch.split(noise, size, 1), strict=True))
+        return [self.stack.step(*batch, (epoch - 1 + n / len(batches)) / epochs) for n, batch in enumerate(batches)]
 
     def _record(self, records: list[dict[str, Tensor]], going: np.ndarray) -> None:
         if self.training.history:
@@ -108,11 +109,11 @@ class _Loop:
                 self.history[self.active[position]].append({name: x[position] for name, x in series.items()})
 
     def _loss(self, rows: Tensor, noise: Tensor) -> np.ndarray:
-        batch = self.stack.gather(rows)
-        inputs = self.training.network_input(batch, noise)
-        parts = torch.split(inputs, 4096 if inputs.is_cuda else 256, 1)  # to stay in the cache
-        output = torch.cat([self.stack.engine.evaluate(self.stack.average, part) for part in parts], 1)
-        return self.training.objective(output, batch, noise).detach().cpu().numpy()
+        def network(inputs: Tensor) -> Tensor:
+            parts = torch.split(inputs, 4096 if inputs.is_cuda else 256, 1)  # to stay in the cache
+            return torch.cat([self.stack.engine.evaluate(self.stack.average, part) for part in parts], 1)
+
+        return self.training.held_out_loss(network, self.stack.gather(rows), noise).detach().cpu().numpy()
 
     def _draw(self, plan: Callable[[RandomChoices], tuple[np.ndarray, np.ndarray]]) -> tuple[Tensor, Tensor]:
         rows, noise = map(np.stack, zip(*(plan(self.choices[trial]) for trial in self.active.tolist()), strict=True))
