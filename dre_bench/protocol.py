@@ -25,6 +25,7 @@ FAILED = STATUSES[1:]
 RETRIED = ("error", "timeout")  # the others are results, which a later run keeps
 FLOOR = "constant"  # the method that the others must beat
 TRUTH = "truth"  # the row that holds the exact ratio
+TASK_ERROR = "task_error"  # the metric that each `Task` computes in its own way
 ValueT = TypeVar("ValueT")
 
 
@@ -80,6 +81,7 @@ class Traits:
     in_sample: bool = False  # its ratios are meant for the rows that it was fitted to
     cross_fits: bool = False  # it has ``cross_fit(folds, rng)``, which is cheaper than a fit for each fold
     built_in: bool = False  # all its code is ours, so it may be given tamed columns
+    composite: bool = False  # it chooses among other methods, or averages them
     host_bound: bool = False  # most of its work stays on the CPU, whatever the device
     requires: tuple[str, ...] = ()  # modules
     cites: tuple[str, ...] = ()
@@ -104,6 +106,7 @@ class Traits:
             declines=callable(getattr(method, "declines", None)),
             in_sample=bool(getattr(method, "in_sample", False)),
             built_in=type(method).__module__.startswith("dre_bench."),
+            composite=getattr(method, "composite", False) is True,
             requires=tuple(getattr(method, "requires", ())),
             cites=cites_of(method),
             search_space=space if isinstance(space, Mapping) else {},
@@ -179,6 +182,15 @@ class Spec:
     budget: int | None = None  # how many settings a method tries
 
 
+@dataclass(frozen=True, kw_only=True)
+class Task(Spec):
+    """A dataset that declares how it is scored, for a suite with a standing."""
+
+    kind: str  # scores are averaged within a kind first
+    error: Metric  # computes the suite's metric ``task_error`` on this dataset
+    about: str  # one sentence
+
+
 def use(target: Any, /, *, label: str | None = None, **params: Any) -> Spec:
     """Name a method or dataset for a suite: ``use("ulsif", centers=50)``."""
     if isinstance(target, Spec):
@@ -230,3 +242,4 @@ class Suite:
     published: Mapping[str, Mapping[Any, tuple[float, float, int]]] = field(default_factory=dict)
     sweep: Mapping[str, Sequence[Any]] = field(default_factory=dict)  # a grid over the methods that have the parameter
     tune: int | None = None  # settings that each method tries
+    edition: int | None = None  # of a suite with a standing. It changes with the tasks or their errors

@@ -68,7 +68,8 @@ def _require_comparable(sources: Sequence[Path], runs: Sequence[Run]) -> None:
 
 def _claims(run: Run) -> Iterator[tuple[object, str, Any]]:
     """All that must agree between runs: where it applies, its name for the user, and its value."""
-    for what, value in {"suite": run["suite"], "seed": run["seed"], "tuning budget": run["tune"] or 1}.items():
+    facts = {"suite": run["suite"], "edition": run["edition"] or 1, "seed": run["seed"]}
+    for what, value in (facts | {"tuning budget": run["tune"] or 1}).items():
         yield what, what, value
     for metric in run["metrics"]:
         yield ("metric", metric["name"]), f"the code of the metric {metric['name']}", (metric["key"], metric["better"])

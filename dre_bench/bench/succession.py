@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from dre_bench.bench.harness.roster import enrol
 from dre_bench.bench.harness.store import read_description, write_description
 from dre_bench.common.files import remove_figure
 from dre_bench.protocol import InputError
@@ -15,6 +16,8 @@ _log = logging.getLogger(__name__)
 
 def take_over(folder: Path, run: Mapping[str, Any], *, from_other_suites: bool) -> None:
     """Make ``run`` the folder's latest, remove the figures that it has no use for, and say which rows have changed."""
+    if run["edition"]:
+        enrol(folder, run)
     try:
         earlier = read_description(folder)
     except InputError:  # there is none, or it is damaged

@@ -21,6 +21,7 @@ class Ensemble(Wrapper):
     of: MethodChoice = BuiltIn("gan")
     members: Count = 5
 
+    composite = True
     search_space: ClassVar[SearchSpace] = {"members": [3, 5, 10]}
 
     @property

@@ -9,6 +9,7 @@ from dre_bench.metrics.weighting import relative_weights
 from dre_bench.protocol import Metric, Outcome, RelativeDraw, Sides
 
 _NUMERATOR, _DENOMINATOR = 0, 1
+_AS_GOOD_AS_ZERO = -5.0  # a log ratio
 
 
 def _truth(outcome: Outcome) -> Sides:
@@ -20,7 +21,7 @@ def _truth(outcome: Outcome) -> Sides:
 
 
 def _ratio_error(side: int, power: int, outcome: Outcome) -> float:
-    """The root mean square error to this power. Factoring out the largest ratio puts off overflow."""
+    """Return the ratio's root mean square error to this power. The largest ratio is factored out against overflow."""
     estimate, truth = outcome.log_ratio[side], _truth(outcome)[side]
     largest = max(estimate.max(), truth.max(), 0.0)
     scaled = np.mean(np.square(np.exp(estimate - largest) - np.exp(truth - largest)))
@@ -33,13 +34,26 @@ def _log_error(sides: tuple[int, ...], outcome: Outcome) -> float:
     return float(np.mean([np.abs(floored(outcome.log_ratio[side]) - floored(truth[side])).mean() for side in sides]))
 
 
+def _clipped_log_error(outcome: Outcome) -> float:
+    """Return the mean absolute error of log r over both samples, after raising estimate and truth to at least -5.
+
+    Both samples count, so no single number scores well. The floor keeps rows whose ratio is practically 0 from
+    deciding the score, and makes an estimate of exactly 0 as good there as any other small one.
+    """
+    errors = [
+        np.abs(np.maximum(estimate, _AS_GOOD_AS_ZERO) - np.maximum(truth, _AS_GOOD_AS_ZERO)).mean()
+        for estimate, truth in zip(outcome.log_ratio, _truth(outcome), strict=True)
+    ]
+    return float(np.mean(errors))
+
+
 def _squared_log_error(outcome: Outcome) -> float:
     pairs = zip(outcome.log_ratio, _truth(outcome), strict=True)
     return float(np.mean([np.square(floored(estimate) - floored(truth)).mean() for estimate, truth in pairs]))
 
 
 def _nmse(outcome: Outcome) -> float:
-    """Both ratios are first scaled to sum to 1 over the rows, so the score shrinks with the square of their number."""
+    """Return the mean squared error between the ratios, once each is scaled to sum to 1 over the denominator's rows."""
     estimate, truth = map(relative_weights, (outcome.log_ratio.denominator, _truth(outcome).denominator))
     return float(np.square(estimate - truth).mean() / len(truth) ** 2)
 
@@ -57,12 +71,12 @@ def _true_kl(outcome: Outcome) -> float:
 
 
 def _information_error(outcome: Outcome) -> float:
-    """Against the exact divergence, as benchmarks of mutual information score it."""
+    """Return the plug-in KL's distance from the exact divergence, as benchmarks of mutual information do."""
     return abs(_plug_in_kl(outcome) - _true_kl(outcome))
 
 
 def _kl_error(outcome: Outcome) -> float:
-    """Against the true log ratio on the same rows, if there is one, so that the rows' sampling error cancels."""
+    """Return the plug-in KL's distance from the true log ratio's mean on the same rows, so sampling error cancels."""
     if outcome.draw.true_log_ratio is None:
         return _information_error(outcome)
     return abs(_plug_in_kl(outcome) - float(_truth(outcome).numerator.mean()))
@@ -82,6 +96,7 @@ LOG_ERROR_NUMERATOR = Metric(
 LOG_ERROR_DENOMINATOR = Metric(
     "log_error_denominator", "Log-ratio error on denominator rows", partial(_log_error, (_DENOMINATOR,))
 )
+CLIPPED_LOG_ERROR = Metric("clipped_log_error", "Clipped log-ratio error", _clipped_log_error)
 SQUARED_LOG_ERROR = Metric("squared_log_error", "Mean squared log-ratio error", _squared_log_error)
 NMSE = Metric("nmse", "Normalised MSE on denominator rows", _nmse)
 INFORMATION_ERROR = Metric("information_error", "Error of the estimated information (nats)", _information_error)

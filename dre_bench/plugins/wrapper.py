@@ -31,6 +31,7 @@ class Wrapper(ABC):
             in_sample=part.in_sample or own.in_sample,
             cross_fits=False,
             built_in=part.built_in and own.built_in,
+            composite=part.composite or own.composite,
             cites=(*own.cites, *part.cites),
             search_space=own.search_space,
         )

@@ -14,6 +14,8 @@ def cautions(row: Row, methods: Sequence[Component], datasets: Sequence[Componen
     is_as_designed = methods[0].traits.built_in and not row.spec.params
     designed_on = designed_for(target_of("method", row.spec)) if is_as_designed else ()
     return {
+        "added": _is_added(row, suite),
+        "designed_on": list(designed_on),
         "designed_here": any(dataset.name in designed_on for dataset in datasets),
         "departures": _departures(row, methods[0], datasets[0], suite),
     }
@@ -24,10 +26,14 @@ def designed_for(method: Any) -> tuple[str, ...]:
     return tuple(vars(method if isinstance(method, type) else type(method)).get("designed_on", ()))
 
 
+def _is_added(row: Row, suite: Suite) -> bool:
+    return (row.spec.label or name_of(row.spec)) not in {x.label or name_of(x) for x in map(as_spec, suite.methods)}
+
+
 def _departures(row: Row, method: Component, dataset: Component, suite: Suite) -> list[str]:
     """Of an added row: the parameters that the suite sets for its own rows, and that it has at none of those values."""
     own = list(map(as_spec, suite.methods))
-    if (row.spec.label or name_of(row.spec)) in {spec.label or name_of(spec) for spec in own}:
+    if not _is_added(row, suite):
         return []
     given: dict[str, list[Any]] = {}
     for name, value in (item for spec in own for item in spec.params.items()):

@@ -6,7 +6,7 @@ import pandas as pd
 from tabulate import tabulate
 
 from dre_bench.bench.harness.labels import task_names
-from dre_bench.bench.harness.plan import Plan
+from dre_bench.bench.harness.plan import Cell, Plan
 from dre_bench.bench.harness.shipped import borrow
 from dre_bench.bench.harness.store import Store
 
@@ -16,12 +16,12 @@ def count_trials(plan: Plan, folder: Path, reference: bool, verbose: bool) -> pd
     store = Store(folder)
     borrowed, tasks = borrow(plan, store)["trials"], task_names(plan.description)
 
-    def is_stored(key: str, trial: int) -> bool:
-        return store.settled(key, trial) and not store.missing_scores(key, trial, plan.metrics)
+    def is_stored(cell: Cell, trial: int) -> bool:
+        return store.settled(cell.key, trial) and not store.missing_scores(cell.key, trial, cell.metrics)
 
     rows = []
     for cell in plan.cells:
-        stored = sum(is_stored(cell.key, trial) for trial in range(plan.trials))
+        stored = sum(is_stored(cell, trial) for trial in range(plan.trials))
         shipped = len(borrowed.get(cell.key, ())) * reference
         rows.append(
             (cell.label, cell.dataset.name, tasks[cell.column], stored, shipped, plan.trials - stored - shipped)

@@ -31,14 +31,23 @@ def task_names(run: Mapping[str, Any]) -> list[str]:
 
 
 def facets(run: Mapping[str, Any]) -> dict[str, dict[int, str]]:
-    """Group the datasets that differ in ``across`` alone: heading -> position -> column title."""
+    """Group the datasets that differ in ``across`` alone, or else by kind: heading -> position -> column title."""
     across, datasets = run["across"], run["datasets"]
-    if not all(across in dataset["params"] for dataset in datasets):
-        return {"": {column: dataset["label"] for column, dataset in enumerate(datasets)}}
     groups: dict[str, dict[int, str]] = {}
+    if not all(across in dataset["params"] for dataset in datasets):
+        for column, dataset in enumerate(datasets):
+            groups.setdefault(kind_and_error(dataset), {})[column] = dataset["label"]
+        return groups
     for column, (dataset, heading) in enumerate(zip(datasets, distinctions(datasets, ignore=across), strict=True)):
         groups.setdefault(heading, {})[column] = f"{across}={dataset['params'][across]}"
     return groups
+
+
+def kind_and_error(dataset: Mapping[str, Any]) -> str:
+    """Return a heading for the tasks that are scored like this one, or nothing if it declares no error."""
+    if "error" not in dataset:
+        return ""
+    return f"{dataset.get('kind', 'other tasks').capitalize()}. {dataset['error']['title']}"
 
 
 def numbered(labels: Sequence[str]) -> list[str]:

@@ -8,7 +8,7 @@ def completed(run: Mapping[str, Any]) -> dict[str, Any]:
     """Return a run's description with defaults for whatever its release did not record."""
     unknown: dict[str, Any] = {"swept": {}, "offered": None, "budget": 1, "space": {}, "cites": [], "guessed": True}
     rows = {cell["label"]: {"title": cell["label"], "family": cell["label"], **unknown} for cell in run["cells"]}
-    absent: dict[str, Any] = {"tune": None, "shipped": {"provenance": [], "trials": {}}, "code": {}}
+    absent: dict[str, Any] = {"tune": None, "edition": None, "shipped": {"provenance": [], "trials": {}}, "code": {}}
     return {
         **absent,
         # Before 0.4 a run took results from early files, and found some of them under other keys.

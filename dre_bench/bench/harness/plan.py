@@ -14,7 +14,7 @@ from dre_bench.plugins.digests import by_bytes, sources_of
 from dre_bench.plugins.identity import canonical, digest
 from dre_bench.plugins.parameters import as_spec, choices_text
 from dre_bench.plugins.registry import unknown
-from dre_bench.protocol import InputError, Metric, PerDataset, Spec, Suite, Trend
+from dre_bench.protocol import TASK_ERROR, InputError, Metric, PerDataset, Spec, Suite, Task, Trend
 
 MOST_TRIALS = 100_000
 _RESERVED = {"method", "dataset", "trial", "metric", "value", "status"}
@@ -30,9 +30,10 @@ class Cell:
     column: int  # the dataset's position
     key: str
     data_key: str  # leaves out the method, so that all methods see the same rows, and any revision
+    metrics: Mapping[str, Metric]  # by key, with the task's own error in place of `task_error`
 
     def seeds(self, trial: int) -> tuple[int, int, int]:
-        """For the data, the method and the metrics. 31 bits suit every library."""
+        """Return a trial's seeds for the data, the method and the metrics. 31 bits suit every library."""
         bits = int(digest([self.data_key, trial]), 16)
         return bits % 2**31, (bits >> 32) % 2**31, (bits >> 64) % 2**31
 
@@ -49,7 +50,7 @@ def make_plan(
     suite: Suite, methods: Sequence[Spec], datasets: Sequence[Spec], trials: int, seed: int, data_dir: Path | None
 ) -> Plan:
     _check(suite, methods, datasets, trials)
-    metrics = {digest([metric.name, metric.score]): metric for metric in suite.metrics}
+    metrics = _by_key(suite.metrics)
     rows = make_rows(methods, suite.methods, suite.sweep, suite.tune)
     # Methods first: a mistyped name must not wait for a download.
     shapes = [resolve("dataset", spec) for spec in datasets]
@@ -62,13 +63,16 @@ def make_plan(
             raise InputError(f"{dataset.name} has a parameter named {clash.pop()!r}, which trials.csv needs.")
         contents.append(digest(dataset.identity))
         data_key = by_bytes(digest([seed, dataset.name, dataset.keyed]))  # since a seed must never change
+        error = _own_error(suite, spec)
+        own_metrics = _by_key([error if x.name == TASK_ERROR else x for x in suite.metrics]) if error else metrics
         for label, components in by_row.items():
             method = components[column]
             key = digest([method.identity, dataset.identity, data_key])
-            cells.append(Cell(label, method, dataset, column, key, data_key))
+            cells.append(Cell(label, method, dataset, column, key, data_key, own_metrics))
     description = {
         "version": __version__,
         "suite": suite.name,
+        "edition": suite.edition,
         "title": suite.title or suite.name,
         "trials": trials,
         "seed": seed,
@@ -84,7 +88,7 @@ def make_plan(
             for row in rows
         },
         "metrics": [{"key": key, "name": x.name, "title": x.title, "better": x.better} for key, x in metrics.items()],
-        "datasets": _describe_datasets(datasets, shapes, contents),
+        "datasets": _describe_datasets(suite, datasets, shapes, contents),
         "cells": [
             {
                 "label": cell.label,
@@ -97,10 +101,28 @@ def make_plan(
             }
             for cell in cells
         ],
-        "code": {str(source.path): source.meaning for source in sources_of([*metrics, *(cell.key for cell in cells)])},
+        "code": _code_behind([*metrics, *(cell.key for cell in cells)]),
         "shipped": {"provenance": [], "trials": {}},
     }
     return Plan(cells, metrics, trials, description)
+
+
+def metric_key(metric: Metric) -> str:
+    return digest([metric.name, metric.score])
+
+
+def _by_key(metrics: Sequence[Metric]) -> dict[str, Metric]:
+    return {metric_key(metric): metric for metric in metrics}
+
+
+def _own_error(suite: Suite, spec: Spec) -> Metric | None:
+    """Return the error that a task declares, if the suite asks for it."""
+    return spec.error if isinstance(spec, Task) and TASK_ERROR in [x.name for x in suite.metrics] else None
+
+
+def _code_behind(keys: list[str]) -> dict[str, str]:
+    """Return a digest of each of the user's files that went into these keys, by path."""
+    return {str(source.path): source.meaning for source in sources_of(keys)}
 
 
 def _check(suite: Suite, methods: Sequence[Spec], datasets: Sequence[Spec], trials: int) -> None:
@@ -143,8 +165,13 @@ def _method_for(spec: Spec, dataset: Component, fixed: Collection[str] = ()) -> 
 
 
 def _describe_row(row: Row, method: Component) -> dict[str, Any]:
+    key = _row_key(row, method)
+    untuned = replace(row, spec=replace(row.spec, budget=None))
     return {
-        "key": _row_key(row, method),
+        "key": key,
+        "untuned_key": _row_key(untuned) if method.budget > 1 else key,
+        "code": _code_behind([key]),
+        "composite": method.traits.composite,
         "title": row.title,
         "family": row.family,
         "swept": {key: plain_value(x) for key, x in row.swept.items()},
@@ -155,17 +182,17 @@ def _describe_row(row: Row, method: Component) -> dict[str, Any]:
     }
 
 
-def _row_key(row: Row, method: Component) -> str:
+def _row_key(row: Row, method: Component | None = None) -> str:
     """Identify a row's code and settings, whichever datasets it ran on."""
     varying = {key: x for key, x in row.spec.params.items() if isinstance(x, PerDataset)}
-    if varying:
+    if varying or method is None:
         params = {**row.spec.params, **{key: next(iter(x.values.values()), x.otherwise) for key, x in varying.items()}}
         method = resolve("method", replace(row.spec, params=params), row.fixed, to_fit=False)
     return digest([method.identity, varying])
 
 
 def _describe_datasets(
-    specs: Sequence[Spec], datasets: Sequence[Component], contents: Sequence[str]
+    suite: Suite, specs: Sequence[Spec], datasets: Sequence[Component], contents: Sequence[str]
 ) -> list[dict[str, Any]]:
     facts = [
         {"name": dataset.name, "params": canonical(dataset.params), "cites": list(dataset.traits.cites)}
@@ -174,12 +201,21 @@ def _describe_datasets(
     labels = [spec.label or words or name_of(spec) for spec, words in zip(specs, distinctions(facts), strict=True)]
     return [
         {**own, "label": label, "named": bool(spec.label), "key": key, "keyed": list(dataset.keyed)}
+        | _describe_task(suite, spec)
         for own, label, spec, key, dataset in zip(facts, numbered(labels), specs, contents, datasets, strict=True)
     ]
 
 
+def _describe_task(suite: Suite, spec: Spec) -> dict[str, Any]:
+    """Describe what a task declares. One whose parameters the user changed keeps its error, but has no kind."""
+    if not (isinstance(spec, Task) and (error := _own_error(suite, spec))):
+        return {}
+    facts = {"error": {"key": metric_key(error), "name": error.name, "title": error.title}}
+    return facts | ({"kind": spec.kind, "about": spec.about} if spec in suite.datasets else {})
+
+
 def _published(suite: Suite, cell: Cell) -> tuple[float, float, int] | None:
-    """The published figures, but only where the method's and the dataset's settings are the suite's own."""
+    """Return the published figures, but only where the method's and the dataset's settings are the suite's own."""
     figures: Mapping[Any, tuple[float, float, int]] = suite.published.get(cell.label, {})
     if not figures:
         return None

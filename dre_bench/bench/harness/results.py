@@ -12,12 +12,11 @@ from typing import Any
 import pandas as pd
 
 from dre_bench.bench.harness.labels import task_names
-from dre_bench.bench.harness.shipped import borrowed_trials
+from dre_bench.bench.harness.shipped import SHIPPED, borrowed_ratios, borrowed_trials, shipped_record
 from dre_bench.bench.harness.store import FIT, Record, Store, read_description
 from dre_bench.plugins.digests import file_digest
-from dre_bench.protocol import FLOOR, RETRIED, Array
+from dre_bench.protocol import FLOOR, RETRIED, TASK_ERROR, TRUTH, Array
 
-SHIPPED = "shipped"  # the device of a trial that came with the package
 _log = logging.getLogger(__name__)
 _TRIAL_COLUMNS = ["method", "column", "trial", "metric", "value", "status", "cause"]
 _FIT_COLUMNS = ["method", "column", "trial", "status", "seconds", "predict_seconds", "stack", "device", "details"]
@@ -52,6 +51,11 @@ class Results:
     def floor(self) -> str | None:
         return next((label for label, name in self.methods.items() if name == FLOOR), None)
 
+    @cached_property
+    def truths(self) -> list[str]:
+        """The rows that hold the exact ratio. They are shown for scale, and compete with no method."""
+        return [label for label, name in self.methods.items() if name == TRUTH]
+
     def trials(self) -> pd.DataFrame:
         """The public table, which is trials.csv."""
         columns = ["method", "dataset", "trial", "metric", "value", "status"]
@@ -69,13 +73,13 @@ class Results:
 
     @cached_property
     def _parameters(self) -> list[pd.DataFrame]:
-        """By row, and by dataset. One that some lack stays as it is, so that 10 is not written as 10.0."""
+        """The rows' swept parameters and the datasets'. An incomplete column stays untyped, or 10 would become 10.0."""
         swept = pd.DataFrame([row["swept"] for row in self.rows.values()], list(self.rows), dtype=object)
         datasets = pd.DataFrame([{"dataset": x["name"], **x["params"]} for x in self.run["datasets"]], dtype=object)
         return [frame.apply(lambda x: x if x.isna().any() else x.infer_objects()) for frame in (swept, datasets)]
 
     def of_rows(self, names: Mapping[str, str | None]) -> "Results":
-        """Only these rows, in this order, with any new titles."""
+        """Return the results of these rows alone, in this order, with any new titles."""
         rows = {
             label: {**self.rows[label], "title": name or self.rows[label]["title"]} for label, name in names.items()
         }
@@ -87,6 +91,11 @@ class Results:
         datasets = self.run["datasets"]
         return f"{self.rows[cell['label']]['title']}" + f", {datasets[cell['column']]['label']}" * (len(datasets) > 1)
 
+    def few_ratios(self, cell: Mapping[str, Any]) -> Array | None:
+        """Return a cell's log ratios on the test rows that figures show, whether computed or shipped."""
+        computed = self.store.few_ratios(cell["key"])
+        return borrowed_ratios(self.run, cell["key"]) if computed is None else computed
+
     def histories(self, cell: Mapping[str, Any], series: str) -> list[Array]:
         trials = [trial for trial in range(self.run["trials"]) if self.store.settled(cell["key"], trial)]
         return self.store.histories(cell["key"], trials, series)
@@ -97,14 +106,15 @@ def _beside(frame: pd.DataFrame, parameters: pd.DataFrame) -> pd.DataFrame:
 
 
 def collect(run: Mapping[str, Any], store: Store) -> Results:
-    """Trials that have not finished are absent. A failed fit gives a row for every metric."""
+    """Gather a run's finished trials from its store and its borrowed scores. A failed fit fails every metric."""
     scores, fits, files = [], [], {}
-    stages = [FIT, *(metric["key"] for metric in run["metrics"])]
     for cell in run["cells"]:
+        metrics = _metric_keys(run, cell["column"])
+        stages = [FIT, *metrics.values()]
         key, borrowed = cell["key"], borrowed_trials(run, cell["key"])
         for trial in range(run["trials"]):
             computed, entry = partial(store.find, key, trial), borrowed.get(str(trial))
-            shipped = partial(_shipped_record, entry, trial)
+            shipped = partial(shipped_record, entry, trial)
             find = max(computed, shipped, key=partial(_extent, stages)) if entry else computed
             if (fit := find(FIT)) is None:
                 continue
@@ -114,9 +124,9 @@ def collect(run: Mapping[str, Any], store: Store) -> Results:
             )
             if find is computed:
                 files[store.file_of(key, trial)] = True
-            for metric in run["metrics"]:
-                if record := find(metric["key"]) if fit.status == "ok" else fit:
-                    scores.append((*place, metric["name"], record.value, record.status, record.cause))
+            for name, stage in metrics.items():
+                if record := find(stage) if fit.status == "ok" else fit:
+                    scores.append((*place, name, record.value, record.status, record.cause))
     distinct = {json.dumps(store.provenance[path]): store.provenance[path] for path in files}
     return Results(
         run,
@@ -128,21 +138,31 @@ def collect(run: Mapping[str, Any], store: Store) -> Results:
 
 
 def open_results(folder: Path) -> Results:
-    """Of the folder's latest run."""
+    """Return the results of a folder's latest run."""
     run = read_description(folder)
-    for name, meaning in run["code"].items():
-        with suppress(OSError):  # it may be on another machine
-            if file_digest(Path(name)) != meaning:
-                _log.warning("%s has changed since this run, whose scores are of the old code. Run it again.", name)
+    for warning in code_warnings(run["code"]):
+        _log.warning("%s", warning)
     return collect(run, Store(folder, run["early_keys"]))
 
 
+def code_warnings(code: Mapping[str, str]) -> list[str]:
+    """Return a sentence for each of the user's files that no longer has the digest that a run recorded."""
+    warnings = []
+    for name, meaning in code.items():
+        with suppress(OSError):  # it may be on another machine
+            if file_digest(Path(name)) != meaning:
+                warnings.append(f"{name} has changed since this run, whose scores are of the old code. Run it again.")
+    return warnings
+
+
+def _metric_keys(run: Mapping[str, Any], column: int) -> dict[str, str]:
+    """Return the key under which each metric of one dataset is stored, by name."""
+    keys = {metric["name"]: metric["key"] for metric in run["metrics"]}
+    if error := run["datasets"][column].get("error"):
+        keys[TASK_ERROR] = error["key"]
+    return keys
+
+
 def _extent(stages: list[str], find: Callable[[str], Record | None]) -> int:
-    """How much of a trial a source holds. Only a merged run has two sources for one."""
+    """Count the stages of a trial that a source holds. Only a merged run has two sources for one."""
     return sum(record is not None and record.status not in RETRIED for record in map(find, stages))
-
-
-def _shipped_record(entry: Any, trial: int, stage: str) -> Record | None:
-    if stage == FIT:
-        return Record(trial, FIT, device=SHIPPED, **entry["fit"])
-    return Record(trial, stage, "ok", value=entry["scores"][stage]) if stage in entry["scores"] else None

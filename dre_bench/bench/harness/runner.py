@@ -77,11 +77,11 @@ class Runner:
         return fits, scores
 
     def _missing_scores(self, cell: Cell, trial: int) -> list[str]:
-        return self.store.missing_scores(cell.key, trial, self.plan.metrics)
+        return self.store.missing_scores(cell.key, trial, cell.metrics)
 
     def _parcel(self, lane: Lane) -> Parcel:
         cell = lane.cell
-        contents = cell.method.build if lane.scores else self.plan.metrics, cell.dataset.build
+        contents = cell.method.build if lane.scores else cell.metrics, cell.dataset.build
         for content in contents:
             if id(content) not in self._packed:
                 try:
@@ -129,7 +129,7 @@ class Runner:
 
     def _call(self, slot: Slot, lane: Lane, trials: list[int], metric: str | None = None) -> Done | Failure:
         cell, parcel = lane.cell, self._parcels[lane]
-        of_metrics = [name for own in self.plan.metrics.values() for name in own.requires]
+        of_metrics = [name for own in cell.metrics.values() for name in own.requires]
         modules = cell.method.traits.requires if lane.scores else of_metrics
         task: tuple[Any, ...] = worker.fit, parcel, {trial: cell.seeds(trial) for trial in trials}, lane.device
         if not lane.scores:

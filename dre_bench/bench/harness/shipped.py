@@ -3,27 +3,33 @@
 Each reference run is one gzipped JSON file, with these members:
 
 - ``trials`` maps a cell's key and a trial's number to its ``fit`` (status, cause, details and, for some, seconds) and
-  its ``scores`` by metric key.
-- ``cells`` maps each key to the labels of its row and task.
-- ``rows`` maps each key to the signature of the rows of its first trial.
+  its ``scores`` by metric key. Some first trials also have ``ratios``: log ratios on a few test rows, for figures.
+- ``rows`` maps each cell's key to the signature of the rows of its first trial.
 - ``provenance`` lists what computed them.
+- ``roster`` lists the run's rows, if its suite has a standing.
 """
 
+import base64
 import gzip
 import json
 import logging
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from dre_bench.bench.harness.draws import checked_draw, same_rows
-from dre_bench.bench.harness.plan import Plan
-from dre_bench.bench.harness.store import Store
+from dre_bench.bench.harness.plan import Cell, Plan
+from dre_bench.bench.harness.roster import listings_of
+from dre_bench.bench.harness.store import FIT, Record, Store
 from dre_bench.common.files import atomic
 from dre_bench.protocol import Array
 
 FOLDER = Path(__file__).parents[2] / "reference"
+SHIPPED = "shipped"  # the device of a trial that came with the package
 Shipped = dict[str, Any]
 _log = logging.getLogger(__name__)
 
@@ -35,7 +41,7 @@ def all_shipped() -> Iterator[tuple[str, Shipped]]:
 
 def read_shipped(name: str) -> Shipped:
     if not (path := FOLDER / f"{name}.json.gz").exists():
-        return {"provenance": [], "trials": {}, "cells": {}, "rows": {}}
+        return {"provenance": [], "trials": {}, "rows": {}, "roster": []}
     shipped: Shipped = json.loads(gzip.decompress(path.read_bytes()))
     return shipped
 
@@ -60,7 +66,7 @@ def borrow(plan: Plan, store: Store) -> Shipped:
                 other_rows.add(cells[key].dataset.name)
                 continue
             for trial, entry in shipped["trials"][key].items():
-                whole = entry["fit"]["status"] != "ok" or all(metric in entry["scores"] for metric in plan.metrics)
+                whole = entry["fit"]["status"] != "ok" or cells[key].metrics.keys() <= entry["scores"].keys()
                 if whole and int(trial) < plan.trials and not store.settled(key, int(trial)):
                     borrowed["trials"].setdefault(key, {})[trial] = entry
                     borrowed["provenance"] += [x for x in shipped["provenance"] if x not in borrowed["provenance"]]
@@ -76,28 +82,49 @@ def borrowed_trials(run: Mapping[str, Any], key: str) -> Mapping[str, Any]:
     return trials
 
 
-def ship(name: str, run: Mapping[str, Any], store: Store, cells: Mapping[str, Sequence[str]]) -> Path:
-    """Add a run's finished trials to a shipped file, and drop later trials and the keys that are not in ``cells``."""
-    shipped = read_shipped(name)
-    for key, trial in ((cell["key"], trial) for cell in run["cells"] for trial in range(run["trials"])):
-        if (fit := store.find(key, trial)) and store.settled(key, trial):
-            scores = {metric["key"]: store.find(key, trial, metric["key"]) for metric in run["metrics"]}
-            shipped["trials"].setdefault(key, {})[str(trial)] = {
-                "fit": {
-                    name: getattr(fit, name) for name in ("status", "cause", "details", "seconds", "predict_seconds")
-                },
-                "scores": {metric: score.value for metric, score in scores.items() if score and score.status == "ok"},
-            }
-            if trial == 0 and (rows := store.signature(key, 0)) is not None:
-                shipped["rows"][key] = rows.round(5).tolist()
-            if (origin := store.provenance[store.file_of(key, trial)]) not in shipped["provenance"]:
-                shipped["provenance"].append(origin)
-    kept = cells.keys() & shipped["trials"].keys() & shipped["rows"].keys()
-    shipped["trials"] = {
-        key: {trial: entry for trial, entry in shipped["trials"][key].items() if int(trial) < run["trials"]}
-        for key in kept
-    }
-    shipped["cells"], shipped["rows"] = ({key: source[key] for key in kept} for source in (cells, shipped["rows"]))
+def shipped_record(entry: Mapping[str, Any], trial: int, stage: str) -> Record | None:
+    """Return one stage of a shipped trial, as a store would hold it."""
+    if stage == FIT:
+        return Record(trial, FIT, device=SHIPPED, **entry["fit"])
+    return Record(trial, stage, "ok", value=entry["scores"][stage]) if stage in entry["scores"] else None
+
+
+def borrowed_ratios(run: Mapping[str, Any], key: str) -> Array | None:
+    """Return a borrowed cell's log ratios on the test rows that figures show, as (sides, rows), if they are shipped."""
+    if (text := borrowed_trials(run, key).get("0", {}).get("ratios")) is None:
+        return None
+    return np.frombuffer(base64.b64decode(text), "<f2").astype(np.float64).reshape(2, -1)
+
+
+def ship(name: str, plan: Plan, store: Store) -> Path:
+    """Add a plan's finished trials to a shipped file, and drop the trials that are not the plan's."""
+    shipped, run = read_shipped(name), plan.description
+    trials, signatures = {}, shipped["rows"]
+    for cell in plan.cells:
+        entries = {trial: x for trial, x in shipped["trials"].get(cell.key, {}).items() if int(trial) < plan.trials}
+        for trial in range(plan.trials):
+            if store.settled(cell.key, trial) and not store.missing_scores(cell.key, trial, cell.metrics):
+                entries[str(trial)] = _entry(store, cell, trial, with_ratios=bool(run["edition"]) and not run["tune"])
+                if (origin := store.provenance[store.file_of(cell.key, trial)]) not in shipped["provenance"]:
+                    shipped["provenance"].append(origin)
+        if (signature := store.signature(cell.key, 0)) is not None:
+            signatures[cell.key] = signature.round(5).tolist()
+        if entries and cell.key in signatures:
+            trials[cell.key] = entries
+    content = {"provenance": shipped["provenance"], "trials": trials, "rows": {key: signatures[key] for key in trials}}
+    content["roster"] = list(map(asdict, listings_of(run).values())) if run["edition"] else []
     with atomic(path := FOLDER / f"{name}.json.gz") as stream:
-        stream.write(gzip.compress(json.dumps(shipped, sort_keys=True).encode(), mtime=0))
+        stream.write(gzip.compress(json.dumps(content, sort_keys=True).encode(), mtime=0))
     return path
+
+
+def _entry(store: Store, cell: Cell, trial: int, with_ratios: bool) -> dict[str, Any]:
+    fit = vars(store.find(cell.key, trial))
+    entry = {
+        "fit": {name: fit[name] for name in ("status", "cause", "details", "seconds", "predict_seconds")},
+        "scores": {key: score.value for key in cell.metrics if (score := store.find(cell.key, trial, key))},
+    }
+    if with_ratios and trial == 0 and (ratios := store.few_ratios(cell.key)) is not None:
+        largest = np.finfo(np.float16).max
+        entry["ratios"] = base64.b64encode(ratios.clip(-largest, largest).astype("<f2").tobytes()).decode()
+    return entry

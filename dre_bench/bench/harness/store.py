@@ -129,12 +129,15 @@ class Store:
         """Return the signature of the rows that a trial was fitted on, if it was fitted and they were noted."""
         return self._arrays(cell, [trial], ["rows"])[trial].get("rows") if self.find(cell, trial) else None
 
-    def against_truth(self, cell: str) -> tuple[Array, Array] | None:
-        """The true and the estimated log ratio on a few rows of the first trial, where the truth was noted."""
+    def few_ratios(self, cell: str) -> Array | None:
+        """Return the first trial's log ratios on the test rows that figures show, as (sides, rows)."""
         if (record := self.find(cell, 0)) is None or record.status != "ok":
             return None
-        found = self._arrays(cell, [0], [*Sides._fields, "truth"])[0]
-        return (found.pop("truth"), few_rows(found.values())) if "truth" in found else None
+        return few_rows(self.log_ratios(cell, [0])[0])
+
+    def few_truths(self, cell: str) -> Arrays:
+        """Return the ``truth`` on those rows and, in one or two columns, the ``points``, where they were noted."""
+        return self._arrays(cell, [0], ["truth", "points"])[0] if self.find(cell, 0) else {}
 
     def histories(self, cell: str, trials: Sequence[int], series: str) -> list[Array]:
         found = self._arrays(cell, trials, [f"history/{series}"])
