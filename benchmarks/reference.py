@@ -14,15 +14,25 @@ import dre_bench
 from dre_bench.bench.harness import shipped
 from dre_bench.bench.harness.chosen_rows import choose, filter_datasets
 from dre_bench.bench.harness.plan import Plan, make_plan
-from dre_bench.bench.harness.store import Store, read_description
+from dre_bench.bench.harness.store import Store
+from dre_bench.suites.core import TUNING_BUDGET
 
 ROOT = Path(__file__).parents[1]
 _LINKS = [f"standard_alpha_div:link={link}" for link in ("square", "relu", "identity")]
 # Of far-apart, time_score and the tasks of 160 and 320 columns would each take longer than all the rest.
 _QUICK = ["mdre", "telescoping", "gan", "gaussian", "mixture_ratio", "constant"]
 _NARROW = [task.label for task in dre_bench.load_suite("far-apart").datasets if task.params.get("dim", 1) <= 80]
+_PATHS = ["time_score", "dre_infinity", "diffusion_bridge", "secant", "constant"]
+_PATH_TASKS = ["pairs 40", "pairs 80", "far Gaussians 2", "far Gaussians 20", "far mixtures 1"]
+# The single methods with a search space whose default fit on core averages under 3 s.
+_TUNED = [
+    *("entropy", "neighbors", "kliep", "kmm", "logistic", "ulsif", "rulsif", "kernel_logistic", "gaussian", "boosting"),
+    *("alpha_div", "standard_alpha_div", "gibbs_kl", "nnbd_lsif", "gan", "hellinger", "contrastive", "mine"),
+    *("pearson", "kl", "bnre"),
+]
 RUNS: dict[str, dict[str, Any]] = {
     "core": {"suite": "core"},
+    "core-tuned": {"suite": "core", "methods": _TUNED, "tune": TUNING_BUDGET},
     "table5": {"suite": "table5"},
     "table5-auto": {"suite": "table5", "methods": ["auto", "constant"], "trials": 10},
     "leaderboard": {"suite": "leaderboard"},
@@ -31,6 +41,7 @@ RUNS: dict[str, dict[str, Any]] = {
     "sample-size": {"suite": "sample-size"},
     "beyond-normal": {"suite": "beyond-normal", "trials": 5},
     "far-apart": {"suite": "far-apart", "methods": _QUICK, "where": {"label": _NARROW}, "trials": 5},
+    "far-apart-paths": {"suite": "far-apart", "methods": _PATHS, "where": {"label": _PATH_TASKS}, "trials": 5},
     "images": {"suite": "images", "where": {"size": 16}, "trials": 5},
     "kernel-papers": {"suite": "kernel-papers", "trials": 10},
     "stability": {"suite": "stability", "trials": 10},
@@ -57,9 +68,7 @@ def refresh(name: str, methods: list[str], folder: Path, data_dir: Path | None, 
     dre_bench.run(**options, data_dir=data_dir, out=folder, reference=keep, verbose=True)
     if not (methods or keep):
         (shipped.FOLDER / f"{name}.json.gz").unlink(missing_ok=True)  # so that it names no earlier run's provenance
-    plan = plan_of(name, data_dir)
-    current = {cell.key: [cell.label, plan.description["datasets"][cell.column]["label"]] for cell in plan.cells}
-    print("Wrote", shipped.ship(name, read_description(folder), Store(folder), current))
+    print("Wrote", shipped.ship(name, plan_of(name, data_dir), Store(folder)))
     if not methods:
         publish(name, folder)
 

@@ -187,6 +187,7 @@ class Task(Spec):
     """A dataset that declares how it is scored, for a suite with a standing."""
 
     kind: str  # scores are averaged within a kind first
+    heading: str  # the kind's name in a narrow table
     error: Metric  # computes the suite's metric ``task_error`` on this dataset
     about: str  # one sentence
 

@@ -1,24 +1,23 @@
 """One table for a paper, with the rows, columns, order and names that its author chooses."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from dre_bench.bench.harness.labels import kind_and_error
 from dre_bench.bench.harness.results import Results, open_results
 from dre_bench.bench.reports import formats, latex
 from dre_bench.bench.reports.appendix import settings_latex, settings_table
-from dre_bench.bench.reports.choice import Choice, chosen, column_names, row_names
-from dre_bench.bench.reports.entries import Block, Entry, ReportTable, row_marks, score_entry, score_note
+from dre_bench.bench.reports.choice import Choice, checked_output, chosen, column_names, row_names
+from dre_bench.bench.reports.entries import Block, Entry, ReportTable, entries, row_marks, score_entry, score_note
 from dre_bench.bench.reports.statistics import LEAST_TRIALS
 from dre_bench.bench.reports.summary import summarize
 from dre_bench.common.files import file_stem, write_csv, write_text
 from dre_bench.plugins.registry import unknown
-from dre_bench.protocol import InputError
-
-_RUN_FILES = "trials.csv fits.csv failures.csv ranking.csv table.csv table.md table.tex settings.tex"
+from dre_bench.protocol import TASK_ERROR, InputError
 
 
 def table(
@@ -36,17 +35,42 @@ def table(
     digits: int | None = None,
     verbose: bool = False,
 ) -> pd.DataFrame:
-    """Write one table of a folder's latest run as .tex, .md or .csv, and return its cells as text.
+    """Write one table of a folder's latest run, ready for a paper.
 
-    The arguments are the flags of the ``table`` command. Bold marks the best among the chosen rows.
+    Parameters
+    ----------
+    folder : path
+        The run's folder.
+    out : path, optional
+        A ``.tex``, ``.md`` or ``.csv`` file to write.
+    metric : str, optional
+        The metric's name. The default is the suite's first.
+    rows, columns : str, list or dict, optional
+        The methods and the datasets to show, in order, with any new names: ``"mine=Ours,gan"``. Bold marks the best
+        among the chosen rows.
+    versus : str, optional
+        A row to count each other's wins, ties and losses against.
+    relative : bool
+        Divide each score by that of ``constant``.
+    settings : bool
+        Show the rows' settings and search spaces instead of their scores.
+    latex_names : bool
+        Take the new names as LaTeX, and do not escape them.
+    label : str, optional
+        The LaTeX label. The default is ``tab:<suite>-<metric>``.
+    digits : int, optional
+        Significant digits. The default is 3.
+    verbose : bool
+        Print the table.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The cells as text, with a line for each method.
     """
-    kind = Path(out).suffix.lower() if out is not None else None
-    if kind not in (None, ".tex", ".md", ".csv"):
-        raise InputError(f"The output must end in .tex, .md or .csv: {out}")
+    path = checked_output(out, (".tex", ".md", ".csv"), [Path(folder)])
     if label is not None and not re.fullmatch(r"[\w:.-]+", label, re.ASCII):
         raise InputError(f"A LaTeX label takes letters, digits and :._- only, not {label!r}.")
-    if out is not None and Path(out).resolve() in (Path(folder, name).resolve() for name in _RUN_FILES.split()):
-        raise InputError(f"{out} is one of the run's own files, and will not be overwritten. Choose another --out.")
     if digits is not None and digits not in range(1, 16):
         raise InputError(f"The number of digits must be from 1 to 15, not {digits}.")
     results = open_results(Path(folder))
@@ -77,13 +101,17 @@ def table(
             digits,
         )
     cells = formats.as_frame(made.blocks[0])
+    if not settings and shown["name"] == TASK_ERROR and results.run["edition"]:
+        made = _by_task(made, [kind_and_error(datasets[column]) for column in named_columns])
     label = label or "tab:" + file_stem(f"{results.run['suite']}-{'settings' if settings else shown['name']}")
-    if out is not None and kind == ".csv":
-        write_csv(Path(out), cells)
-    elif out is not None:
-        as_latex = settings_latex if settings else latex.as_float
-        plain_label = label.encode("ascii", "ignore").decode()
-        write_text(Path(out), as_latex(made, plain_label) if kind == ".tex" else formats.as_markdown("", [made]))
+    if path is not None and path.suffix.lower() == ".csv":
+        write_csv(path, cells)
+    elif path is not None and path.suffix.lower() == ".md":
+        write_text(path, formats.as_markdown("", [made]))
+    elif path is not None:
+        write_text(
+            path, (settings_latex if settings else latex.as_floats)(made, label.encode("ascii", "ignore").decode())
+        )
     if verbose:
         print(formats.as_text([made]))
     return cells
@@ -112,8 +140,19 @@ def _scores(
             body[-1].append(Entry("" if label == rival else "/".join(str(verdicts.count(x)) for x in (1, 0, -1))))
     note = score_note(results, metric, list(rows), [cell for row in body for cell in row], relative=relative)
     if rival:
-        name = "the row with no count" if rival in rows else results.rows[rival]["title"]
+        name = "the one with no count" if rival in rows else results.rows[rival]["title"]
         header.append(Entry("W/T/L"))
-        note += f" W/T/L: columns in which a row is significantly better than, tied with, or worse than {name}."
+        note += f" W/T/L: the datasets on which a method is significantly better than, tied with, or worse than {name}."
         note += " With too few trials for a test, all are ties." * (results.run["trials"] < LEAST_TRIALS)
     return ReportTable(metric["title"], note, [Block("", header, body)])
+
+
+def _by_task(table: ReportTable, headings: Sequence[str]) -> ReportTable:
+    """Turn a table so that its many tasks run down the page, under headings that name their errors."""
+    (block,) = table.blocks
+    header, *lines = map(list, zip(block.header, *block.rows, strict=True))
+    rows, last = [], ""
+    for line, heading in zip(lines, [*headings, "Over these tasks"], strict=False):  # the last is for W/T/L
+        rows += [entries(heading)] * (heading not in (last, "")) + [line]
+        last = heading
+    return ReportTable("Error on each task", table.note, [Block("", [Entry("task"), *header[1:]], rows)])

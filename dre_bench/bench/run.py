@@ -32,7 +32,17 @@ _MOST_JOBS = 4096
 
 
 def load_suite(name: str | Path) -> Suite:
-    """Return a built-in suite, or the ``SUITE`` of a Python file."""
+    """Return a suite, to inspect it or to change it with ``dataclasses.replace``.
+
+    Parameters
+    ----------
+    name : str or path
+        A built-in suite's name, or a Python file that defines ``SUITE``.
+
+    Returns
+    -------
+    Suite
+    """
     name, known = str(name), registry.built_in_names("suite")
     if not name.endswith(".py") and name not in known:
         raise registry.unknown("suite", name, known)
@@ -72,11 +82,52 @@ def run(
     reference: bool = False,
     dry_run: bool = False,
 ) -> pd.DataFrame:
-    """Compute what ``out`` lacks, write the report there, and return the rows of trials.csv.
+    """Run a suite: fit and score the trials that ``out`` lacks, and write the report there.
 
-    The arguments are the flags of the ``run`` command. Methods and datasets are names, ``use(...)``
-    values or objects. ``verbose`` shows progress and prints the main tables.
-    ``dry_run`` writes nothing, and returns each cell's counts of trials: ``stored``, ``shipped`` and ``left``.
+    A method or dataset is a name with any parameters (``"gan:epochs=50"``), a ``use(...)`` value, or an object.
+
+    Parameters
+    ----------
+    suite : Suite, str or path
+        A suite, a built-in suite's name, or a Python file that defines ``SUITE``.
+    methods, datasets : list, optional
+        Run only these, in place of the suite's. A name that the suite has takes the suite's settings.
+    add_methods, add_datasets : list, optional
+        Run these too.
+    where : dict, optional
+        Keep only the datasets whose parameters, or whose ``label``, have these values: ``{"dim": [10, 50]}``.
+    trials : int, optional
+        Trials of each method on each dataset. The default is the suite's.
+    seed : int
+        The seed from which every trial's own seeds are derived.
+    jobs : int, optional
+        Worker processes. The default is one for each core.
+    devices : str
+        ``"auto"``, ``"cpu"``, or GPUs such as ``"cuda:0,cuda:1"``.
+    timeout : float, optional
+        Seconds after which a trial is stopped and counted as timed out.
+    scheduler : str, optional
+        The address of a Dask cluster to run on.
+    data_dir : path, optional
+        The folder of files that a dataset needs.
+    out : path, optional
+        The folder of results. The default is ``results/<suite>``.
+    verbose : bool
+        Show progress, and print the main tables.
+    tune : int, optional
+        Let each method try this many settings in each trial, and choose on held-out training rows.
+    sweep : dict, optional
+        Make a row for each value of a method's parameter: ``{"alpha": [0.1, 0.5]}``.
+    reference : bool
+        Take the scores shipped with the package wherever the code, settings and data match.
+    dry_run : bool
+        Fit and write nothing, and count the trials instead.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The lines of ``trials.csv``: one for each method, dataset, trial and metric, with its ``value`` and ``status``.
+        With ``dry_run``, each cell's counts of trials: ``stored``, ``shipped`` and ``left``.
     """
     lists = {"method": methods, "add-method": add_methods, "dataset": datasets, "add-dataset": add_datasets}
     lists = {flag: [items] if isinstance(items, str | Spec) else items for flag, items in lists.items()}
@@ -101,19 +152,30 @@ def run(
     results = execute(
         plan, folder, command, jobs, devices, timeout, scheduler, verbose, owns_folder=True, reference=reference
     )
-    return _present(results, folder, current_text(results, folder), verbose)
+    return _present(results, results, folder, current_text(results, folder), verbose)
 
 
 def report(folder: str | Path, *, rows: Choice = (), verbose: bool = False) -> pd.DataFrame:
-    """Write the report of the latest run in a folder, finished or not, and return its trials.
+    """Write the report of the latest run in a folder, finished or not. Nothing is fitted.
 
-    With ``rows``, as ``table`` takes them, a report of those alone goes to the subfolder ``chosen``.
+    Parameters
+    ----------
+    folder : path
+        The run's folder.
+    rows : str, list or dict, optional
+        Report on these rows alone, with any new names (``"mine=Ours,gan"``), in the subfolder ``chosen``.
+    verbose : bool
+        Print the main tables.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The lines of ``trials.csv``, as ``run`` returns them.
     """
     folder = Path(folder)
-    results = open_results(folder)
-    if rows:
-        results, folder = results.of_rows(chosen(rows, row_names(results), "row")), folder / "chosen"
-    return _present(results, folder, None, verbose)
+    whole = open_results(folder)
+    shown = whole.of_rows(chosen(rows, row_names(whole), "row")) if rows else whole
+    return _present(shown, whole, folder / "chosen" if rows else folder, None, verbose)
 
 
 def execute(
@@ -160,12 +222,14 @@ def execute(
     return collect(description, store)
 
 
-def _present(results: Results, folder: Path, text: str | None, verbose: bool) -> pd.DataFrame:
-    """Writes the report, unless ``text`` holds the tables of one that is up to date."""
+def _present(results: Results, whole: Results, folder: Path, text: str | None, verbose: bool) -> pd.DataFrame:
+    """Write the report of some or all of a run's rows, unless ``text`` holds the tables of one that is up to date."""
     if text is None:
-        from dre_bench.bench.reports.output import write_report  # slow to import, and not needed to refuse bad input
+        # These are slow to import, and not needed to refuse bad input.
+        from dre_bench.bench.reports.output import write_report
+        from dre_bench.bench.standing.of_run import lead_of
 
-        text = write_report(results, folder)
+        text = write_report(results, folder, lead_of(whole, results))
         mark_current(results, folder, text)
     if verbose:
         print(f"{text}\n\nAll tables and figures: {folder / 'report.html'}")

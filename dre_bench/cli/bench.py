@@ -71,10 +71,16 @@ def report(folder: Annotated[Path, Argument(metavar="DIR")], rows: Rows = None) 
 
 def leaderboard(
     runs: Annotated[list[Path] | None, Argument(metavar="[RUN]...", help="Folders of runs of the core suite.")] = None,
-    out: Annotated[Path | None, Option(metavar="FILE.html", help="Write it as a page that opens offline, too.")] = None,
+    tuned: Annotated[bool, Option("--tuned", help="Give each method its tuned row, where it has one.")] = False,
+    versus: Annotated[str | None, Option(metavar="ROW", help="Compare every row with this one, in pairs.")] = None,
+    rows: Rows = None,
+    tasks: Annotated[bool, Option("--tasks", help="Say what each task is, instead.")] = False,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="A page (.html), a table (.tex, .md, .csv) or a figure (.pdf, .png).")
+    ] = None,
 ) -> None:
     """Place your methods among the built-in ones, on the core suite."""
-    dre_bench.leaderboard(runs or (), out=out, verbose=True)
+    dre_bench.leaderboard(runs or (), out=out, tuned=tuned, versus=versus, rows=rows or (), tasks=tasks, verbose=True)
 
 
 def table(

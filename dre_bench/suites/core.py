@@ -7,6 +7,7 @@ from dre_bench.plugins.registry import built_in_module, built_in_names
 from dre_bench.protocol import TASK_ERROR, TRUTH, Metric, Suite, Task
 
 EDITION = 2  # raise it with any change to the tasks, their errors or the number of trials
+TUNING_BUDGET = 8  # the settings that each method tries for the tuned standing
 
 # Each kind's name, and its heading in a narrow table.
 KINDS = {
@@ -24,7 +25,7 @@ def _tasks(kind: str, source: str, error: Metric, sentences: dict[str, str]) -> 
     suite: Suite = built_in_module("suite", source).SUITE
     specs = {spec.label or f"{spec.target} {spec.params[suite.across]}": spec for spec in suite.datasets}
     return [
-        Task(specs[label].target, specs[label].params, label, kind=kind, error=error, about=about)
+        Task(specs[label].target, specs[label].params, label, kind=kind, heading=KINDS[kind], error=error, about=about)
         for label, about in sentences.items()
     ]
 

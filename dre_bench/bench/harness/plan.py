@@ -73,6 +73,7 @@ def make_plan(
         "version": __version__,
         "suite": suite.name,
         "edition": suite.edition,
+        "task_count": sum(isinstance(spec, Task) for spec in suite.datasets),
         "title": suite.title or suite.name,
         "trials": trials,
         "seed": seed,
@@ -191,6 +192,12 @@ def _row_key(row: Row, method: Component | None = None) -> str:
     return digest([method.identity, varying])
 
 
+def describe_own_datasets(suite: Suite) -> list[dict[str, Any]]:
+    """Describe a suite's datasets as a run does, without loading their files."""
+    specs = list(map(as_spec, suite.datasets))
+    return _describe_datasets(suite, specs, [resolve("dataset", spec) for spec in specs], [""] * len(specs))
+
+
 def _describe_datasets(
     suite: Suite, specs: Sequence[Spec], datasets: Sequence[Component], contents: Sequence[str]
 ) -> list[dict[str, Any]]:
@@ -211,7 +218,7 @@ def _describe_task(suite: Suite, spec: Spec) -> dict[str, Any]:
     if not (isinstance(spec, Task) and (error := _own_error(suite, spec))):
         return {}
     facts = {"error": {"key": metric_key(error), "name": error.name, "title": error.title}}
-    return facts | ({"kind": spec.kind, "about": spec.about} if spec in suite.datasets else {})
+    return facts | ({"kind": spec.kind, "heading": spec.heading, "about": spec.about} if spec in suite.datasets else {})
 
 
 def _published(suite: Suite, cell: Cell) -> tuple[float, float, int] | None:

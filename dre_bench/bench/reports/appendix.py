@@ -41,20 +41,20 @@ def bibliography() -> Any:
     return parse_file(_REFERENCES, "bibtex", encoding="utf-8").entries
 
 
-def citation(key: str) -> str:
-    """Return a built-in's reference as plain text, such as "Czyż et al. (2023), Beyond Normal"."""
+def citation(key: str, short: bool = False) -> str:
+    """Return a built-in's reference as plain text: "Czyż et al. (2023)" and, unless it is ``short``, the title."""
     entry = bibliography()[key]
     first, *others = entry.persons["author"]
-    text = f"{' '.join(first.last_names)}{' et al.' * bool(others)} ({entry.fields['year']}), {entry.fields['title']}"
+    text = f"{' '.join(first.last_names)}{' et al.' * bool(others)} ({entry.fields['year']})"
+    text += "" if short else f", {entry.fields['title']}"
     return str(Text.from_latex(text).render_as("text"))
 
 
 def references(results: Results) -> str:
-    """Return the BibTeX for a run's methods and datasets. Each cites by key, or gives a whole entry."""
+    """Return the BibTeX for the benchmark and a run's methods and datasets. Each cites by key, or gives a whole entry."""
     known = bibliography()
-    cited = dict.fromkeys(
-        key for row in (*results.rows.values(), *results.run["datasets"]) for key in row.get("cites", ())
-    )
+    used = (*results.rows.values(), *results.run["datasets"])
+    cited = dict.fromkeys(["dre_bench", *(key for row in used for key in row.get("cites", ()))])
     texts = [known[key].to_string("bibtex") if key in known else key for key in cited]
     return "".join(f"{text.strip()}\n\n" for text in texts if text.lstrip().startswith("@"))
 

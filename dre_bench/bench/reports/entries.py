@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dre_bench import __version__
 from dre_bench.bench.harness.results import Results
 from dre_bench.bench.reports.statistics import LEAST_TRIALS
 from dre_bench.protocol import FAILED
@@ -17,12 +18,13 @@ class Entry(NamedTuple):
     bold: bool = False
     remark: str = ""  # in brackets beside the text, or under it
     raw: str = ""  # LaTeX that the user gave as such, which comes before the text
+    is_own: bool = False  # it names a row that the user added
 
 
 class Block(NamedTuple):
     heading: str
     header: list[Entry]
-    rows: list[list[Entry]]
+    rows: list[list[Entry]]  # a row of one entry is a subheading
 
 
 @dataclass(frozen=True)
@@ -38,13 +40,30 @@ def entries(*texts: object) -> list[Entry]:
 
 
 def number(value: float, digits: int = 3) -> str:
-    """To that many significant digits."""
+    """Write a number to that many significant digits."""
     if np.isnan(value):
         return "n/a"
     if value == 0 or np.isinf(value):
         return f"{value:zg}"
     mantissa, exponent = f"{value:.{digits - 1}e}".split("e")
     return f"{value:.{digits - 1 - int(exponent)}f}" if -3 <= int(exponent) < digits else f"{mantissa}e{int(exponent)}"
+
+
+def seconds_text(seconds: float) -> str:
+    """Write a time to two significant digits or a whole number, never with an exponent."""
+    if np.isnan(seconds):
+        return "n/a"
+    return "<0.001" if seconds < 0.001 else f"{seconds:.0f}" if seconds >= 9.95 else number(seconds, 2)
+
+
+def stamp(suite: str, edition: int | None, seed: int, version: str = __version__) -> str:
+    """Return the sentence that says what produced an output."""
+    return f"dre_bench {version}, {suite}{f' edition {edition}' * bool(edition)}, seed {seed}."
+
+
+def run_stamp(run: Mapping[str, Any]) -> str:
+    """Return a run's stamp, or nothing if its release did not record its version."""
+    return stamp(run["suite"], run["edition"], run["seed"], run["version"]) if "version" in run else ""
 
 
 def row_marks(results: Results, label: str) -> str:
@@ -54,13 +73,14 @@ def row_marks(results: Results, label: str) -> str:
 
 
 def row_title(results: Results, label: str) -> Entry:
-    return Entry(results.rows[label]["title"] + row_marks(results, label))
+    row = results.rows[label]
+    return Entry(row["title"] + row_marks(results, label), is_own=row.get("added", False))
 
 
 def score_entry(
     run: Mapping[str, Any], row: Mapping[Any, Any], *, relative: bool = False, digits: int | None = None
 ) -> Entry:
-    """One cell, from a row of the summary."""
+    """Write one cell of a table, from a row of the summary."""
     center, written = run["summary"], partial(number, digits=digits or 3)
     if not row["ok"]:
         text = "n/a"
@@ -89,7 +109,7 @@ def score_note(
     *,
     relative: bool = False,
 ) -> str:
-    """The trials, the budget and the marks."""
+    """Write a table's caption: the trials, the tuning budget and what the marks mean."""
     trials, center = results.run["trials"], results.run["summary"]
     spread = "" if relative or trials == 1 else " (quartiles)" if center == "median" else " (sd)"
     scale = f", divided by constant's {center}" if relative else ""
@@ -107,7 +127,10 @@ def score_note(
         sentences.append("§: not tuned, for want of a search space or a budget.")
     if "‡" in marks:
         sentences.append("‡: scores shipped with dre_bench.")
-    return " ".join([*sentences, *_cautions([results.rows[label] for label in labels])])
+    if set(results.truths) & set(labels):
+        sentences.append("The true ratio is shown for scale, and competes with no method.")
+    sentences += _cautions([results.rows[label] for label in labels])
+    return " ".join([*sentences, run_stamp(results.run)]).strip()
 
 
 def _cautions(rows: Sequence[Mapping[str, Any]]) -> Iterator[str]:

@@ -11,12 +11,17 @@ from dre_bench.bench.reports.entries import Block, Entry, ReportTable
 from dre_bench.bench.reports.latex import one_line
 
 
-def as_text(tables: Sequence[ReportTable]) -> str:
+def as_text(tables: Sequence[ReportTable], widest: int | None = None) -> str:
+    """Write tables for a terminal. ``>`` marks the user's own rows, and a cell wraps past ``widest`` characters."""
+
+    def wrapped(text: str) -> str:
+        return textwrap.fill(one_line(text), widest) if widest else one_line(text)
+
     parts = []
     for table in tables:
         parts.append(one_line(table.title))
         for block in table.blocks:
-            grid = _grid(block, one_line, "{}*", "simple")
+            grid = _grid(block, wrapped, "{}*", "simple", own="> {}", subheading="{}:")
             parts.append(f"{one_line(block.heading)}\n{grid}".lstrip("\n"))
         parts.append(textwrap.fill(one_line(table.note).replace("Bold", "*"), 100))
     return "\n\n".join(parts)
@@ -32,7 +37,7 @@ def as_markdown(title: str, tables: Sequence[ReportTable]) -> str:
 
 
 def markdown_grid(block: Block) -> str:
-    return _grid(block, _markdown, "**{}**", "github")
+    return _grid(block, _markdown, "**{}**", "github", own="{}", subheading="*{}*")
 
 
 def as_frame(block: Block) -> pd.DataFrame:
@@ -45,9 +50,13 @@ def _cell(entry: Entry, escape: Callable[[str], str], bold: str) -> str:
     return f"{text} {escape(f'[{entry.remark}]')}" if entry.remark else text
 
 
-def _grid(block: Block, escape: Callable[[str], str], bold: str, style: str) -> str:
-    header, *rows = ([_cell(entry, escape, bold) for entry in row] for row in (block.header, *block.rows))
-    return tabulate(rows, header, style, disable_numparse=True)
+def _grid(block: Block, escape: Callable[[str], str], bold: str, style: str, *, own: str, subheading: str) -> str:
+    def line(row: Sequence[Entry]) -> list[str]:
+        if len(row) == 1 < len(block.header):
+            return [subheading.format(escape(row[0].text)), *[""] * (len(block.header) - 1)]
+        return [(own if entry.is_own else "{}").format(_cell(entry, escape, bold)) for entry in row]
+
+    return tabulate(list(map(line, block.rows)), line(block.header), style, disable_numparse=True)
 
 
 def _markdown(text: str) -> str:

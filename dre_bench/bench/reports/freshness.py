@@ -8,11 +8,11 @@ from dre_bench.common.files import write_text
 from dre_bench.plugins.identity import digest
 
 _STAMP = ".report"  # a digest of the state, and then the terminal's tables
-_LAYOUT = 5  # raised when a report of the same results would say something else
+_LAYOUT = 6  # raised when a report of the same results would say something else
 
 
 def current_text(results: Results, folder: Path) -> str | None:
-    """The headline tables, if neither the results nor the report's files have changed since they were written."""
+    """Return the headline tables, if neither the results nor the report's files have changed since they were written."""
     try:
         state, _, text = (folder / _STAMP).read_text("utf-8", "replace").partition("\n")
         return text if state == _state(results, folder) else None

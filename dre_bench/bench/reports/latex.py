@@ -3,14 +3,31 @@
 import re
 import textwrap
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import product
+from math import ceil, inf
+from typing import NamedTuple
+
+import numpy as np
 
 from dre_bench.bench.reports.entries import Block, Entry, ReportTable
 
 _WIDTH = 5.5 * 72.27  # points: the narrowest text of the usual conference styles
 _PADDING = 3  # points on each side of a column
 _SIZES = {9: 9.25, 8: 8.5, 7: 7.97}  # points, and the width of 1 em in Computer Modern, which is wider than Times
-_WIDEST_COLUMN = 14.0  # em; a wider one wraps
+_WIDEST_COLUMNS = (14.0, 9.5)  # em; a wider one wraps
+_HEIGHT = 540  # points: the text of the standard article class, less a caption's margins
+_CAPTION_POINTS = 0.15  # of height for each character
+_RULES = 20  # points of height
+_BETWEEN = "\\par\\medskip\n"
+_GLYPHS = {
+    0.3: ".,:;'!il[]",
+    0.34: " -fj",
+    0.4: "()rst",
+    0.5: "0123456789/aceogz°",
+    0.85: "mw=%&+#@_",
+}  # by width in em
+_GLYPH_WIDTHS = {glyph: width for width, glyphs in _GLYPHS.items() for glyph in glyphs}
 _ESCAPES = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -27,6 +44,7 @@ _ESCAPES = {
     "±": r"$\pm$",
     "≤": r"$\le$",
     "≥": r"$\ge$",
+    "≈": r"$\approx$",
     "∞": r"$\infty$",
     "−": "$-$",
 }
@@ -48,87 +66,117 @@ def escape(text: str) -> str:
     return "".join(map(escaped, one_line(text)))
 
 
-def as_float(table: ReportTable, label: str) -> str:
+def as_floats(table: ReportTable, label: str) -> str:
+    """Write a table as one float, or as several if it is too wide or too tall for a page."""
     (block,) = table.blocks
-    return _float(table, label, *_fitted(block, _WIDEST_COLUMN))
+    return _floats(table, label, block, _fitted(block, _WIDEST_COLUMNS))
 
 
-def _fitted(block: Block, widest: float) -> tuple[int, str]:
-    """The largest size that fits, and the tabular. Columns that do not fit in the smallest go on in a further one."""
-    columns = list(zip(block.header, *block.rows, strict=True))
-    natural = [max(map(_width, column)) for column in columns]
-    widths = [min(width, widest) for width in natural]
-    size = next((points for points, em in _SIZES.items() if _fits(widths, em)), min(_SIZES))
-    groups: list[list[int]] = [[0]]
-    for column in range(1, len(columns)):
-        if not _fits([widths[x] for x in (*groups[-1], column)], _SIZES[size]):
-            groups.append([0])
-        groups[-1].append(column)
-    forms = [_wrapping(f"{widest:g}em") if width > widest else "c" for width in natural]
-    forms[0] = "l" if forms[0] == "c" else forms[0]
-    tabulars = [_tabular(block, group, forms) for group in groups]
-    return size, "\\par\\medskip\n".join(tabulars)
-
-
-def as_wrapped_floats(table: ReportTable, label: str, shares: Sequence[float], rows: int = 6) -> str:
-    """For long text, in columns with these shares of the width. A float cannot cross pages, so each has few rows."""
+def as_wrapped_floats(table: ReportTable, label: str, shares: Sequence[float]) -> str:
+    """Write a table of long texts, in columns with these shares of the page's width."""
     (block,) = table.blocks
-    forms = [_wrapping(f"{share:g}\\linewidth") for share in shares]
-    floats = []
-    for start in range(0, len(block.rows), rows):
-        tabular = _tabular(block._replace(rows=block.rows[start : start + rows]), range(len(forms)), forms)
-        caption = ReportTable(f"{table.title}, continued", "", []) if start else table
-        floats.append(_float(caption, f"{label}-{start // rows + 1}" if start else label, min(_SIZES), tabular))
-    return "\n".join(floats)
+    size = min(_SIZES)
+    wraps: list[float | None] = [round(share * _WIDTH / _SIZES[size], 1) for share in shares]
+    return _floats(table, label, block, _Layout(size, _PADDING, wraps, [list(range(len(shares)))]))
 
 
 def as_sections(tables: Sequence[ReportTable]) -> str:
-    """All of a run's tables, which are too many and too tall to float. They work without booktabs too."""
+    """Write all of a run's tables, which are too many to float. They work without booktabs too."""
     parts = ["".join(f"\\providecommand{{\\{rule}rule}}{{\\hline}}" for rule in ("top", "mid", "bottom"))]
     for table in tables:
         parts.append(f"\\paragraph{{{escape(table.title)}}} {escape(table.note)}")
         for block in table.blocks:
             heading = f"{escape(block.heading)}\\par\\nopagebreak\n" if block.heading else ""
-            size, tabulars = _fitted(block, 1.5 * _WIDEST_COLUMN)
-            parts.append(f"\\begin{{center}}{_style(size)}\n{heading}{tabulars}\\end{{center}}")
+            layout = _fitted(block, [1.5 * _WIDEST_COLUMNS[0]])
+            tabulars = _BETWEEN.join(text for text, _ in _tabulars(block, layout, _HEIGHT))
+            parts.append(f"\\begin{{center}}{_style(layout)}\n{heading}{tabulars}\\end{{center}}")
     return "\n\n".join(parts) + "\n"
 
 
-def _style(size: int) -> str:
-    return f"\\fontsize{{{size}}}{{{size + 2}}}\\selectfont\\setlength{{\\tabcolsep}}{{{_PADDING}pt}}"
+class _Layout(NamedTuple):
+    size: int  # of the font
+    padding: int
+    wraps: list[float | None]  # the width in em of each column that wraps
+    groups: list[list[int]]  # the columns of each tabular
 
 
-def _float(table: ReportTable, label: str, size: int, body: str) -> str:
-    return (
-        "% Needs \\usepackage{booktabs}.\n\\begin{table}[tbp]\n"
-        f"\\caption{{{escape(f'{table.title}. {table.note}'.strip())}}}\n\\label{{{label}}}\n"
-        f"\\centering{_style(size)}\\medskip\n{body}\\end{{table}}\n"
-    )
+def _fitted(block: Block, limits: Sequence[float]) -> _Layout:
+    """Return the roomiest layout among those with the fewest tabulars. Each repeats the first column."""
+    full = [row for row in block.rows if len(row) == len(block.header)]
+    natural = [max(map(_width, column)) for column in zip(block.header, *full, strict=True)]
+    styles = [*((size, _PADDING) for size in _SIZES), (min(_SIZES), _PADDING - 1)]
+    for count, widest, (size, padding) in product(range(1, max(len(natural), 2)), limits, styles):
+        groups = [[0, *map(int, part)] for part in np.array_split(np.arange(1, len(natural)), count)]
+        widths = [sum(min(natural[x], widest) * _SIZES[size] + 2 * padding for x in group) for group in groups]
+        if max(widths) - 2 * padding <= _WIDTH:
+            break
+    return _Layout(size, padding, [widest if width > widest else None for width in natural], groups)
 
 
-def _tabular(block: Block, columns: Sequence[int], forms: Sequence[str]) -> str:
-    def line(row: Sequence[Entry]) -> str:
-        return " & ".join(_cell(row[column], len(forms[column]) > 1) for column in columns) + " \\tabularnewline\n"
+def _floats(table: ReportTable, label: str, block: Block, layout: _Layout) -> str:
+    caption = f"{table.title}. {table.note}".strip()
+    room = max(_HEIGHT - _CAPTION_POINTS * len(caption), _HEIGHT / 3)
+    pages: list[list[str]] = []
+    left = 0.0
+    for text, height in _tabulars(block, layout, room):
+        if height > left:
+            pages.append([])
+            left = room
+        pages[-1].append(text)
+        left -= height
+    floats = [
+        f"\\begin{{table}}[tbp]\n\\caption{{{escape(f'{table.title}, continued.' if page else caption)}}}\n"
+        f"\\label{{{label}{f'-{page + 1}' * bool(page)}}}\n"
+        f"\\centering{_style(layout)}\\medskip\n{_BETWEEN.join(tabulars)}\\end{{table}}\n"
+        for page, tabulars in enumerate(pages)
+    ]
+    return "% Needs \\usepackage{booktabs}.\n" + "\n".join(floats)
 
-    body = ""
-    for row in block.rows:
-        body += "\\addlinespace\n" * bool(body and all(len(form) > 1 for form in forms)) + line(row)
-        if any(row[column].remark for column in columns):
-            body += line([Entry(f"[{entry.remark}]" if entry.remark else "") for entry in row])
-    return (
-        f"\\begin{{tabular}}{{@{{}}{''.join(forms[column] for column in columns)}@{{}}}}\n"
-        f"\\toprule\n{line(block.header)}\\midrule\n{body}\\bottomrule\n\\end{{tabular}}\n"
-    )
+
+def _style(layout: _Layout) -> str:
+    font = f"\\fontsize{{{layout.size}}}{{{layout.size + 2}}}\\selectfont"
+    return f"{font}\\setlength{{\\tabcolsep}}{{{layout.padding}pt}}"
 
 
-def _wrapping(width: str) -> str:
-    return f"p{{{width}}}"
+def _tabulars(block: Block, layout: _Layout, room: float) -> Iterator[tuple[str, float]]:
+    """Yield tabulars that are at most ``room`` points tall, each with its height."""
+    for columns in layout.groups:
+        forms = [f"p{{{x:g}em}}" if (x := layout.wraps[column]) else "c" if column else "l" for column in columns]
+        header, header_height = _line(block.header, columns, layout)
+        top = f"\\begin{{tabular}}{{@{{}}{''.join(forms)}@{{}}}}\n\\toprule\n{header}\\midrule\n"
+        bottom, frame = "\\bottomrule\n\\end{tabular}\n", header_height + _RULES
+        body, height, pending, pending_height = "", frame, "", 0.0
+        for row in block.rows:
+            text, tall = _line(row, columns, layout)
+            pending, pending_height = pending + text, pending_height + tall
+            if len(row) < len(block.header):  # a subheading stays with the row under it
+                continue
+            if body and height + pending_height > room:
+                yield top + body + bottom, height
+                body, height = "", frame
+            body, height, pending, pending_height = body + pending, height + pending_height, "", 0.0
+        yield top + body + bottom, height
+
+
+def _line(row: Sequence[Entry], columns: Sequence[int], layout: _Layout) -> tuple[str, float]:
+    """Return a row of a tabular, with any remarks under it, and its height in points."""
+    leading = layout.size + 2
+    if len(row) == 1 < len(columns):
+        text = f"\\multicolumn{{{len(columns)}}}{{@{{}}l}}{{\\emph{{{escape(row[0].text)}}}}} \\tabularnewline[1pt]\n"
+        return f"\\noalign{{\\smallskip}}{text}", leading + 4
+    remarks = [Entry(f"[{entry.remark}]" if entry.remark else "") for entry in row]
+    text, lines = "", 0
+    for cells in [row, remarks][: 1 + any(row[column].remark for column in columns)]:
+        text += " & ".join(_cell(cells[x], bool(layout.wraps[x])) for x in columns) + " \\tabularnewline\n"
+        lines += max(ceil(1.2 * _width(cells[x]) / (layout.wraps[x] or inf)) or 1 for x in columns)  # 1.2: ragged ends
+    gap = 3 * all(layout.wraps)
+    return text + "\\noalign{\\smallskip}\n" * bool(gap), lines * leading + gap
 
 
 def _cell(entry: Entry, wraps: bool) -> str:
     # Labels have few spaces, so a wrapping cell may also break after a separator, and inside a very long word.
     marked = re.sub(r"[^\s,:_=]{15,}", lambda word: "\n".join(textwrap.wrap(word[0], 6)), one_line(entry.text))
-    marked = re.sub(r"[,:_=](?=\S)", "\\g<0>\n", marked)
+    marked = re.sub(r"[:_=](?=\S)|,(?!\s|\d{3}\b)", "\\g<0>\n", marked)
     text = entry.raw + ("\\allowbreak{}" if wraps else "").join(map(escape, marked.split("\n")))
     score, space, spread = text.partition(" ")
     text = f"\\textbf{{{score}}}{space}{spread}" if entry.bold else text
@@ -136,11 +184,8 @@ def _cell(entry: Entry, wraps: bool) -> str:
 
 
 def _width(entry: Entry) -> float:
-    """In em, and on the generous side: a command counts as a capital."""
+    """Estimate a cell's width in em, on the generous side. A command counts as a capital."""
     lines = entry.raw + escape(entry.text), escape(f"[{entry.remark}]") * bool(entry.remark)
     glyphs = [re.sub(r"[${}^\\]", "", re.sub(r"\\[A-Za-z]+", "M", line)) for line in lines]
-    return max(0.5 * len(line) + 0.5 * len(re.findall("[A-Zmw=%&+]", line)) for line in glyphs)
-
-
-def _fits(widths: Sequence[float], em: float) -> bool:
-    return sum(widths) * em + 2 * _PADDING * (len(widths) - 1) <= _WIDTH
+    text, remark = (sum(_GLYPH_WIDTHS.get(x, 1 if x.isupper() else 0.56) for x in line) for line in glyphs)
+    return max(text * (1.08 if entry.bold else 1), remark)

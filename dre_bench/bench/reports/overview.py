@@ -6,38 +6,36 @@ from matplotlib.figure import Figure
 
 from dre_bench.bench.harness.results import Results
 from dre_bench.bench.reports import statistics
-from dre_bench.bench.reports.style import COLUMN, add_legend, line_styles, log_scale, panels
+from dre_bench.bench.reports.named_points import Point, against_time
+from dre_bench.bench.reports.style import COLUMN, PAGE
 from dre_bench.bench.reports.summary import complete_datasets
 
 _MOST_ROWS = 40
 
 
 def trade_off(results: Results, summary: pd.DataFrame) -> tuple[Figure, str] | None:
-    """Rows with no times are left out. One point alone shows nothing."""
+    """Draw mean rank against time. Rows with no times are left out, and one point alone is no figure."""
     metric = results.run["metrics"][0]
-    ranks = complete_datasets(summary, metric["name"]).groupby("method")["rank"].mean()
-    seconds = results.fits.groupby("method")["seconds"].mean().dropna().clip(lower=1e-3)
-    labels = [label for label in ranks.sort_values().index if label in seconds][:_MOST_ROWS]
-    if len(labels) < 2:
+    ranks = complete_datasets(summary, metric["name"]).groupby("method")["rank"].mean().dropna().sort_values()
+    seconds = results.fits.groupby("method")["seconds"].mean().dropna()
+    points = [
+        Point(row["title"], seconds[label], ranks[label], row.get("added", False))
+        for label, row in ((label, results.rows[label]) for label in ranks.index if label in seconds)
+    ]
+    if len(points) < 2:
         return None
-    titles = {label: results.rows[label]["title"] for label in labels}
-    figure, (axes,) = panels(1, 1, list(titles.values()))
-    styles = line_styles(results.methods, results.floor)
-    points = {
-        title: axes.plot(seconds[label], ranks[label], **{**styles[label], "linestyle": "", "markersize": 5})[0]
-        for label, title in titles.items()
-    }
-    log_scale(axes, "x", seconds)
-    axes.invert_yaxis()
-    axes.set(xlabel="Mean seconds per fit (at least 0.001)", ylabel="Mean rank (1 is best)")
-    add_legend(figure, points)
-    return figure, f"{metric['title']} against time, {results.run['trials']} trials. A stack's time is throughput."
+    inches = (COLUMN, 2.4) if len(points) <= 8 else (PAGE, 4)
+    figure = against_time(points, "Mean rank (1 is best)", inches, lower_is_better=True)
+    return figure, (
+        f"{metric['title']} against time, {results.run['trials']} trials. The line joins the rows that no faster one "
+        "beats. A stack's time is throughput, and a time under 0.001 s is drawn as that."
+    )
 
 
 def critical_difference(results: Results, summary: pd.DataFrame) -> tuple[Figure, str] | None:
-    """Mean ranks over the datasets, with Nemenyi's critical difference (Demšar 2006)."""
+    """Draw mean ranks over the datasets, with Nemenyi's critical difference (Demšar 2006)."""
     metric = results.run["metrics"][0]
-    own = complete_datasets(summary, metric["name"])
+    own = complete_datasets(summary, metric["name"]).dropna(subset="rank")
     methods, datasets = own["method"].nunique(), own["column"].nunique()
     if not metric["better"] or methods < 2 or datasets < 3:
         return None

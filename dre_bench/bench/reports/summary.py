@@ -15,12 +15,14 @@ from dre_bench.protocol import STATUSES, Array
 def summarize(
     results: Results, labels: Sequence[str] = (), metrics: Sequence[Mapping[str, Any]] = (), rival: str | None = None
 ) -> pd.DataFrame:
-    """Averages are over the trials that ended ``ok``, and the others are counted beside them.
+    """Summarize each row's trials. Averages are over those that ended ``ok``, and the others are counted.
 
-    Marks are among ``labels``, by default all. The floor and the ``rival`` need not be among them.
+    Bold marks and ranks are among ``labels``, by default all, apart from the true ratio. The floor and the ``rival``
+    need not be among them.
     """
     labels = list(labels or results.methods)
     everyone = list(dict.fromkeys([*labels, *filter(None, (results.floor, rival))]))
+    rivals = [place for place, label in enumerate(labels) if label not in results.truths]
     center, frames = results.run["summary"], []
     for metric, column, scores, statuses in _tabulated(results, everyone, metrics or results.run["metrics"]):
         signed = statistics.tied(scores, scores[everyone.index(results.floor)] if results.floor else 0)
@@ -34,9 +36,10 @@ def summarize(
                 frame["beats_constant"] = _beats(signed, everyone.index(results.floor), center)
             if metric["better"] and rival:
                 frame["versus"] = statistics.versus(signed, everyone.index(rival), center)
-            frame, own = frame[: len(labels)], slice(len(labels))
-            if metric["better"] and frame["ok"].any():
-                frame = frame.assign(**_compare(scores[own], signed[own], statuses[own], center))
+            frame = frame[: len(labels)].copy()
+            if metric["better"] and frame["ok"].iloc[rivals].any():
+                for name, values in _compare(scores[rivals], signed[rivals], statuses[rivals], center).items():
+                    frame.loc[rivals, name] = values
         frames.append(frame)
     return pd.concat(frames, ignore_index=True)
 
@@ -44,7 +47,7 @@ def summarize(
 def _tabulated(
     results: Results, labels: list[str], metrics: Sequence[Mapping[str, Any]]
 ) -> Iterator[tuple[Mapping[str, Any], int, Array, np.ndarray]]:
-    """Scores and statuses as (methods, trials), for each metric and dataset."""
+    """Yield scores and statuses as (methods, trials), for each metric and dataset."""
     wanted = results.scores[results.scores["method"].isin(labels)]
     groups = dict(iter(wanted.groupby(["metric", "column"])))
     for metric in metrics:
@@ -67,7 +70,7 @@ def _describe(scores: Array, statuses: np.ndarray, center: Center) -> dict[str, 
 
 
 def _beats(signed: Array, floor: int, center: Center) -> list[bool | None]:
-    """None for the floor itself, and where a method looks better but has too few trials for a test."""
+    """Say which rows beat the floor: None for itself, and for one that looks better in too few trials for a test."""
     values, verdicts = statistics.shown(signed, center), statistics.versus(signed, floor, center)
     paired = (~np.isnan(signed) & ~np.isnan(signed[floor])).sum(1)
     open_question = (paired < statistics.LEAST_TRIALS) & ((values < values[floor]) | np.isnan(values[floor]))
@@ -85,7 +88,7 @@ def _compare(scores: Array, signed: Array, statuses: np.ndarray, center: Center)
 
 
 def complete_datasets(summary: pd.DataFrame, metric: str) -> pd.DataFrame:
-    """A metric's summary on the datasets that every row has run. Only there are ranks among the same rivals."""
+    """Return a metric's summary on the datasets that every row has run, where ranks are among the same rivals."""
     own = summary[summary["metric"] == metric]
     has_run = own[list(STATUSES)].sum(axis=1) > 0
     started = has_run.groupby(own["method"]).transform("any")

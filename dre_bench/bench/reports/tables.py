@@ -16,34 +16,39 @@ from dre_bench.bench.reports.entries import (
     row_title,
     score_entry,
     score_note,
+    seconds_text,
 )
 from dre_bench.bench.reports.summary import complete_datasets
 from dre_bench.protocol import FAILED
 
 _MOST_COLUMNS = 5  # what fits across a page
+_FIT_NOTE = "One thread or one GPU. For neural methods this is a stack's time per trial: throughput, not latency."
 
 
-def make_tables(results: Results, summary: pd.DataFrame) -> list[ReportTable]:
+def make_tables(results: Results, summary: pd.DataFrame, standing: ReportTable | None = None) -> list[ReportTable]:
+    """Return a report's tables. A ``standing`` comes first, and is then the only ordering of the methods."""
     run = results.run
     by_metric = {metric["name"]: summary[summary["metric"] == metric["name"]] for metric in run["metrics"]}
     first, *others = run["metrics"]
     headline = by_metric[first["name"]]
     is_error = results.floor is not None and first["better"] == "lower" and (headline["mean"] >= 0).any()
     tables = [
-        _scores(results, first, headline, headline=True),
+        *([standing] if standing else []),
+        _scores(results, first, headline, headline=standing is None),
         _published(results, headline),
-        _ranks(results, summary),
+        *([] if standing else [_ranks(results, summary)]),
         *([_scores(results, first, headline, relative=True)] if is_error else []),
         *(_scores(results, metric, by_metric[metric["name"]]) for metric in others),
         _gaps(results, first, headline),
-        _cost(results),
+        _cost(results, "seconds", "Seconds per fit", _FIT_NOTE),
+        _cost(results, "predict_seconds", "Seconds to predict", "On the test rows of both samples."),
         _failures(results),
     ]
     return [table for table in tables if any(block.rows for block in table.blocks)]
 
 
 def _blocks(results: Results, frame: pd.DataFrame, entry: Callable[[Mapping[Any, Any]], Entry]) -> list[Block]:
-    """Methods down, datasets across."""
+    """Lay out one entry for each cell, with methods down and datasets across."""
     cells = {(row["method"], row["column"]): entry(row) for row in frame.to_dict("records")}
     present = set(frame["method"])
     titles = {label: row_title(results, label) for label in results.methods if label in present}
@@ -120,12 +125,11 @@ def _ranks(results: Results, summary: pd.DataFrame) -> ReportTable:
     return ReportTable("Mean rank", note, [block], headline=results.run["across"] is None)
 
 
-def _cost(results: Results) -> ReportTable:
-    seconds = results.fits.groupby(["method", "column"])["seconds"].mean().dropna().reset_index()
-    note = "One thread or one GPU. For neural methods this is a stack's time per trial: throughput, not latency."
+def _cost(results: Results, name: str, title: str, note: str) -> ReportTable:
+    seconds = results.fits.groupby(["method", "column"])[name].mean().dropna().reset_index()
     note += " A shipped row's time, where it has one, is of another machine." * bool(results.shipped)
     note += " These runs were merged, so the times may be of different machines." * ("merged" in results.run)
-    return ReportTable("Seconds per fit", note, _blocks(results, seconds, lambda row: Entry(number(row["seconds"]))))
+    return ReportTable(title, note, _blocks(results, seconds, lambda row: Entry(seconds_text(row[name]))))
 
 
 def _failures(results: Results) -> ReportTable:

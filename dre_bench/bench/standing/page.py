@@ -1,52 +1,106 @@
-"""The standing as one page, which holds its charting library and so opens offline."""
+"""The standing as one page that opens offline. Every number is written here, once, and the script only arranges them."""
 
-from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from plotly.offline import get_plotlyjs
+from matplotlib import rc_context
 
 from dre_bench.bench.reports.appendix import citation
-from dre_bench.bench.reports.entries import number
+from dre_bench.bench.reports.entries import number, seconds_text
 from dre_bench.bench.reports.statistics import quiet
-from dre_bench.bench.standing.grid import Grid
-from dre_bench.bench.standing.scores import Score
+from dre_bench.bench.standing.cost_figure import CAPTION, cost_figure
+from dre_bench.bench.standing.score_table import GROUPS
+from dre_bench.bench.standing.standing import Comparison
+from dre_bench.bench.standing.task_table import spelled
+from dre_bench.bench.standing.view import View, estimate
+from dre_bench.common.drawing import render, styled
 from dre_bench.common.pages import templates
+from dre_bench.protocol import FAILED, Array
+
+_MOST_RIVALS = 60  # the pairs grow with the square of the rows
+_CHART_INCHES = {"wide": (7.5, 4.4), "narrow": (3.3, 6.2)}
 
 
-def standing_page(grid: Grid, scores: Mapping[str, Score], standing: pd.DataFrame, notes: Sequence[str]) -> str:
-    """``scores`` has the ranked rows, best first."""
-    kinds = list(dict.fromkeys(task.kind for task in grid.tasks))
-    with quiet():
-        rows = [_row(label, grid, score, kinds) | standing.loc[label].to_dict() for label, score in scores.items()]
-    tasks = [{**task._asdict(), "papers": list(map(citation, task.cites))} for task in grid.tasks]
-    points = [{key: row[key] for key in ("label", "is_own", "scores", "times", "designed")} for row in rows]
-    page = templates.get_template("bench/standing/page.html.jinja")
-    scripts = [get_plotlyjs(), files(__package__).joinpath("page.js").read_text("utf-8")]
-    return page.render(rows=rows, kinds=kinds, tasks=tasks, notes=notes, points=points, scripts=scripts)
-
-
-def _row(label: str, grid: Grid, score: Score, kinds: list[str]) -> dict[str, Any]:
-    """``scores``, ``times`` and ``designed`` have an entry for each kind, and a last for all."""
-    row = grid.rows[label]
-    seconds = np.nanmean(row.seconds, 1)
-    times = [*(np.nanmean(seconds[[task.kind == kind for task in grid.tasks]]) for kind in kinds), np.nanmean(seconds)]
-    on_tasks = [
-        {
-            "share": share,
-            "error": f"{number(np.nanmean(values))} ({number(np.nanstd(values, ddof=1))})",
-            "seconds": np.nan_to_num(time),
-            "failed": np.isnan(values).sum(),
-        }
-        for share, values, time in zip(score.tasks.clip(-1, 1), row.values, seconds, strict=True)
-    ]
-    return {
-        "label": label,
-        "is_own": row.is_own,
-        "scores": score.kinds.round(4).tolist(),
-        "times": np.nan_to_num(times).clip(1e-3).round(4).tolist(),
-        "designed": [*(kind in row.designed_on for kind in kinds), bool(row.designed_on)],
-        "on_tasks": on_tasks,
+def standing_page(view: View) -> str:
+    standing, contest = view.standing, view.standing.contest
+    names = [name for name in standing.ranked if name in view.names or name == view.rival]
+    rivals = sorted(names, key=lambda name: (name != view.rival, not standing.rows[name].is_own))[:_MOST_RIVALS]
+    pairs = {rival: standing.against(rival) for rival in rivals}
+    data = {
+        "scopes": [*contest.kinds, "all"],
+        "groups": list(GROUPS.values()),
+        "rows": [_row(view, name) for name in names],
+        "rival": view.called(view.rival) if view.rival else "",
+        "pairs": [[view.called(x), [_pair(view, pairs[x][name]) for name in names]] for x in names if x in pairs],
     }
+    tasks = [
+        task
+        | {"spelled": spelled(task), "papers": list(map(citation, task["cites"]))}
+        | {"constant": number(constant.mean()), "truth": number(truth.mean())}
+        for task, constant, truth in zip(contest.tasks, standing.scorer.constant, standing.scorer.truth, strict=True)
+    ]
+    charts = {
+        f"{width}-{scope}": _chart(view, scope, inches)
+        for width, inches in _CHART_INCHES.items()
+        for scope in range(len(contest.scopes))
+    }
+    script = files(__package__).joinpath("page.js").read_text("utf-8")
+    page = templates.get_template("bench/standing/page.html.jinja")
+    return page.render(view=view, data=data, tasks=tasks, charts=charts, caption=CAPTION, script=script).lstrip()
+
+
+def _cell(value: float, text: object = None) -> dict[str, Any]:
+    """Pair a text with the number that it is sorted by."""
+    order = None if np.isnan(value) else round(float(np.clip(value, -1e300, 1e300)), 6)
+    return {"value": order, "text": str(value if text is None else text)}
+
+
+def _estimate(figures: Array, sign: str = "") -> dict[str, Any]:
+    return _cell(figures[0], estimate(list(figures), sign)) | {"bar": figures.round(3).tolist()}
+
+
+def _row(view: View, name: str) -> dict[str, Any]:
+    standing, row = view.standing, view.standing.rows[name]
+    failed = np.isin(row.statuses, FAILED).sum(1)
+    scopes = [
+        {
+            "rank": _cell(standing.rank(name, scope)),
+            "score": _estimate(standing.intervals[name][scope]),
+            "brief": _cell(x := standing.score(name, scope), f"{x:z.2f}" + "°" * standing.is_designed(name, scope)),
+            "designed": standing.is_designed(name, scope),
+            "seconds": _cell(x := standing.seconds(name, scope), seconds_text(x)),
+            "failed": _cell(failed[tasks].sum()),
+            "blowUps": _cell(standing.blow_ups(name, scope)),
+        }
+        for scope, tasks in enumerate(standing.contest.scopes)
+    ]
+    with quiet():
+        facts = standing.scores[name].tasks.clip(-1, 1), row.errors, np.nanmean(row.seconds, 1), failed
+        tasks = [
+            {
+                "score": _cell(score, f"{score:z.2f}"),
+                "error": _cell(x := np.nanmean(errors), f"{number(x)} ({number(np.nanstd(errors, ddof=1), 2)})"),
+                "seconds": _cell(seconds, seconds_text(seconds)),
+                "failed": _cell(count),
+            }
+            for score, errors, seconds, count in zip(*facts, strict=True)
+        ]
+    group = int(row.listing.composite)
+    return {"name": view.called(name), "isOwn": row.is_own, "group": group, "scopes": scopes, "tasks": tasks}
+
+
+def _pair(view: View, pair: Comparison) -> dict[str, Any]:
+    records = [pair.record(tasks) for tasks in view.standing.contest.scopes]
+    return {
+        "gains": [_estimate(gain, "+") for gain in pair.gains],
+        "records": [_cell(wins - losses, f"{wins}/{ties}/{losses}") for wins, ties, losses in records],
+        "verdicts": pair.verdicts.tolist(),
+    }
+
+
+def _chart(view: View, scope: int, inches: tuple[float, float]) -> str:
+    """Return SVG whose names are text, which matplotlib escapes."""
+    with styled(), rc_context({"svg.fonttype": "none"}):
+        svg = render(cost_figure(view, scope, inches), "svg").decode()
+    return svg[svg.index("<svg") :]
