@@ -69,7 +69,7 @@ def make_plan(
             method = components[column]
             key = digest([method.identity, dataset.identity, data_key])
             cells.append(Cell(label, method, dataset, column, key, data_key, own_metrics))
-    description = {
+    description: dict[str, Any] = {
         "version": __version__,
         "suite": suite.name,
         "edition": suite.edition,

@@ -113,7 +113,7 @@ def collect(run: Mapping[str, Any], store: Store) -> Results:
         stages = [FIT, *metrics.values()]
         key, borrowed = cell["key"], borrowed_trials(run, cell["key"])
         for trial in range(run["trials"]):
-            computed, entry = partial(store.find, key, trial), borrowed.get(str(trial))
+            computed, entry = partial(store.find, key, trial), borrowed.get(str(trial), {})
             shipped = partial(shipped_record, entry, trial)
             find = max(computed, shipped, key=partial(_extent, stages)) if entry else computed
             if (fit := find(FIT)) is None:

@@ -120,7 +120,7 @@ def ship(name: str, plan: Plan, store: Store) -> Path:
 
 def _entry(store: Store, cell: Cell, trial: int, with_ratios: bool) -> dict[str, Any]:
     fit = vars(store.find(cell.key, trial))
-    entry = {
+    entry: dict[str, Any] = {
         "fit": {name: fit[name] for name in ("status", "cause", "details", "seconds", "predict_seconds")},
         "scores": {key: score.value for key in cell.metrics if (score := store.find(cell.key, trial, key))},
     }

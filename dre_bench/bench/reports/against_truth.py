@@ -93,7 +93,7 @@ def _draw_curves(axes: Axes, x: Array, exact: Array, curves: list[tuple[str, Arr
     order = np.argsort(x)
     lines = axes.plot(x[order], exact[order], color="#bbbbbb", linewidth=3)
     for _, y, style in curves:
-        lines += axes.plot(x[order], y[order], **style | {"marker": ""})
+        lines += axes.plot(x[order], y[order], color=style["color"], linestyle=style["linestyle"], linewidth=1)
     axes.set_ylabel("log ratio")
     axes.legend(lines, ["true ratio", *(title for title, _, _ in curves)], loc="center left", bbox_to_anchor=(1, 0.5))
 
@@ -106,7 +106,7 @@ def _known(results: Results) -> Iterator[_Known]:
     for column, cells in sorted(by_column.items()):
         noted = next((x for cell in cells if "truth" in (x := results.store.few_truths(cell["key"]))), None)
         methods = [cell for cell in cells if noted and cell["method"] not in (FLOOR, TRUTH)]
-        estimates = [(cell, x) for cell in methods[:_MOST_PANELS] if (x := results.few_ratios(cell)) is not None]
+        estimates = [(x, ratios) for x in methods[:_MOST_PANELS] if (ratios := results.few_ratios(x)) is not None]
         if noted and estimates:
             yield _Known(results.run["datasets"][column]["label"], noted["truth"], noted.get("points"), estimates)
 

@@ -51,7 +51,7 @@ def citation(key: str, short: bool = False) -> str:
 
 
 def references(results: Results) -> str:
-    """Return the BibTeX for the benchmark and a run's methods and datasets. Each cites by key, or gives a whole entry."""
+    """Return the BibTeX for the benchmark and a run's methods and datasets, which give keys or whole entries."""
     known = bibliography()
     used = (*results.rows.values(), *results.run["datasets"])
     cited = dict.fromkeys(["dre_bench", *(key for row in used for key in row.get("cites", ()))])

@@ -12,7 +12,7 @@ _LAYOUT = 6  # raised when a report of the same results would say something else
 
 
 def current_text(results: Results, folder: Path) -> str | None:
-    """Return the headline tables, if neither the results nor the report's files have changed since they were written."""
+    """Return the headline tables, unless the results or the report's files have changed since."""
     try:
         state, _, text = (folder / _STAMP).read_text("utf-8", "replace").partition("\n")
         return text if state == _state(results, folder) else None

@@ -69,7 +69,7 @@ def _write_names(axes: Axes, points: Sequence[Point], places: Array) -> None:
         name = point.name if len(point.name) <= _LONGEST_NAME else f"{point.name[: _LONGEST_NAME - 1]}…"
         color, weight = (_OWN, "bold") if point.is_own else ("black", "normal")
         text = axes.text(0, 0, name, fontsize=7, color=color, weight=weight, ha="center", va="center", zorder=5)
-        half = text.get_window_extent().size / 2 + (1.5, 0.6)
+        half = np.array(text.get_window_extent().size) / 2 + (1.5, 0.6)
         ends = center + directions * distances[:, None]
         middles = ends + half * directions / np.abs(directions).max(1, keepdims=True)
         boxes = np.hstack([middles - half, middles + half])

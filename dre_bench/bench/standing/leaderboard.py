@@ -23,7 +23,7 @@ def present_standing(view: View, out: Path | None, verbose: bool) -> pd.DataFram
     if out is not None:
         match out.suffix.lower():
             case ".csv":
-                write_csv(out, frame.assign(**frame.attrs).reset_index())
+                _write_frame(frame, out)
             case ".md":
                 write_text(out, formats.as_markdown("", [table]))
             case ".tex":
@@ -49,7 +49,7 @@ def present_tasks(suite: Suite, out: Path | None, verbose: bool) -> pd.DataFrame
     if out is not None:
         match out.suffix.lower():
             case ".csv":
-                write_csv(out, frame.assign(**frame.attrs).reset_index())
+                _write_frame(frame, out)
             case ".md":
                 write_text(out, formats.as_markdown("", [table]))
             case _:
@@ -57,6 +57,11 @@ def present_tasks(suite: Suite, out: Path | None, verbose: bool) -> pd.DataFrame
     if verbose:
         print(formats.as_text([table], widest=40))
     return frame
+
+
+def _write_frame(frame: pd.DataFrame, out: Path) -> None:
+    """A CSV file has no caption, so the edition, version and seed are columns."""
+    write_csv(out, frame.assign(**{str(name): value for name, value in frame.attrs.items()}).reset_index())
 
 
 def _write_figure(view: View, out: Path) -> None:

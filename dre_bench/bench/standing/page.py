@@ -1,4 +1,4 @@
-"""The standing as one page that opens offline. Every number is written here, once, and the script only arranges them."""
+"""The standing as one page that opens offline. Every number is written here, and the script only arranges them."""
 
 from importlib.resources import files
 from typing import Any
