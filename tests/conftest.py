@@ -56,7 +56,7 @@ def cli(folder):
 @pytest.fixture
 def no_figures(monkeypatch):
     """Drawing takes longer than the small runs that most tests make."""
-    monkeypatch.setattr("dre_bench.bench.reports.output._figures", lambda results, summary: {})
+    monkeypatch.setattr("dre_bench.bench.reports.output._figures", lambda *arguments: {})
 
 
 @pytest.fixture(autouse=True)

@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import subprocess
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from dre_bench import InputError, use
 from dre_bench.bench.reports.appendix import bibliography
 from dre_bench.metrics.truth import LOG_ERROR, MSE
 from dre_bench.plugins.registry import built_in_names, find
+from tests.bench.latex import latex_complaints
 from tests.helpers import ROOT, InProcess, tiny_suite
 
 pytestmark = [pytest.mark.usefixtures("folder", "no_figures"), pytest.mark.xdist_group("export")]
@@ -45,7 +45,7 @@ def suite(dims=range(1, 10), **changes):
 def run(tmp_path_factory):
     out = tmp_path_factory.mktemp("run")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("dre_bench.bench.reports.output._figures", lambda results, summary: {})
+        patch.setattr("dre_bench.bench.reports.output._figures", lambda *arguments: {})
         patch.setattr("dre_bench.bench.run.local_slots", lambda jobs, gpus: [InProcess()])
         dre_bench.run(suite(), methods=["mine", "Off", "ulsif:centers=5", "constant"], jobs=1, out=out)
     return out
@@ -81,11 +81,7 @@ def test_names_stay_text_unless_they_are_said_to_be_latex(run):
 def test_wide_tables_and_long_labels_compile_with_no_overfull_box(run):
     dre_bench.table(run, rows={"mine": LONG, "Off:error=50": "W" * 60, "ulsif": None}, versus="mine", out="t.tex")
     dre_bench.table(run, columns="1,2,3,4,5", label="five", out="five.tex")
-    body = rf"\input{{t}}\input{{five}}\input{{{run}/settings}}\input{{{run}/table}}"
-    preamble = r"\documentclass[11pt]{article}\usepackage{booktabs}\setlength{\textwidth}{5.5in}"
-    Path("paper.tex").write_text(rf"{preamble}\begin{{document}}{body}\end{{document}}")
-    log = subprocess.check_output(["pdflatex", "-interaction=nonstopmode", "paper.tex"], text=True, errors="replace")
-    assert not re.findall("Overfull.*|.*too large.*", log)
+    assert latex_complaints("t", "five", run / "settings", run / "table") == []
 
 
 @pytest.mark.parametrize(
@@ -110,12 +106,12 @@ def test_the_appendix_has_settings_spaces_and_the_references_of_the_runs_methods
     assert "centers=5" in cells.loc["ulsif:centers=5", "settings"]
     assert "standardize" in cells.loc["ulsif:centers=5", "search space"]
     assert cells.loc["ulsif:centers=5", "search space"] in (run / "report.html").read_text()
-    assert re.findall(r"@\w+\{(\w+)", (run / "references.bib").read_text()) == ["kanamori2009least"]
+    assert re.findall(r"@\w+\{(\w+)", (run / "references.bib").read_text()) == ["dre_bench", "kanamori2009least"]
 
 
 def test_every_citation_has_an_entry_and_every_entry_a_citation():
     built_ins = [find(kind, name) for kind in ("method", "dataset") for name in built_in_names(kind)]
-    assert {key for cls in built_ins for key in getattr(cls, "cites", ())} == set(bibliography())
+    assert {key for cls in built_ins for key in getattr(cls, "cites", ())} == set(bibliography()) - {"dre_bench"}
     dre_bench.run(tiny_suite(["constant"], datasets=["peaked"], trials=1), jobs=1, out="a")
     assert "rhodes2020telescoping" in Path("a/references.bib").read_text()
 

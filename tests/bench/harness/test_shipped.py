@@ -1,6 +1,6 @@
 """The scores that the package carries still belong to its code, and runs use them."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import pandas as pd
@@ -8,10 +8,13 @@ import pytest
 
 import dre_bench
 from benchmarks.reference import OUTDATED, plan_of
+from dre_bench import use
 from dre_bench.bench.harness import shipped
-from dre_bench.bench.harness.store import Store, read_description
+from dre_bench.bench.harness.plan import make_plan
+from dre_bench.bench.harness.roster import listings_of
+from dre_bench.bench.harness.store import Store
 from dre_bench.metrics.truth import LOG_ERROR, MSE
-from tests.helpers import stored_fits
+from tests.helpers import stored_fits, tiny_suite
 
 pytestmark = pytest.mark.usefixtures("folder", "no_figures")
 PARTS = dict(shipped.all_shipped())
@@ -28,9 +31,10 @@ def test_a_part_has_the_keys_that_the_code_has(name):
     plan, trials = plan_of(name), PARTS[name]["trials"]
     assert {cell.method.name for cell in plan.cells if cell.key not in trials} == OUTDATED.get(name, set())
     assert len(trials) <= len(plan.cells)
-    for entries in trials.values():
-        assert len(entries) == plan.trials
-        assert all(x["scores"].keys() == plan.metrics.keys() for x in entries.values() if x["fit"]["status"] == "ok")
+    for cell in (cell for cell in plan.cells if cell.key in trials):
+        assert len(entries := trials[cell.key]) == plan.trials
+        assert all(x["scores"].keys() == cell.metrics.keys() for x in entries.values() if x["fit"]["status"] == "ok")
+    assert PARTS[name]["roster"] == [asdict(x) for x in listings_of(plan.description).values() if x.cells]
 
 
 def test_shipped_scores_are_used_marked_kept_and_equal_to_fresh_ones(monkeypatch):
@@ -60,12 +64,15 @@ def test_shipping_keeps_other_rows_and_drops_stale_keys_and_later_trials(monkeyp
     monkeypatch.setattr(shipped, "FOLDER", Path("parts"))
     Path("parts").mkdir()
 
-    def ship(methods, trials, current=None):
-        dre_bench.run("table5", methods=methods, where={"dim": 10}, trials=trials, jobs=1, out="a")
-        keys = [cell["key"] for cell in read_description(Path("a"))["cells"]]
-        shipped.ship("part", read_description(Path("a")), Store(Path("a")), dict.fromkeys(current or keys, ()))
-        return keys, {key: sorted(entries) for key, entries in dict(shipped.all_shipped())["part"]["trials"].items()}
+    suite = tiny_suite(["constant", "gaussian"])
 
-    (constant, gaussian), _ = ship(["constant", "gaussian"], 2)
-    assert ship(["constant"], 1, [constant, gaussian])[1] == {constant: ["0"], gaussian: ["0"]}
-    assert ship(["constant"], 2)[1] == {constant: ["0", "1"]}
+    def ship(computed, planned, trials):
+        dre_bench.run(suite, methods=computed, jobs=1, out=computed[-1])
+        plan = make_plan(suite, list(map(use, planned)), suite.datasets, trials, 0, None)
+        shipped.ship("part", plan, Store(Path(computed[-1])))
+        labels = {cell.key: cell.label for cell in plan.cells}
+        return {labels[key]: sorted(entries) for key, entries in shipped.read_shipped("part")["trials"].items()}
+
+    assert ship(["gaussian"], suite.methods, 2) == {"gaussian": ["0", "1"]}
+    assert ship(["constant"], suite.methods, 1) == {"constant": ["0"], "gaussian": ["0"]}
+    assert ship(["constant"], ["constant"], 2) == {"constant": ["0", "1"]}

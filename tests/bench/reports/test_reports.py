@@ -13,6 +13,7 @@ from dre_bench import Curves, Trend, use
 from dre_bench.bench.harness.labels import facets
 from dre_bench.bench.reports.curves import _draw, percentiles
 from dre_bench.bench.reports.entries import number
+from dre_bench.bench.reports.named_points import Point, against_time
 from dre_bench.bench.reports.output import _figures
 from dre_bench.bench.reports.style import label_panels, outlier_limit, panels
 from dre_bench.bench.reports.trends import _on_an_axis
@@ -21,7 +22,7 @@ from tests.helpers import tiny_suite, write_method
 
 pytestmark = pytest.mark.usefixtures("folder")
 LABEL = "=my_m 5% & <b>|$x$"
-FIGURES = {"_mse", "loss", "sweep_alpha", "accuracy_against_time", "against_truth"}
+FIGURES = {"_mse", "loss", "sweep_alpha", "accuracy_against_time", "against_truth", "ratio"}
 
 
 def test_marks_and_counts(no_figures):
@@ -62,8 +63,8 @@ def test_every_file_is_written_and_labels_stay_text():
 def test_figures_take_chosen_rows_and_names_and_agree_with_the_tables(monkeypatch):
     drawn = {}
 
-    def keep(results, summary):
-        drawn.update(_figures(results, summary))
+    def keep(*arguments):
+        drawn.update(_figures(*arguments))
         return {}
 
     monkeypatch.setattr("dre_bench.bench.reports.output._figures", keep)
@@ -83,6 +84,36 @@ def test_figures_take_chosen_rows_and_names_and_agree_with_the_tables(monkeypatc
     first = drawn["against_truth"][0].axes[0]
     assert first.get_title() == "Ours, dim=1"
     np.testing.assert_allclose(*first.lines[1].get_data(), atol=1e-12)
+    names = {text.get_text() for text in drawn["accuracy_against_time"][0].axes[0].texts}
+    assert names == {"Ours", "entropy", "constant"}
+    one, two = drawn["ratio"][0].subfigs
+    assert [text.get_text() for text in one.axes[0].get_legend().texts] == ["true ratio", "Ours", "entropy"]
+    for line in one.axes[0].lines[:2]:
+        np.testing.assert_allclose(line.get_ydata(), line.get_xdata() - 0.5, atol=1e-12)
+    dots = two.axes[1].collections[0]
+    np.testing.assert_allclose(dots.get_array(), dots.get_offsets()[:, 0] - 0.5, atol=1e-12)
+
+
+def test_the_truth_is_neither_bold_nor_ranked_and_prediction_is_timed(no_figures):
+    write_method("slow", ratio="time.sleep(0.05) or np.exp(x[:, 0] - 0.5) + 0.1")
+    dre_bench.run(tiny_suite(["truth", "slow", "constant"], trials=5), jobs=1, out="a")
+    table = pd.read_csv("a/table.csv").set_index("method")
+    assert table["best"].to_dict() == {"truth": False, "slow": True, "constant": False}
+    assert table["rank"].dropna().to_dict() == {"slow": 1, "constant": 2}
+    assert table.loc["slow", "gap_high"] == 0
+    assert (pd.read_csv("a/fits.csv").query("method == 'slow'")["predict_seconds"] >= 0.05).all()
+    assert "Seconds to predict" in Path("a/report.html").read_text()
+
+
+@pytest.mark.parametrize("inches", [(5.5, 4.5), (3.3, 6.2)])
+def test_names_in_a_crowd_neither_overlap_nor_leave_the_axes(inches):
+    rng = np.random.default_rng(0)
+    points = [Point(f"method_{x}", rng.lognormal(0, 1.5), rng.normal(0.6, 0.1 + 0.3 * (x < 9))) for x in range(36)]
+    with styled():
+        (axes,) = against_time(points, "score", inches).axes
+    boxes = [text.get_window_extent() for text in axes.texts]
+    assert [box.count_overlaps(boxes) for box in boxes] == [1] * 36
+    assert all(axes.bbox.contains(*corner) for box in boxes for corner in box.corners())
 
 
 def test_a_sweep_from_0_over_decades_is_evenly_spaced():

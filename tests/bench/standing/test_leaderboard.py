@@ -1,141 +1,210 @@
-"""The core suite, the standing on it, and its page."""
+"""Who is in the standing, under what name, and how failures count."""
 
-import shutil
-from dataclasses import replace
+import json
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given, strategies as st
 
 import dre_bench
+from benchmarks.reference import OUTDATED
 from dre_bench import InputError, use
-from dre_bench.bench.harness.shipped import read_shipped
-from dre_bench.bench.standing.grid import Grid
-from dre_bench.bench.standing.scores import Scorer, separate_groups
+from dre_bench.bench.harness import shipped
+from dre_bench.bench.harness.store import FIT, Record, Store, read_description
 from dre_bench.methods.entropy import Entropy
-from dre_bench.suites import core
-from tests.helpers import METHODS, stored_fits
+from dre_bench.protocol import Declined
+from tests.helpers import METHODS, stored_fits, write_method
 
-pytestmark = pytest.mark.usefixtures("folder", "no_figures")
-KINDS = ["a", "a", "a", "b", "b"]
-MARKUP = '<img src=x onerror="alert(1)"><b>&'
+KINDS = ["synthetic laws", "far apart", "mutual information"]
 
 
 class Copy(Entropy):
     pass
 
 
-def test_core_has_other_suites_tasks_and_the_truth_clearly_leads_on_each():
-    assert 30 <= len(core.TASKS) <= 40
-    for _, source, spec in core.TASKS:
-        assert (spec.target, spec.params) in [(x.target, x.params) for x in dre_bench.load_suite(source).datasets]
-    rows = Grid([]).rows
-    assert (rows["constant"].values > 2 * rows["truth"].values).all()
+@dataclass
+class Failing:
+    """It fails in this way on the task ``peaked``, which alone has one column, and is ``constant`` elsewhere."""
+
+    how: str
+
+    def fit(self, numerator, denominator, *, seed):
+        if numerator.shape[1] == 1 and self.how in ("declined", "error"):
+            raise (Declined if self.how == "declined" else RuntimeError)("No.")
+        return self
+
+    def log_ratio(self, x):
+        return np.full(len(x), {"diverged": np.nan, "huge": 1e9}[self.how] if x.shape[1] == 1 else 0.0)
+
+    def ratio(self, x):
+        return np.exp(self.log_ratio(x))
 
 
-def test_every_built_in_is_ranked_and_timed_on_one_machine():
-    assert len(Grid([]).processors) == 1
+def run(*methods, out="mine", **options):
+    return dre_bench.run("core", methods=methods, jobs=1, out=out, **options)
+
+
+def test_every_built_in_is_ranked_and_timed():
     standing = dre_bench.leaderboard()
-    assert sorted(standing.index) == sorted(METHODS)
-    assert standing[["score", "seconds"]].notna().all(axis=None)
+    ranked = standing.dropna(subset=["score", "seconds"])
+    assert set(ranked.index) == set(METHODS) - OUTDATED.get("core", set())
+    assert ranked["score"].is_monotonic_decreasing
+    assert set(standing.index[standing["composite"]]) - {"balanced"} == {"auto", "ensemble"}
+    assert standing.attrs == {"edition": 2, "version": dre_bench.__version__, "seed": 0}
 
 
-@given(seed=st.integers(0, 1000))
-def test_a_score_is_the_plain_mean_of_kinds_of_clipped_shares(seed):
-    rng = np.random.default_rng(seed)
-    truth, constant, errors = rng.random((5, 4)), 2 + rng.random((5, 4)), rng.lognormal(0, 2, (5, 4))
-    errors[0, 0], errors[1, 1] = np.nan, np.inf
-    score = Scorer(constant, truth, KINDS)(errors)
-    errors[0, 0] = constant[0, 0]
-    shares = ((constant.mean(1) - errors.mean(1)) / (constant.mean(1) - truth.mean(1))).clip(-1, 1)
-    kinds = [shares[:3].mean(), shares[3:].mean()]
-    assert score.kinds[:, 0] == pytest.approx([*kinds, np.mean(kinds)])
-    assert score.tasks[1] < -1
+def test_a_copy_ties_with_its_method_and_a_part_of_a_run_is_unranked(small_core, capsys):
+    rows = use(Copy, label="copy"), "gaussian"
+    left = run(*rows, reference=True, dry_run=True).groupby("method")[["stored", "shipped", "left"]].sum()
+    assert (left.to_numpy().tolist(), Path("mine").exists()) == ([[0, 0, 15], [0, 15, 0]], False)
+    run(*rows, reference=True, where={"label": ["shift", "peaked"]})
+    partial = dre_bench.leaderboard("mine").loc["copy"]
+    assert partial[["score", *KINDS]].isna().tolist() == [True, False, False, True]
+    assert partial["not_run"] == 5
+    run(*rows, reference=True)
+    standing = dre_bench.leaderboard(["mine"], versus="entropy", verbose=True)
+    assert len(stored_fits("mine")) == 15
+    paired = standing.loc["copy", ["gain", "gain_low", "gain_high", "wins", "ties", "losses"]]
+    assert paired.tolist() == pytest.approx([0, 0, 0, 0, 3, 0], abs=1e-6)
+    assert standing["gain"].dropna().tolist() == pytest.approx(
+        (standing["score"] - standing["score"]["entropy"]).dropna()
+    )
+    assert standing.drop("copy").equals(dre_bench.leaderboard(versus="entropy"))
+    assert standing.loc["gaussian", "wins"] >= 1
+    assert standing.loc["constant", "score"] == 0
+    printed = capsys.readouterr().out
+    assert all(text in printed for text in ("> copy", "copy ranks", "weakest on", "edition 2"))
 
 
-def test_the_interval_is_as_wide_as_the_score_varies_over_tasks():
-    rng, kinds = np.random.default_rng(0), ["a"] * 20 + ["b"] * 20
-    shares = rng.uniform(0, 1, 40)
-    _, low, high = Scorer(np.ones((40, 5)), np.zeros((40, 5)), kinds)(np.tile(1 - shares[:, None], 5)).kinds[-1]
-    error = np.sqrt(sum(x.var(ddof=1) / 20 for x in np.split(shares, 2))) / 2
-    assert high - low == pytest.approx(2 * 1.96 * error, rel=0.1)
-    assert separate_groups([0, 0.5, 1.1, 0.2], [1, 0.6, 2, 0.3]) == 3
+def test_failures_count_by_their_cause(small_core):
+    run(*(use(Failing, how=how, label=how) for how in ("declined", "error", "diverged", "huge")))
+    standing = dre_bench.leaderboard("mine")
+    assert standing.loc["declined", ["score", "failed", "blow_ups"]].tolist() == [0, 5, 0]
+    for name in ("diverged", "huge"):
+        assert standing.loc[name, ["far apart", "blow_ups"]].tolist() == pytest.approx([-1, 1])
+    assert (standing["score"].isna()["error"], standing.loc["error", "failed"]) == (True, 5)
+    with pytest.raises(InputError, match="unranked: 5 error"):
+        dre_bench.leaderboard("mine", versus="error")
 
 
-@pytest.fixture
-def small_core(monkeypatch):
-    """Two quick tasks of different kinds, with their shipped scores."""
-    tasks = [task for task in core.TASKS if task[2].label in ("shift", "peaked")]
-    part = read_shipped("core")
-    part["trials"] = {key: x for key, x in part["trials"].items() if part["cells"][key][1] in ("shift", "peaked")}
-    monkeypatch.setattr("dre_bench.bench.standing.grid.read_shipped", lambda name: part)
-    monkeypatch.setattr(core, "TASKS", tasks)
-    monkeypatch.setattr(core, "SUITE", replace(core.SUITE, datasets=[spec for _, _, spec in tasks]))
-    return {"methods": ["gaussian", "constant"], "reference": True, "jobs": 1}
+def test_one_diverged_trial_is_a_blow_up_and_a_time_out_replaces_no_shipped_score(small_core):
+    run("constant", "gaussian", "entropy", reference=True)
+    store, before = Store(Path("mine")), dre_bench.leaderboard()
+    for cell in read_description(Path("mine"))["cells"]:
+        store.add(cell["key"], [Record(2, FIT, "diverged" if cell["label"] == "entropy" else "timeout")], {}, {})
+    after = dre_bench.leaderboard("mine")
+    assert after.drop("entropy").equals(before.drop("entropy"))
+    assert after.loc["entropy", ["score", "high", "blow_ups"]].tolist() == pytest.approx([-1, -1, 3])
 
 
-def test_a_copy_scores_as_its_method_does_and_a_part_of_a_run_is_unranked(small_core, capsys):
-    options = {"add_methods": [use(Copy, label="copy")], "out": "mine", **small_core}
-    left = dre_bench.run("core", **options, dry_run=True).groupby("method")[["stored", "shipped", "left"]].sum()
-    assert (left.to_numpy().tolist(), Path("mine").exists()) == ([[0, 10, 0], [0, 0, 10], [0, 10, 0]], False)
-    dre_bench.run("core", **options, trials=2)
-    assert dre_bench.run("core", **options, dry_run=True)["left"].sum() == 6
-    assert dre_bench.leaderboard("mine").loc["copy", ["score", "not_run"]].fillna(-9).tolist() == [-9, 6]
-    dre_bench.run("core", **options)
-    standing = dre_bench.leaderboard(["mine"], verbose=True)
-    assert len(stored_fits("mine")) == 10
-    assert standing["score"].is_monotonic_decreasing
-    same = standing.drop(columns="seconds")
-    assert same.loc["copy"].tolist() == pytest.approx(same.loc["entropy"].tolist(), abs=1e-6)
-    assert same.drop("copy").equals(dre_bench.leaderboard().drop(columns="seconds"))
-    assert (standing.loc["constant", "score"], "> copy" in capsys.readouterr().out) == (0, True)
+def test_rows_stay_in_their_folder_and_namesakes_stay_apart(small_core):
+    run(use(Copy, label="first"), use("gan", label="twin"), reference=True)
+    run(use(Copy, label="gaussian"))
+    run(use(Copy, label="half"), where={"label": "shift"})
+    run(use(Failing, how="huge", label="half"), where={"label": ["peaked", "additive 0.1"]}, out="other")
+    standing = dre_bench.leaderboard(["mine", "other"])
+    scores = standing["score"]
+    assert (scores["twin"], scores["gaussian (mine)"]) == (scores["gan"], scores["first"])
+    assert scores["gaussian"] > scores["first"]
+    assert standing.loc[["half", "half (other)"], "not_run"].tolist() == [10, 5]
 
 
-def test_another_suite_or_seed_is_refused_and_a_namesake_stays_apart(small_core):
-    dre_bench.run("core", methods=["constant"], seed=1, trials=1, jobs=1, out="other")
-    with pytest.raises(InputError, match="seed 0"):
-        dre_bench.leaderboard("other")
-    dre_bench.run("core", methods=[use(Copy, label="gaussian")], jobs=1, out="mine")
-    assert {"gaussian", "gaussian (mine)"} <= set(dre_bench.leaderboard("mine").index)
+def test_the_tuned_standing_has_the_same_rows_and_says_which_are_tuned(small_core, capsys):
+    run(use(Copy, label="copy"))
+    run(use(Copy, label="copy"), tune=8)
+    plain, tuned = dre_bench.leaderboard("mine"), dre_bench.leaderboard("mine", tuned=True, verbose=True)
+    (long_name,) = set(plain.index) - set(tuned.index)
+    assert long_name.startswith("copy:tune=")
+    assert tuned.loc["copy", "score"] == plain.loc[long_name, "score"] != plain.loc["copy", "score"]
+    assert tuned.loc[["copy", "entropy", "telescoping"], "tuned"].tolist() == [True, True, False]
+    assert tuned.loc["entropy", "score"] == pytest.approx(tuned.loc["copy", "score"], abs=1e-6)
+    assert tuned.loc["telescoping", "score"] == plain.loc["telescoping", "score"]
+    assert "telescoping§" in capsys.readouterr().out
+    assert set(dre_bench.leaderboard(tuned=True).index) == set(dre_bench.leaderboard().index)
+
+
+def test_another_seed_has_a_standing_of_its_own_rows(small_core):
+    run("entropy", seed=1)
+    with pytest.raises(InputError, match="--seed 1 --method constant --method truth"):
+        dre_bench.leaderboard("mine")
+    run("constant", "truth", seed=1)
+    standing = dre_bench.leaderboard("mine")
+    assert (set(standing.index), standing.attrs["seed"]) == ({"entropy", "constant"}, 1)
+    assert standing.loc["entropy", "score"] != dre_bench.leaderboard().loc["entropy", "score"]
+    run("constant", out="zero")
+    with pytest.raises(InputError, match="one seed"):
+        dre_bench.leaderboard(["mine", "zero"])
+
+
+def test_a_run_of_the_first_edition_still_reports_and_is_told_how_to_join(small_core):
+    run("constant")
+    description = json.loads(Path("mine/run.json").read_text())
+    del description["edition"]
+    Path("mine/run.json").write_text(json.dumps(description))
+    assert len(dre_bench.report("mine")) == 15
+    with pytest.raises(InputError, match="(?s)edition 1.*run --suite core --method constant"):
+        dre_bench.leaderboard("mine")
+
+
+def test_shipped_scores_of_other_rows_are_not_paired_with_the_users(small_core, monkeypatch):
+    def moved(name):
+        part = shipped.read_shipped(name)
+        return part | {"rows": {key: np.add(rows, 1) for key, rows in part["rows"].items()}}
+
+    run("entropy")
+    monkeypatch.setattr("dre_bench.bench.standing.entrants.read_shipped", moved)
+    with pytest.raises(InputError, match="draw other rows"):
+        dre_bench.leaderboard("mine")
+    run("constant", "truth")
+    assert set(dre_bench.leaderboard("mine").index) == {"entropy", "constant"}
+
+
+def test_every_output_says_that_a_plug_in_has_changed(small_core):
+    write_method("edited", ratio="np.ones(len(x))")
+    run("edited")
+    write_method("edited", ratio="np.ones(len(x)) * 2")
+    dre_bench.leaderboard("mine", rows="edited,gan", out="page.html")
+    dre_bench.report("mine")
+    assert all("edited.py has changed" in Path(x).read_text() for x in ("page.html", "mine/report.html"))
+
+
+def test_a_report_opens_with_the_standing_and_keeps_its_order(small_core, capsys):
+    run(
+        "constant",
+        "truth",
+        "ulsif",
+        "gaussian",
+        "gan",
+        add_methods=[use(Copy, label="copy")],
+        reference=True,
+        verbose=True,
+    )
+    order = [x for x in dre_bench.leaderboard("mine").index if x in ("constant", "ulsif", "gaussian", "gan", "copy")]
+    _, standing, errors, *_ = Path("mine/table.md").read_text().split("##")
+    for table in (standing, errors):
+        assert sorted(order, key=lambda name: table.index(f"| {name}")) == order
+    assert "Mean rank" not in Path("mine/report.html").read_text()
+    assert "copy ranks" in capsys.readouterr().out
 
 
 def test_a_shipped_row_needs_none_of_its_libraries(small_core, monkeypatch):
     monkeypatch.setattr("dre_bench.methods.gaussian.Gaussian.requires", ("absent_library",), raising=False)
-    assert set(dre_bench.run("core", **small_core)["status"]) == {"ok"}
+    assert set(run("gaussian", reference=True)["status"]) == {"ok"}
     with pytest.raises(InputError, match="gaussian needs absent_library"):
-        dre_bench.run("core", **small_core, trials=6)
+        run("gaussian", reference=True, trials=6)
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
-def test_the_page_works_offline_wide_and_narrow_and_markup_stays_text(small_core):
-    from playwright.sync_api import sync_playwright
-
-    dre_bench.run("core", add_methods=[use(Copy, label=MARKUP)], out="mine", **small_core)
-    standing = dre_bench.leaderboard("mine", out="page.html")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page, surprises = browser.new_context(offline=True).new_page(), []
-        page.on("pageerror", surprises.append)
-        page.on("dialog", lambda dialog: surprises.append(dialog) or dialog.dismiss())
-        page.on("request", lambda request: request.url.startswith("file:") or surprises.append(request.url))
-        page.goto(Path("page.html").resolve().as_uri())
-
-        def order():
-            return page.locator("#standing td:first-child").all_text_contents()
-
-        assert order() == standing.index.tolist()
-        assert page.locator("#standing .own td").first.text_content() == MARKUP
-        assert any(text.startswith(MARKUP[:21]) for text in page.locator("#order .ytick").all_text_contents())
-        page.locator("#order .point").nth(order().index(MARKUP)).hover(force=True)
-        assert page.locator("#order .hovertext").text_content().startswith(MARKUP)
-        page.locator("#standing").get_by_text("seconds").click()
-        assert order()[0] == standing["seconds"].idxmax()
-        page.select_option("#kind", label="far apart")
-        assert standing.loc[order(), "far apart"].is_monotonic_decreasing
-        assert page.locator("details:visible summary").all_text_contents() == ["peaked · far apart"]
-        assert "Rhodes et al. (2020)" in page.locator("details:visible").text_content()
-        page.set_viewport_size({"width": 360, "height": 700})
-        page.wait_for_function("document.documentElement.scrollWidth <= 360")
-        assert (surprises, page.locator("img, b").count()) == ([], 0)
-        browser.close()
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"versus": "gann"}, "Did you mean 'gan'"),
+        ({"rows": "gan=A,kl=A"}, "must differ"),
+        ({"out": "a.doc"}, "must end in"),
+        ({"tasks": True, "tuned": True}, "takes no runs"),
+        ({"runs": "mine", "out": "mine/trials.csv"}, "will not be overwritten"),
+    ],
+)
+def test_a_bad_choice_is_named(small_core, options, message):
+    with pytest.raises(InputError, match=message):
+        dre_bench.leaderboard(**options)
