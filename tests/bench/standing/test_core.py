@@ -38,7 +38,7 @@ def cheats(truth, rng):
     # This median minimizes the clipped error, so no number chosen by looking at the batch does better.
     weights = np.concatenate([np.full(len(side), 1 / len(side)) for side in truth])
     best = np.quantile(np.concatenate(clipped), 0.5, weights=weights, method="inverted_cdf")
-    levels = {f"always {x}": x for x in (-np.inf, -5, -1, -0.3, 0.3, 1, 5, 50)}
+    levels = {f"always {x}": x for x in (-50, -5, -1, -0.3, 0.3, 1, 5, 50)}
     levels |= {"the best number": best, "the KL": truth.numerator.mean(), "the batch's mean": both.clip(-5).mean()}
     found = {name: np.full(len(both), float(level)) for name, level in levels.items()}
     found |= {"shuffled truth": rng.permutation(both), "shrunken shuffled truth": rng.permutation(both.clip(-5)) / 4}

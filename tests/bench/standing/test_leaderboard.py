@@ -143,7 +143,7 @@ def test_a_run_of_the_first_edition_still_reports_and_is_told_how_to_join(small_
     del description["edition"]
     Path("mine/run.json").write_text(json.dumps(description))
     assert len(dre_bench.report("mine")) == 15
-    with pytest.raises(InputError, match="(?s)edition 1.*run --suite core --method constant"):
+    with pytest.raises(InputError, match=r"(?s)edition 1.*run --suite core --method constant"):
         dre_bench.leaderboard("mine")
 
 

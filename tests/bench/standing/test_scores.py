@@ -40,5 +40,4 @@ def test_two_equal_methods_are_told_apart_in_under_8_percent_of_simulations(by_t
         one, other = (shared * rng.lognormal(rng.normal(0, by_task, (shape[0], 1)), by_trial, shape) for _ in "ab")
         _, low, high = with_interval(scorer(one).samples - scorer(other).samples)[-1]
         told.append(low > 0 or high < 0)
-    print(np.mean(told))
     assert np.mean(told) < 0.08
