@@ -104,10 +104,10 @@ TASKS = [
         "selection",
         MEAN_ERROR,
         {
-            "randhie, mild": "Weighted means on health-insurance records, under logistic selection.",
-            "randhie, steps": "Weighted means on health-insurance records, under selection in steps.",
-            "diamonds, mild": "Weighted means on a table of diamonds, under logistic selection.",
-            "diamonds, curved": "Weighted means on a table of diamonds, under quadratic selection.",
+            "randhie, mild": "Weighted means on the RAND Health Insurance Experiment, under logistic selection.",
+            "randhie, steps": "Weighted means on the RAND Health Insurance Experiment, under selection in steps.",
+            "diamonds, mild": "Weighted means on ggplot2's table of diamonds, under logistic selection.",
+            "diamonds, curved": "Weighted means on ggplot2's table of diamonds, under quadratic selection.",
             "mnist, steps": "Weighted means on MNIST's images, under selection in steps.",
         },
     ),
@@ -116,8 +116,8 @@ TASKS = [
         "leaderboard",
         CLIPPED_LOG_ERROR,
         {
-            "digits": "Small images of digits, projected at random, under a known sampling bias.",
-            "breast cancer": "Measurements of tumours, projected at random, under a known sampling bias.",
+            "digits": "Scikit-learn's images of digits, projected at random, under a known sampling bias.",
+            "breast cancer": "The Wisconsin measurements of tumours, projected at random, under a known sampling bias.",
         },
     ),
 ]

@@ -44,7 +44,8 @@ def task_table(suite: Suite, frame: pd.DataFrame) -> ReportTable:
     note = (
         "Each heading gives a kind of task and its error. Rows are the training rows of each sample, or of the "
         "numerator / the denominator. KL is the divergence of the numerator from the denominator, in nats: ≈ marks the "
-        f"true log ratio's mean on one trial's test rows, and ≥ a lower bound. {stamp(suite.name, suite.edition, 0)}"
+        "true log ratio's mean on one trial's test rows, and ≥ a lower bound. The source is that of the task's design. "
+        + stamp(suite.name, suite.edition, 0)
     )
     header = entries("task", "what it is", "columns", "rows", "KL", "source")
     return ReportTable(f"The tasks of {suite.name}, edition {suite.edition}", note, [Block("", header, rows)])
