@@ -20,6 +20,8 @@ METHODS = built_in_names("method")
 UNPAIRED = [name for name in METHODS if name != "contrastive"]  # those that take any two samples
 LOSSES = ["alpha_div", "standard_alpha_div", "gibbs_kl", "nnbd_lsif", "kl", "pearson", "hellinger", "gan"]
 NETWORKS = [*LOSSES, "mine", "telescoping", "time_score", "bnre"]
+RIVALS = ["dre_infinity", "diffusion_bridge", "secant"]  # the path methods whose epochs have a fixed length
+BRIEF_PATH = {"hidden": (16,), "epoch_size": 512, "nodes": 4, "learning_rate": 0.02, "averaging": 0.8}
 
 
 class InProcess:
@@ -43,6 +45,8 @@ def quick(name, epochs=2):
         return use(name, epochs=epochs, hidden=(32,), steps=4, learning_rate=0.02, averaging=0.8)
     if name == "time_score":
         return use(name, epochs=epochs, hidden=(32,), nodes=8)
+    if name in RIVALS:
+        return use(name, epochs=epochs, **BRIEF_PATH)
     if "epochs" in defaults(find("method", name)):
         return use(name, epochs=epochs)
     settings = {

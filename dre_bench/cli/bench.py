@@ -118,6 +118,7 @@ def merge(
 class Template(StrEnum):
     method = "method"
     loss = "loss"
+    path = "path"
     dataset = "dataset"
     network = "network"
 

@@ -40,11 +40,11 @@ class Contrastive(OnePassMethod):
         return None if split else "It needs paired data, with a split that says where the first variable ends."
 
     def pairings(self, order: np.ndarray, other: np.ndarray) -> tuple[list[np.ndarray], list[np.ndarray]]:
-        """Each true pair, and then its second variable with the first of K other rows."""
+        """Return the true pairs, and then K sets of false ones, which take their first variable from other rows."""
         return [np.roll(order, step) for step in range(self.candidates + 1)], [order] * (self.candidates + 1)
 
     def objective(self, output: Tensor, batch: Tensor, noise: Tensor) -> Tensor:
-        """-[log(K/S) without the true pair + γ log(γ eˢ/S) with it] / (1 + γ), where S = K + γ Σ eˢ."""
+        """Return -[log(K/S) without the true pair + γ log(γ eˢ/S) with it] / (1 + γ), where S = K + γ Σ eˢ."""
         from torch.nn.functional import softplus
 
         # log(γ eˢ / K). The two sets share all but one of their candidates.

@@ -20,7 +20,7 @@ _MOST_COLUMNS = 1000
 class DREInfinity(PathMethod):
     """DRE-∞: time score matching by integration by parts, on a path without noise (Choi et al. 2022)."""
 
-    clock: Literal["angle", "linear"] = "angle"  # linear is the authors'. An angle slows the path where it bends most
+    clock: Literal["angle", "linear"] = "angle"  # the authors' is linear; angle slows the path where it bends most
 
     designed_on = TWO_SAMPLES
     cites = ("choi2022density",)
@@ -39,12 +39,12 @@ class DREInfinity(PathMethod):
         return 1 - self.path(t)[1].square()
 
     def loss(self, network: TimedNetwork, batch: PathBatch) -> Tensor:
-        """w(0) s(x₀, 0) - w(1) s(x₁, 1) + w ∂s/∂t + w' s + w s² / 2, for the score s and the weight w."""
+        """Return w(0) s(x₀, 0) - w(1) s(x₁, 1) + w ∂s/∂t + w' s + w s² / 2, for the score s and the weight w."""
         t = batch.time
         score, slope = network.with_derivative(self.point(batch, t), t)
         loss: Tensor = self.weight(t) * (slope + score.square() / 2) + self.derivative(self.weight, t) * score
         for end, sign in ((0.0, 1), (1.0, -1)):
-            # On the host, so that a GPU is not kept waiting.
+            # An end without weight needs no pass. The weight is computed on the CPU, to avoid waiting for a GPU.
             if (weight := float(self.weight(t.new_full((), end, device="cpu")))) > 1e-9:
                 loss = loss + sign * weight * network(self.point(batch, t.new_full((), end)), end)
         return loss

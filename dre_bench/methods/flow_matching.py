@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 _MOST_COLUMNS = 100
-_NUDGE = 1e-3  # of a difference quotient; a network may work in float32
+_NUDGE = 1e-3  # the step of the divergence's finite differences; large, as a network may work in float32
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +25,7 @@ class FlowMatching(OnePassMethod):
     noise, from z. The score g is minus that noise over 1 - t. For u = v_de - v_nu, d log r/dt = div u + u·g_de.
     """
 
-    steps: Count = 12  # of the midpoint rule
+    steps: Count = 12  # of the midpoint rule, at prediction
     hidden: Widths = (128, 128)
     hidden_activation: Activation | None = "silu"  # the divergence needs a smooth field
     learning_rate: Positive = 3e-3
@@ -53,7 +53,7 @@ class FlowMatching(OnePassMethod):
         return columns + 2, 2 * columns
 
     def noise(self, rows: int, columns: int, rng: np.random.Generator) -> np.ndarray:
-        """z, and then t. Both samples share them, so that their errors tend to cancel."""
+        """Draw z, and t as a last column. Both samples use the same draws, so that their errors tend to cancel."""
         return np.hstack([rng.standard_normal((rows, columns), np.float32), rng.random((rows, 1), np.float32)])
 
     def network_input(self, batch: Tensor, noise: Tensor) -> Tensor:
@@ -69,7 +69,7 @@ class FlowMatching(OnePassMethod):
         return ((velocity - (batch - z)).square() + (guessed_z - z).square()).mean((1, 2, 3))
 
     def read_log_ratio(self, network: Network, x: Array) -> Array:
-        """Back from t = 1 to t = 0, where both flows start from the same noise."""
+        """Integrate from t = 1 back to t = 0, where the log ratio is 0 because both flows start from the same noise."""
 
         def fields(point: Array, time: float, in_numerator: bool) -> list[Array]:
             return np.hsplit(network(np.column_stack([point, np.tile([time, in_numerator], (len(point), 1))])), 2)

@@ -5,9 +5,9 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from dre_bench.common.folds import Folds
-from dre_bench.methods.neural.settings import Widths
+from dre_bench.methods.neural.settings import Schedule, Widths
 from dre_bench.methods.shared.base import LogRatio, ScaledMethod, Scaler, draw_seed, own_scalers
-from dre_bench.protocol import Array, Count, Positive, SearchSpace, Sides
+from dre_bench.protocol import Array, Count, Positive, SearchSpace, Sides, later
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +21,8 @@ class FlowRatio(ScaledMethod):
     batch_size: Count = 256
     epochs: Count = 200
     patience: Count = 8
+    schedule: Schedule = later("constant")  # cosine decays the learning rate to 0 over `epochs`
+    max_gradient_norm: Positive | None = later(10.0)  # clipped by default, so that one outlier cannot undo the fit
 
     requires: ClassVar[tuple[str, ...]] = ("torch", "zuko")
     cites: ClassVar[tuple[str, ...]] = ("papamakarios2017masked",)

@@ -26,7 +26,7 @@ class MINE(NeuralMethod):
         return _log_mean_exp(denominator) - numerator.mean(-1)
 
     def initial_state(self) -> dict[str, float]:
-        """The average is a weighted sum over the sum of its weights, so that it has no bias at the start."""
+        """Keep the moving average as a weighted sum and a total weight, so that it is unbiased from the first step."""
         return {"log_sum": -inf, "weight": 0.0}
 
     def training_loss(self, numerator: Tensor, denominator: Tensor, step: Step) -> Tensor:

@@ -15,7 +15,7 @@ class NnBDLSIF(LinkedMethod):
     """Least squares with a non-negative correction, D3RE (Kato and Teshima 2021)."""
 
     upper_bound: Positive = 10.0  # on the true ratio; the formula's C is its reciprocal
-    ascend: bool = True  # climb the clipped term while it is negative, as Kato and Teshima train
+    ascend: bool = True  # gradient ascent on the clipped term while it is negative, as the authors train
     link: Link = "identity"
 
     cites = ("kato2021nonnegative",)

@@ -34,7 +34,7 @@ class Secant(DiffusionBridge):
     cites = ("chen2025secant",)
 
     def loss(self, network: TimedNetwork, batch: PathBatch) -> Tensor:
-        """(u + (t - l) ∂u/∂t - y)² / V, where y is the time score given the pair of rows, and V its variance."""
+        """Return (u + (t - l) ∂u/∂t - y)² / V, for the time score y given the pair of rows, and its variance V."""
         start, t, z = batch.times[0].clone(), batch.time, batch.noise
         start[:, ::2] = t[:, ::2]  # half of the rows learn the time score itself
         u, slope = network.with_derivative(self.point(batch, t), start, t, detach=True)
@@ -42,7 +42,7 @@ class Secant(DiffusionBridge):
         difference = batch.numerator - batch.denominator
         # y is multiplied by σ, and V by σ², which keeps them finite at the ends.
         target = sigma_rate * (z**2 - 1) + rate * z * difference
-        # Over the batch: a weight that depended on the row's own pair would bias the regression.
+        # V is averaged over the batch, because a weight that depended on the row's own pair would bias the regression.
         variance = 2 * sigma_rate**2 + rate**2 * difference.square().mean((1, 2), keepdim=True) + _LEAST_VARIANCE
         loss: Tensor = (self.path(t)[2] * (u + (t - start) * slope) - target).square() / variance
         return loss

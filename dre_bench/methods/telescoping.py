@@ -31,7 +31,7 @@ class Telescoping(OnePassMethod):
     """TRE: a sum of logistic heads between waymarks, on one network (Rhodes, Xu and Gutmann 2020)."""
 
     bridges: Count = 8
-    power: Positive | None = None  # above 1, the waymarks crowd toward the numerator; None suits it to the samples
+    power: Positive | None = None  # above 1, waymarks crowd toward the numerator; None chooses from the samples
     try_quadratic: bool = later(False, default=True)  # keep quadratic heads unless the default network beats them
     batch_size: Count = 64
     learning_rate: Positive = 3e-3
@@ -88,7 +88,7 @@ class Telescoping(OnePassMethod):
             return super()._fit_stack(samples, rngs, device, sampling)
         powers = [power_for(pair, self.bridges) for pair in samples]
         models: dict[int, LogRatio] = {}
-        for power in set(powers):  # a stack has one spacing
+        for power in set(powers):  # the trials of a stack must share their waymarks' spacing
             trials = [trial for trial, own in enumerate(powers) if own == power]
             spaced = replace(self, power=power)
             stack = spaced._fit_stack([samples[n] for n in trials], [rngs[n] for n in trials], device, sampling)
@@ -116,7 +116,7 @@ class Telescoping(OnePassMethod):
 
 
 def _bridge_losses(heads: Network, paired: Sides, shares: Array) -> Array:
-    """The training objective for each pair of rows."""
+    """Return the training objective for each pair of rows."""
     logits = pairwise(map(heads, waymarks(paired, shares)))
     losses = [logistic_losses(Sides(near[:, head], far[:, head])) for head, (near, far) in enumerate(logits)]
     return np.asarray(np.mean(losses, (0, 1)))

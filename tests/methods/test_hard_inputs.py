@@ -13,15 +13,16 @@ from torch.utils._python_dispatch import TorchDispatchMode
 import dre_bench
 from dre_bench import InputError, make_method
 from dre_bench.methods.blend.candidates import CANDIDATES
-from tests.helpers import LOSSES, NETWORKS, UNPAIRED, quick
+from tests.helpers import LOSSES, NETWORKS, RIVALS, UNPAIRED, quick
 
 LEARNERS = [name for name in UNPAIRED if name != "constant"]
-BY_EPOCHS = [*NETWORKS, "flow_matching", "flow_ratio"]
+BY_EPOCHS = [*NETWORKS, *RIVALS, "flow_matching", "flow_ratio"]
 # The losses differ in nothing that touches the input or takes memory.
 KINDS = [name for name in UNPAIRED if name not in (*LOSSES[1:], "bnre")]
 # The candidates of `auto` that are no built-ins.
 OWN_CANDIDATES = {name: CANDIDATES[name].method for name in ("few directions on normal scores", "mixture of 1")}
-SLOW = ["auto", "ensemble", "time_score", "flow_matching", "flow_ratio", "telescoping"]  # `check` varies their sizes
+# `check` varies the sizes of these.
+SLOW = ["auto", "ensemble", "time_score", *RIVALS, "flow_matching", "flow_ratio", "telescoping"]
 every_method = pytest.mark.parametrize("name", UNPAIRED)
 every_kind = pytest.mark.parametrize("name", KINDS)
 every_learner = pytest.mark.parametrize("name", LEARNERS)

@@ -1,4 +1,8 @@
-"""One autoregressive flow for both samples, which is told the sample of each row, so that its errors tend to cancel."""
+"""One autoregressive flow for the densities of both samples.
+
+The flow is conditioned on which sample a row is from. The densities share their weights, so their errors tend to cancel
+in the ratio.
+"""
 
 import copy
 from dataclasses import dataclass
@@ -9,13 +13,14 @@ from typing import Any, Self
 import numpy as np
 import torch
 
+from dre_bench.methods.neural.settings import rate_factor
 from dre_bench.protocol import Array, Sides
 
 _SIDES = torch.tensor([[1.0], [-1.0]])
 
 
 def new_flow(columns: int, spline: bool, transforms: int, hidden: tuple[int, ...], seed: int) -> Any:
-    """It starts as the identity, and so as a standard normal for both samples."""
+    """Make a flow that starts as the identity, so that both densities start as the standard normal."""
     flows = import_module("zuko.flows")  # an extra, and without type annotations
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
@@ -28,15 +33,19 @@ def new_flow(columns: int, spline: bool, transforms: int, hidden: tuple[int, ...
 
 
 def train(flow: Any, parts: tuple[Sides, Sides], settings: Any, rng: np.random.Generator) -> int:
-    """Maximise the likelihood of the first part. Keep the epoch that is best on the second, and return its number."""
+    """Maximise the likelihood of ``parts[0]``. Keep the epoch that is best on ``parts[1]``, and return its number."""
     (rows, sides), held_out = map(_stacked, parts)
     optimizer = torch.optim.Adam(flow.parameters(), settings.learning_rate, fused=True)
     best_loss, best_epoch, best_state = _mean_loss(flow, *held_out), 0, copy.deepcopy(flow.state_dict())
     for epoch in range(1, settings.epochs + 1):
-        for batch in torch.split(torch.from_numpy(rng.permutation(len(rows))), settings.batch_size):
+        batches = torch.split(torch.from_numpy(rng.permutation(len(rows))), settings.batch_size)
+        for number, batch in enumerate(batches):
+            progress = (epoch - 1 + number / len(batches)) / settings.epochs
+            optimizer.param_groups[0]["lr"] = settings.learning_rate * rate_factor(settings.schedule, progress)
             optimizer.zero_grad()
             flow(sides[batch]).log_prob(rows[batch]).mean().neg().backward()
-            torch.nn.utils.clip_grad_norm_(flow.parameters(), 10.0)  # one far row must not undo the fit
+            if settings.max_gradient_norm:
+                torch.nn.utils.clip_grad_norm_(flow.parameters(), settings.max_gradient_norm)
             optimizer.step()
         if (loss := _mean_loss(flow, *held_out)) < best_loss:
             best_loss, best_epoch, best_state = loss, epoch, copy.deepcopy(flow.state_dict())
@@ -48,7 +57,7 @@ def train(flow: Any, parts: tuple[Sides, Sides], settings: Any, rng: np.random.G
 
 @dataclass(frozen=True)
 class TrainedFlow:
-    """Pickles as the arguments of ``new_flow`` and its numbers, which outlive a version of zuko."""
+    """A trained flow. It pickles as the arguments of ``new_flow`` and plain arrays, so any version of zuko loads it."""
 
     recipe: tuple[Any, ...]
     tensors: dict[str, np.ndarray]

@@ -1,4 +1,4 @@
-"""The activations of the fused perceptron, with their derivatives, bound to buffers so that a step allocates none."""
+"""The fused perceptron's activations and their derivatives. They work in fixed buffers, so a step allocates nothing."""
 
 from collections.abc import Callable
 from functools import partial
@@ -21,13 +21,18 @@ Operation = Callable[[], object]
 
 
 class Bound(NamedTuple):
-    before: Tensor  # where the layer's product must go
-    forward: list[Operation]  # from there to the units
-    backward: list[Operation]  # from the units' gradient to that of the product
+    """An activation that is bound to one layer's buffers."""
+
+    before: Tensor  # the buffer for the layer's matrix product, which is the activation's input
+    forward: list[Operation]  # these compute the units from `before`
+    backward: list[Operation]  # these compute the gradient by `before` from the gradient by the units
 
 
 def bind(name: str, units: Tensor, gradient: Tensor) -> Bound:
-    """Bind an activation to its buffers. The backward pass overwrites the spent units, so less stays in the cache."""
+    """Bind an activation to the buffers of a layer's units and of their gradient.
+
+    The backward pass writes its result over the units, which are no longer needed, so that a step touches less memory.
+    """
     if name == "relu":
         return Bound(
             units, [units.relu_], [partial(_aten.threshold_backward.grad_input, gradient, units, 0, grad_input=units)]
@@ -37,7 +42,7 @@ def bind(name: str, units: Tensor, gradient: Tensor) -> Bound:
         # With s = sigmoid(z) and a = z s, the derivative is a + s (1 - a), which needs no second exponential.
         forward: list[Operation] = [partial(torch.sigmoid, units, out=kept), partial(units.mul_, kept)]
         return Bound(units, forward, [partial(units.lerp_, units.new_ones(()), kept), partial(units.mul_, gradient)])
-    # What each of torch's own backward kernels takes after the gradient.
+    # The arguments that each of torch's own backward kernels takes after the gradient.
     arguments = {
         "leaky_relu": (kept, 0.01, False),
         "elu": (1, 1, 1, True, units),
@@ -46,4 +51,7 @@ def bind(name: str, units: Tensor, gradient: Tensor) -> Bound:
         "softplus": (kept, 1, 20),
     }
     backward = partial(getattr(_aten, f"{name}_backward").grad_input, gradient, *arguments[name], grad_input=units)
+    if name == "gelu":
+        # On a CPU, torch's GELU fills a strided output wrongly. The gradient's buffer is contiguous, and still unused.
+        return Bound(kept, [partial(_aten.gelu.out, kept, out=gradient), partial(units.copy_, gradient)], [backward])
     return Bound(kept, [partial(getattr(_aten, name).out, kept, out=units)], [backward])

@@ -13,7 +13,7 @@ from dre_bench.common.threads import one_thread, thread_pools
 
 
 def product(left: Tensor, right: Tensor, out: Tensor) -> Callable[[], object]:
-    """Bind ``out = left @ right``, for (trials, rows, columns) tensors that keep their memory."""
+    """Return a function that computes ``out = left @ right`` in place, for tensors (trials, rows, columns)."""
     trials, rows, inner = left.shape
     if inner == 1:
         return partial(torch.mul, left, right, out=out)
@@ -26,7 +26,7 @@ def product(left: Tensor, right: Tensor, out: Tensor) -> Callable[[], object]:
 
 
 def take_rows(table: Tensor, rows: Tensor) -> Tensor:
-    """``table[rows]``. NumPy copies short rows several times faster than torch does."""
+    """Return ``table[rows]``. NumPy copies short rows several times faster than torch does."""
     if _on_host(table):
         return torch.from_numpy(table.numpy().take(rows.numpy(), 0))
     return table[rows]
@@ -37,7 +37,7 @@ def _on_host(tensor: Tensor) -> bool:
 
 
 def _strip_height(rows: int) -> int:
-    """With AVX-512, OpenBLAS multiplies a thin strip without repacking it, which is about 15% faster."""
+    """Return how many rows to multiply at once. With AVX-512, OpenBLAS is about 15% faster on thin strips."""
     architectures = {pool.get("architecture") for pool in thread_pools().info()}
     if not architectures & {"SkylakeX", "Cooperlake", "SapphireRapids"}:
         return rows
@@ -46,7 +46,10 @@ def _strip_height(rows: int) -> int:
 
 @contextmanager
 def fast_arithmetic() -> Iterator[None]:
-    """Train on one thread, in true float32, and with denormals flushed, since Adam's moments for dead units decay."""
+    """Train on one thread, in true float32, and with denormal numbers flushed to zero.
+
+    Adam's moments for dead units decay into the denormal range, where arithmetic is very slow.
+    """
     torch.set_flush_denormal(True)
     try:
         with one_thread(), _full_precision(), np.errstate(all="ignore"), torch.enable_grad():
@@ -57,7 +60,7 @@ def fast_arithmetic() -> Iterator[None]:
 
 @contextmanager
 def _full_precision() -> Iterator[None]:
-    """Turn off TF32 and the like for each kind of operation, because their results would share float32's keys."""
+    """Turn off TF32 and other reduced precisions, whose results would otherwise be stored as float32's."""
     backends: Any = torch.backends
     operations = [backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn]
     operations += [backends.mkldnn.matmul, backends.mkldnn.conv, backends.mkldnn.rnn]

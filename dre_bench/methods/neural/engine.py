@@ -32,19 +32,19 @@ class Engine(Protocol):
     buffers: list[Tensor]  # what the networks hold but do not train, such as BatchNorm's statistics
 
     def forward(self, inputs: Tensor) -> Tensor:
-        """Make one of a step's passes, in training mode."""
+        """Run the networks in training mode. A step may do so several times."""
 
     def forward_again(self, inputs: Tensor) -> Tensor:
-        """Make a pass that autograd can differentiate twice, and by its inputs."""
+        """Like ``forward``, but autograd can differentiate the result twice, and by the inputs too."""
 
     def gradient(self, loss: Tensor) -> FlatWeights:
-        """Differentiate a scalar that came of this step's passes, which ends the step."""
+        """Return the gradient of a scalar that was computed from this step's passes. This ends the step."""
 
     def evaluate(self, weights: FlatWeights, inputs: Tensor) -> Tensor:
-        """Make a pass outside training, with these weights."""
+        """Run the networks in evaluation mode, with these weights."""
 
     def keep(self, trials: Tensor) -> None:
         """Drop all trials but those at these positions."""
 
     def export(self, trial: int, tensors: list[np.ndarray]) -> Callable[[Array], Array]:
-        """Make a network for the CPU of a trial's weights and then its buffers. ``trial`` is its first position."""
+        """Make a CPU network from a trial's weights and buffers. ``trial`` is its position in the initial stack."""

@@ -1,7 +1,7 @@
 """A stack of perceptrons, one per trial, with the backward pass written out.
 
 Weights are (trials, outputs, inputs + 1) and activations (trials, units + 1, rows). The last row of
-every activation is 1, so a layer's bias and its gradient ride along in the matrix products.
+every activation is 1, so the matrix products also add a layer's bias and compute its gradient.
 """
 
 from collections.abc import Callable, Sequence
@@ -48,12 +48,14 @@ def predict(layers: Sequence[np.ndarray], x: Array, activation: str = "relu") ->
 
 
 class FusedEngine:
+    """The ``Engine`` for perceptrons. Each pass of a step has its own buffers, and their gradients are summed."""
+
     def __init__(self, layers: Sequence[Tensor], activation: str = "relu", *, rounded: bool) -> None:
         self.weights, self.activation = FlatWeights(layers), activation
         self.buffers: list[Tensor] = []
         self._rounded = rounded  # in bfloat16 the products use a rounded copy, and Adam still works in float32
         self._made: list[tuple[Passes, Tensor]] = []  # this step's passes, each with its output
-        self._tracked: list[Tensor] = []
+        self._tracked: list[Tensor] = []  # the weights as autograd sees them, if this step used `forward_again`
         self._bind()
 
     def forward(self, inputs: Tensor) -> Tensor:

@@ -38,7 +38,7 @@ _LINKS: dict[str, Callable[[Tensor], Tensor]] = {
 
 @dataclass(frozen=True, kw_only=True)
 class TrainedMethod(Training, ScaledMethod):
-    """Any method that the stacked trainer fits."""
+    """The base class of every method that the stacked trainer fits."""
 
     normalize: Normalization = "none"  # on which denominator rows the mean ratio is made 1
 
@@ -64,7 +64,7 @@ class TrainedMethod(Training, ScaledMethod):
 
     @abstractmethod
     def read_log_ratio(self, network: Network, x: Array) -> Array:
-        """Get log ratios (rows,) out of the trained network."""
+        """Compute the log ratios (rows,) of scaled rows from the trained network."""
 
     def stack_size(self, device: str) -> int:
         """Return how many trials train together: on a GPU very many, and on a CPU as many as its cache holds."""
@@ -83,13 +83,13 @@ class TrainedMethod(Training, ScaledMethod):
     def fit(
         self, numerator: Array, denominator: Array, *, seed: int, split: int | None = None, groups: Groups | None = None
     ) -> LogRatio:
-        """Fit one trial. The rows of one of the ``groups`` are all held out for early stopping, or none is."""
+        """Fit one trial. With ``groups``, early stopping holds out whole groups."""
         return self._fit_all([Sides(numerator, denominator)], [seed], "cpu", Sampling(None, groups, split))[0]
 
     def fit_many(
         self, samples: Sequence[Sides], seeds: Sequence[int], device: str, split: int | None = None
     ) -> list[LogRatio]:
-        """Fit trials in stacks. With a ``split``, fresh pairings of the numerator's rows stand for the denominator."""
+        """Fit trials in stacks. With a ``split``, the numerator's rows, paired anew, replace the denominator."""
         return self._fit_all(samples, seeds, device, Sampling(split=split))
 
     def _fit_all(
@@ -157,7 +157,7 @@ class OnePassMethod(TrainedMethod):
         """Map the network's output, (trials, rows, outputs), to one loss per trial."""
 
     def training_objective(self, output: Tensor, batch: Tensor, noise: Tensor, step: Step) -> Tensor:
-        """Return what a step descends. Held-out rows are scored by ``objective``."""
+        """Return the loss that a training step minimises. Held-out rows are scored by ``objective``."""
         return self.objective(output, batch, noise)
 
     def watched(self, output: Tensor) -> dict[str, Tensor]:
@@ -218,7 +218,18 @@ class NeuralMethod(OnePassMethod):
 
     @abstractmethod
     def loss(self, numerator: Tensor, denominator: Tensor) -> Tensor:
-        """Map log ratios of shape (trials, batch) to one loss per trial."""
+        """Return the loss of a batch. It is used for training, and on held-out rows for early stopping.
+
+        Parameters
+        ----------
+        numerator, denominator : Tensor of shape (trials, batch)
+            The network's log ratios on the rows of each sample.
+
+        Returns
+        -------
+        Tensor of shape (trials,)
+            One loss per trial. Reduce with ``.mean(-1)``, so that the trials stay apart.
+        """
 
     def training_loss(self, numerator: Tensor, denominator: Tensor, step: Step) -> Tensor:
         """Override this to train with state, the inputs or the network. Held-out rows are still scored by ``loss``."""
@@ -247,8 +258,8 @@ class NeuralMethod(OnePassMethod):
 class LinkedMethod(NeuralMethod):
     """A loss on the ratio itself, which is the network's output passed through ``link``.
 
-    ``ratio_loss`` takes that ratio. ``loss`` takes its logarithm, as in every neural method, and serves the exp link:
-    override it as well where that form averts an overflow.
+    Write ``ratio_loss``, which takes the ratio. With ``link="exp"`` the trainer calls ``loss``, on the log ratio.
+    Override that too if the formula can be written in log ratios without overflow.
     """
 
     link: Link = "softplus"

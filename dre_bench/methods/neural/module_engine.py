@@ -32,7 +32,7 @@ _log = logging.getLogger(__name__)
 
 
 class _OwnDropout(TorchFunctionMode):
-    """vmap's own masks would depend on a trial's place in the stack. These come from the trial's generator."""
+    """Draws dropout masks from each trial's generator. vmap's own would depend on the trial's place in the stack."""
 
     def __init__(self, draw: Callable[[Sequence[int]], Tensor]) -> None:
         super().__init__()
@@ -49,7 +49,7 @@ class _OwnDropout(TorchFunctionMode):
 
 
 class _WideResults(TorchFunctionMode):
-    """Only the products are rounded. Under vmap, a layer such as BatchNorm cannot mix its float32 with bfloat16."""
+    """Casts bfloat16 results back to float32, because under vmap a layer such as BatchNorm cannot mix the two."""
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
@@ -57,6 +57,8 @@ class _WideResults(TorchFunctionMode):
 
 
 class ModuleEngine:
+    """The ``Engine`` for any module. Modules that vmap cannot run together are run one by one."""
+
     def __init__(self, blueprint: Blueprint, seeds: Sequence[int], device: str, *, rounded: bool = False) -> None:
         blueprint.require_memory(len(seeds))
         self._blueprint, self._seeds, self._rounded = blueprint, seeds, rounded
@@ -66,7 +68,7 @@ class ModuleEngine:
         stacked = [torch.stack([tensors[name].detach() for tensors in by_trial]) for name in self._names]
         self.weights, self.buffers = FlatWeights(stacked[:trained]), stacked[trained:]
         self._tracked: list[Tensor] = []
-        self._drops = False  # whether to look out for dropout, which slows every operation
+        self._drops = False  # whether to intercept dropout; doing so slows every operation
         self.obstacle = self._find_obstacle()
         self._rngs = [np.random.default_rng(seed) for seed in seeds]
 
@@ -160,7 +162,10 @@ class ModuleEngine:
 
 
 def stack_width(training: Training, device: str) -> int:
-    """Guess a good width for a stack from a run on 16 columns. The data's are not known yet, and only speed suffers."""
+    """Return how many modules to train together.
+
+    The data's number of columns is not known yet, so this assumes 16. A wrong guess costs only speed.
+    """
     with suppress(InputError, MemoryError, RuntimeError), torch.enable_grad():
         blueprint = Blueprint.of(training, 16)
         if (fitting := 2_000_000 // max(1, blueprint.count_weights())) < 2 and device == "cpu":

@@ -71,6 +71,8 @@ def tensors_of(module: nn.Module) -> dict[str, Tensor]:
 
 @dataclass(frozen=True)
 class Blueprint:
+    """How to build a network: its factory, and the numbers of inputs and outputs."""
+
     factory: Callable[[int, int], nn.Module]
     inputs: int
     outputs: int
@@ -111,7 +113,7 @@ class Blueprint:
                     raise TypeError(f"it returned {type(module).__name__}, not a torch.nn.Module")
                 module = copy.deepcopy(module).float().eval()  # a factory may hand out one module again and again
                 with torch.no_grad():
-                    output = module(torch.randn(PROBE_ROWS, self.inputs))  # which completes lazy layers too
+                    output = module(torch.randn(PROBE_ROWS, self.inputs))  # this also initialises lazy layers
         except Exception as error:
             if is_out_of_memory(error):
                 raise
@@ -129,7 +131,7 @@ class Blueprint:
 
 @dataclass(frozen=True)
 class TrainedModule:
-    """A trained module that pickles as its recipe and its numbers, since its own classes need not pickle."""
+    """A trained module. It pickles as its blueprint and plain arrays, because its own classes may not pickle."""
 
     blueprint: Blueprint
     seed: int
@@ -146,7 +148,7 @@ class TrainedModule:
 
     @cached_property
     def _module(self) -> tuple[nn.Module, torch.dtype]:
-        """Rebuild the module in float64, so that no row depends on its neighbours, or in float32 if it insists."""
+        """Rebuild the module in float64, so that no row depends on its neighbours, or else in float32."""
         module = self.blueprint.build(self.seed)
         with torch.no_grad(), seeded(self.seed):
             for tensor, values in zip(tensors_of(module).values(), self.tensors, strict=True):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
@@ -22,17 +22,29 @@ _MARGIN = 1e-6  # times stay this far inside (0, 1), because a path's rate may b
 
 
 class PathBatch(NamedTuple):
-    """What a path method's loss sees. Rows are (trials, rows, columns), and each time is (trials, rows, 1)."""
+    """The batch that ``PathMethod.loss`` is given.
+
+    Attributes
+    ----------
+    denominator, numerator : Tensor of shape (trials, rows, columns)
+        Rows of the two samples, paired at random, and scaled as the network sees them.
+    noise : Tensor of shape (trials, rows, columns)
+        Standard normal noise. That of the held-out rows is the same in every epoch, and so are their times.
+    times : tuple of Tensor of shape (trials, rows, 1)
+        ``time_inputs`` uniform draws from (0, 1) for each row, sorted in rising order.
+    progress : float
+        The share of all ``epochs`` that is done. On held-out rows it is always 1, so that epochs can be compared.
+    """
 
     denominator: Tensor
     numerator: Tensor
-    noise: Tensor  # standard normal
-    times: tuple[Tensor, ...]  # uniform on (0, 1), in rising order
-    progress: float  # the share of all epochs that is done. It is 1 on held-out rows, so that their losses compare
+    noise: Tensor
+    times: tuple[Tensor, ...]
+    progress: float
 
     @property
     def time(self) -> Tensor:
-        """The last of the times."""
+        """The last of ``times``, which for most methods is the only one."""
         return self.times[-1]
 
 
@@ -42,23 +54,26 @@ class PathMethod(TrainedMethod):
 
     Subclass it as a frozen dataclass, and write ``path`` and ``loss``. By default the network learns the time score,
     ∂ log pₜ(x) / ∂t, whose integral over time is the log ratio. Override ``read_out`` if yours learns something else.
-    It takes every parameter of ``NeuralMethod``, some with other defaults, and these.
+
+    Besides the parameters below, it takes all those of ``NeuralMethod``. These have other defaults:
+    ``hidden=(128, 128, 128)``, ``hidden_activation="silu"``, ``learning_rate=0.002``, ``batch_size=256``,
+    ``epochs=100``, ``patience=25`` and ``averaging=0.99``.
 
     Parameters
     ----------
     nodes : int, default=32
-        How many times the network is evaluated on each row at prediction.
+        The number of network evaluations for each row at prediction.
     draws : int, default=1
-        How many times, each with its own noise, a step draws for each pair of rows.
+        The number of points on the path that a step draws for each pair of rows. Each has its own time and noise.
     epoch_size : int or None, default=5120
         The pairs of rows in an epoch, whatever the samples' sizes. None makes an epoch one pass over the samples.
 
     Attributes
     ----------
     time_inputs : int
-        How many times the network takes, and so how many a batch holds for each row. It is 1 unless you set it.
+        The number of time arguments that the network takes, and so the length of ``batch.times``. The default is 1.
     per_column : bool
-        Set it to give the network an output for each column. The read-out sums them.
+        Whether the network has an output for each column, which the read-out sums. By default it has one output.
     """
 
     nodes: Count = 32
@@ -89,13 +104,35 @@ class PathMethod(TrainedMethod):
 
     @abstractmethod
     def loss(self, network: TimedNetwork, batch: PathBatch) -> Tensor:
-        """Return losses with the trials on the first axis. The other axes are averaged.
+        """Return the loss of a batch. It is used for training, and on held-out rows for early stopping.
 
-        Call ``network(x, *times)`` as often as you need, or ``network.with_derivative(x, *times)``.
+        Parameters
+        ----------
+        network : TimedNetwork
+            Call ``network(x, *times)`` or ``network.with_derivative(x, *times)``, as often as you need.
+        batch : PathBatch
+            The pairs of rows, with their noise and times.
+
+        Returns
+        -------
+        Tensor of shape (trials, ...)
+            Losses, which the trainer averages over every axis but the first.
         """
 
     def read_out(self, network: Callable[..., Array], x: Array) -> Array:
-        """Return the log ratio of rows (rows, columns). Here ``network(x, *times)`` takes an array and numbers."""
+        """Return the log ratios of rows. By default, integrate the network over time by the midpoint rule.
+
+        Parameters
+        ----------
+        network : callable
+            The trained network. ``network(x, *times)`` takes an array and numbers, and returns (rows, outputs).
+        x : ndarray of shape (rows, columns)
+            The rows, scaled as in training.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+        """
         return np.asarray(np.mean([network(x, (node + 0.5) / self.nodes).sum(1) for node in range(self.nodes)], 0))
 
     def point(self, batch: PathBatch, t: Tensor) -> Tensor:
@@ -106,12 +143,12 @@ class PathMethod(TrainedMethod):
 
     @staticmethod
     def derivative(function: Callable[[Tensor], Any], t: Tensor) -> Any:
-        """Return the derivative at ``t`` of a formula of time, such as a weight or ``path``, by autograd."""
+        """Differentiate a function of time, such as a weight or ``path``, at ``t``. A tuple gives a tuple."""
         from dre_bench.methods.neural.timed_network import rate_of
 
         t = t.detach().requires_grad_()
         values = function(t)
-        return tuple(rate_of(value, t) for value in values) if isinstance(values, tuple) else rate_of(values, t)
+        return tuple(rate_of(value, t) for value in values) if isinstance(values, Sequence) else rate_of(values, t)
 
     def epoch_length(self) -> int | None:
         return self.epoch_size
@@ -137,7 +174,7 @@ class PathMethod(TrainedMethod):
 
         numerator, denominator = (batch.repeat_interleave(self.draws, 2) if self.draws > 1 else batch).unbind(1)
         normal, *times = noise.flatten(1, 2).split_with_sizes([batch.shape[-1], *[1] * self.time_inputs], -1)
-        timed = TimedNetwork(network, is_plain=self.is_fused and self.precision == "float32")
+        timed = TimedNetwork(network, by_differences=self.is_fused and self.precision == "float32")
         losses = self.loss(timed, PathBatch(denominator, numerator, normal, tuple(times), progress))
         if losses.shape[:1] != batch.shape[:1]:
             raise ValueError("loss must keep the trials on its first axis: do not reduce it with .mean()")
@@ -145,7 +182,7 @@ class PathMethod(TrainedMethod):
 
     def read_log_ratio(self, network: Network, x: Array) -> Array:
         def timed(rows: Array, *times: float) -> Array:
-            clocks = [hand(np.pi * time) for time in times for hand in (np.cos, np.sin)]
-            return np.pi * network(np.hstack([rows, np.tile(clocks, (len(rows), 1))]))
+            encoded = [wave(np.pi * time) for time in times for wave in (np.cos, np.sin)]  # as in TimedNetwork
+            return np.pi * network(np.hstack([rows, np.tile(encoded, (len(rows), 1))]))
 
         return self.read_out(timed, x)

@@ -7,18 +7,18 @@ from dre_bench.common.sampling import SIMPLE, Groups, Sampling
 from dre_bench.methods.neural.fused_perceptron import initial_layers, layers_of
 from dre_bench.methods.neural.modules import Blueprint
 from dre_bench.methods.neural.settings import Training
-from dre_bench.protocol import Sides
+from dre_bench.protocol import InputError, Sides
 
-MOST_HELD_OUT = 20_000  # rows a side; more would cost memory and tell early stopping nothing new
-_LEAST_SHUFFLED = 1000  # held-out pairs; a few rows can be shuffled in many ways
-_LOPSIDED = 2.5  # a ratio of sizes
+MOST_HELD_OUT = 20_000  # rows per sample; more would cost memory and tell early stopping nothing new
+_LEAST_SHUFFLED = 1000  # held-out pairings of paired data; even a few rows can be paired in many ways
+_LOPSIDED = 2.5  # samples are lopsided when one has over this many times the rows of the other
 
 
 class RandomChoices:
-    """Rows are numbered through the numerator and then the denominator.
+    """Draws everything that is random in one trial's training.
 
-    Everything is drawn on the host from the trial's own generator, so a trial is the same in any
-    stack and on any device.
+    All of it comes from the trial's own generator, on the host, so a trial is the same in any stack and on any device.
+    Row numbers count the numerator's rows first, and then the denominator's.
     """
 
     def __init__(
@@ -33,10 +33,11 @@ class RandomChoices:
         self.held_out, self.train = ([own, other + len(samples.numerator)] for own, other in zip(*sides, strict=True))
 
     def epoch(self) -> tuple[np.ndarray, np.ndarray]:
-        """Draw one pass over the larger sample, as rows (2, n) and noise (n, k). The smaller one repeats.
+        """Draw an epoch's row numbers (2, pairs), and the noise for each pair.
 
-        Between lopsided samples it is a pass over the smaller, or early stopping would look only after that is learnt
-        by heart.
+        Unless the method sets its length, an epoch is one pass over the larger sample, and the smaller one repeats.
+        For lopsided samples it is one pass over the smaller, which would otherwise be memorised before early stopping
+        first looked.
         """
         if self.split:
             return self._fresh_pairs(self.train[0], self.training.epoch_length() or len(self.train[0]))
@@ -45,6 +46,7 @@ class RandomChoices:
         return self._pairs(self.train, self.training.epoch_length() or one_pass)
 
     def validation(self) -> tuple[np.ndarray, np.ndarray]:
+        """Draw the held-out pairs and their noise, which stay the same for every epoch."""
         if self.split:
             count = max(self.training.least_held_out, _LEAST_SHUFFLED, len(self.held_out[0]))
             return self._fresh_pairs(self.held_out[0], count)
@@ -53,7 +55,7 @@ class RandomChoices:
         return self._pairs(self.held_out, max(self.training.least_held_out, enough))
 
     def _fresh_pairs(self, joint: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """Draw the rows that give the first variable, and then those that give the second. All are the numerator's."""
+        """Pair the numerator's rows anew. Return the rows that supply the first variable, then those for the second."""
         orders, noise = self._pairs([joint, joint], count)
         return np.concatenate(self.training.pairings(*orders)), noise
 
@@ -71,7 +73,10 @@ class RandomChoices:
 
 
 def _initial_weights(training: Training, columns: int, rng: np.random.Generator) -> tuple[list[np.ndarray], int]:
-    """Return a perceptron's layers, and the seed of a module. Only a ReLU perceptron is not made as a module."""
+    """Return the layers that the fused engine starts from, and the seed that a torch module is built with.
+
+    A perceptron with another activation than ReLU copies a module's weights, so that both engines start it alike.
+    """
     if training.is_fused and training.hidden_activation in (None, "relu"):
         inputs, outputs = training.network_ends(columns)
         return initial_layers([inputs, *training.hidden, outputs], rng), 0
@@ -82,9 +87,18 @@ def _initial_weights(training: Training, columns: int, rng: np.random.Generator)
 def _held_out_and_rest(
     samples: Sides, share: float, rng: np.random.Generator, groups: Groups | None
 ) -> list[list[np.ndarray]]:
-    """Split the row numbers of each sample in two."""
+    """Split each sample's row numbers into those that are held out and those that are trained on."""
     if share and groups is not None:
-        folds = Folds.up_to(samples, max(2, round(1 / share)), rng, Sampling(groups=groups))
-        return [[rng.permutation(np.flatnonzero(x == 0))[:MOST_HELD_OUT], np.flatnonzero(x)] for x in folds.numbers]
+        masks = _in_held_out_groups(samples, share, rng, Sampling(groups=groups))
+        return [[rng.permutation(np.flatnonzero(held))[:MOST_HELD_OUT], np.flatnonzero(~held)] for held in masks]
     counts = [int(np.clip(round(share * len(side)), 1, min(MOST_HELD_OUT, len(side) - 1))) for side in samples]
     return [np.split(rng.permutation(len(x)), [n if share else 0]) for x, n in zip(samples, counts, strict=True)]
+
+
+def _in_held_out_groups(samples: Sides, share: float, rng: np.random.Generator, sampling: Sampling) -> list[np.ndarray]:
+    """Choose about ``share`` of each sample's groups, and return a mask of their rows for each sample."""
+    if (count := sampling.units(samples)) < 2:
+        raise InputError("Early stopping holds out whole groups, so each sample needs at least 2. Or set holdout=0.")
+    # Evenly spaced folds, because neighbouring ones may all be a group larger than the rest.
+    chosen = np.linspace(0, count, np.clip(round(share * count), 1, count - 1), endpoint=False, dtype=int)
+    return [np.isin(numbers, chosen) for numbers in Folds(samples, count, rng, sampling).numbers]

@@ -34,7 +34,7 @@ Alpha = Annotated[float, Predicate(is_neither_0_nor_1)]
 
 
 def rate_factor(schedule: Schedule, progress: float) -> float:
-    """Return the share of the learning rate that is left when ``progress``, from 0 to 1, of the steps are taken."""
+    """Return the factor on the learning rate. ``progress`` is the share of all steps that have been taken."""
     return (1 + cos(pi * progress)) / 2 if schedule == "cosine" else 1.0
 
 
@@ -83,7 +83,7 @@ class Training(ABC):
     epochs: Count = 300
     holdout: Share = 0.2  # rows kept back for early stopping; with 0, every epoch runs and the last is kept
     patience: Count = 15
-    averaging: Share = 0.0  # decay per step of a running average of the weights, which is what is kept
+    averaging: Share = 0.0  # decay per step of a running average of the weights; above 0, that average is kept
     precision: Literal["float32", "bfloat16"] = "float32"
     history: bool = False
     network: NetworkChoice = later(None)  # None is a perceptron
@@ -91,7 +91,7 @@ class Training(ABC):
     schedule: Schedule = later("constant")  # cosine decays the learning rate to 0 over `epochs`
     max_gradient_norm: Positive | None = later(None)  # each trial's gradient is clipped to this length
 
-    least_held_out: ClassVar[int] = 0  # an objective that draws noise or pairs rows repeats its rows up to this
+    least_held_out: ClassVar[int] = 0  # held-out rows are repeated up to this many, to steady a loss that is random
 
     def __post_init__(self) -> None:
         if (count := sum(below * above for below, above in pairwise([1, *self.hidden, 1]))) > MOST_WEIGHTS:
@@ -125,9 +125,10 @@ class Training(ABC):
         return np.empty((rows, 0), np.float32)
 
     def pairings(self, order: np.ndarray, other: np.ndarray) -> tuple[list[np.ndarray], list[np.ndarray]]:
-        """For paired data: which numerator rows give each part of a batch its first variable, and which its second.
+        """Choose how the rows of paired data are combined, from two independent shuffles of the numerator's rows.
 
-        The arguments are two independent orders of those rows, drawn anew every epoch.
+        Return two lists, with an array of row numbers for each part of a batch. The first list supplies the first
+        variable, and the second list the second. By default the parts are true pairs, and then mismatched ones.
         """
         return [order, other], [order, np.roll(other, 1)]
 

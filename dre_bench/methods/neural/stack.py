@@ -10,7 +10,7 @@ from dre_bench.methods.neural.settings import Step, Training, rate_factor
 
 
 class Stack:
-    """Trains on ``table``, which holds the rows of all trials, on the table's device."""
+    """Trials that take their training steps together. ``table`` holds all their rows, on the training device."""
 
     def __init__(self, training: Training, table: Tensor, engine: Engine, split: int | None = None) -> None:
         self.training, self.table, self.engine, self.split = training, table, engine, split
@@ -23,7 +23,7 @@ class Stack:
 
     @property
     def kept(self) -> list[Tensor]:
-        """Return all that makes the networks as they would be kept now."""
+        """The weights and buffers that early stopping saves if this epoch is the best."""
         return [*self.average.layers, *self.engine.buffers]
 
     def keep(self, trials: Tensor) -> None:
@@ -50,6 +50,7 @@ class Stack:
         return {**record, "loss": loss.detach()} if training.history else {}
 
     def gather(self, rows: Tensor) -> Tensor:
+        """Look up a batch's rows. For paired data, join one row's first variable to another's second."""
         batch = take_rows(self.table, rows)
         if not self.split:
             return batch
@@ -82,7 +83,7 @@ class Stack:
 
 
 def _clip(gradient: FlatWeights, most: float) -> None:
-    """Shorten each trial's gradient by itself, as ``torch.nn.utils.clip_grad_norm_`` would."""
+    """Clip each trial's gradient separately, as ``torch.nn.utils.clip_grad_norm_`` would."""
     by_trial = [layer.view(len(layer), -1) for layer in gradient.layers]
     norms = torch.stack([torch.linalg.vector_norm(layer, dim=1) for layer in by_trial], 1)
     factor = (most / (torch.linalg.vector_norm(norms, dim=1, keepdim=True) + 1e-6)).clamp_(max=1)

@@ -1,4 +1,4 @@
-"""A network of a row and of times, as a path method's loss calls it, with its derivative by time."""
+"""The network that a path method's loss calls: a function of rows and times, with a derivative by time."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,30 +6,35 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-# Steps of time at which, in float32, rounding and curvature cost about the same.
+# Step sizes of the finite differences. In float32, these balance the rounding error against the truncation error.
 _CENTRAL_STEP, _FORWARD_STEP = 2**-8, 2**-11
 
 
 @dataclass(frozen=True)
 class TimedNetwork:
-    """Each time enters as the cosine and the sine of the angle πt. The raw output is per unit of that angle."""
+    """A network of rows and times.
+
+    Each time t enters as cos πt and sin πt. The output is multiplied by π, so that the layers learn a rate per unit of
+    the angle πt, and the caller gets a rate per unit of t.
+    """
 
     function: Callable[[Tensor], Tensor]
-    is_plain: bool  # it works in float32 and draws no random numbers, so two passes differ by their inputs alone
+    by_differences: bool  # finite differences are safe: the network works in float32, and draws no random numbers
 
     def __call__(self, x: Tensor, *times: Tensor | float) -> Tensor:
         """Map rows (trials, rows, columns) and times (trials, rows, 1), or numbers, to (trials, rows, outputs)."""
         angles = [torch.pi * _per_row(time, x) for time in times]
-        clocks = [hand for angle in angles for hand in (angle.cos(), angle.sin())]
-        return torch.pi * self.function(torch.cat([x, *clocks], -1))
+        encoded = [wave for angle in angles for wave in (angle.cos(), angle.sin())]
+        return torch.pi * self.function(torch.cat([x, *encoded], -1))
 
-    def with_derivative(self, x: Tensor, *times: Tensor, detach: bool = False) -> tuple[Tensor, Tensor]:
-        """Return the output, and its derivative by the last time at fixed ``x``. ``detach`` keeps gradients out of it.
+    def with_derivative(self, x: Tensor, *times: Tensor | float, detach: bool = False) -> tuple[Tensor, Tensor]:
+        """Return the output, and its derivative by the last time with ``x`` held fixed.
 
-        A difference quotient needs only ordinary passes, which the fused engine makes twice as fast as autograd.
+        With ``detach``, no gradient flows through the derivative. The default perceptron uses a finite difference,
+        which needs only the fused engine's ordinary passes. Any other network uses autograd.
         """
-        *earlier, time = times
-        if not self.is_plain:
+        earlier, time = times[:-1], _per_row(times[-1], x)
+        if not self.by_differences:
             time = time.detach().requires_grad_()
             output = self(x, *earlier, time)
             return output, rate_of(output, time, differentiable=not detach)
@@ -42,16 +47,18 @@ class TimedNetwork:
 
 
 def rate_of(values: Tensor | float, time: Tensor, *, differentiable: bool = False) -> Tensor:
-    """Differentiate values (trials, rows, any), each by its own row's time (trials, rows, 1), with autograd."""
+    """Differentiate each row of ``values`` (trials, rows, any) by that row's ``time`` (trials, rows, 1)."""
     if not (isinstance(values, Tensor) and values.requires_grad):
         return torch.zeros_like(time)
     if values.shape[-1] == 1:
         return torch.autograd.grad(values.sum(), time, retain_graph=True, create_graph=differentiable)[0]
-    # A backward pass is linear in what it starts from, so a second one through it gives every column at once.
+    # The double-backward trick: a vector-Jacobian product is linear in its vector, so its gradient by that vector
+    # gives the derivative of every column at once.
     start = torch.zeros_like(values, requires_grad=True)
     (mixed,) = torch.autograd.grad(values, time, start, create_graph=True)
     return torch.autograd.grad(mixed.sum(), start, retain_graph=True, create_graph=differentiable)[0]
 
 
 def _per_row(time: Tensor | float, x: Tensor) -> Tensor:
-    return time if isinstance(time, Tensor) else x.new_full((*x.shape[:2], 1), time)
+    shape = (*x.shape[:2], 1)
+    return time.expand(shape) if isinstance(time, Tensor) else x.new_full(shape, time)

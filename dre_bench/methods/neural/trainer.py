@@ -81,7 +81,7 @@ class _Loop:
             going = np.flatnonzero(~stopping.stopped[self.active])
             if len(going) == 0:
                 break
-            # Narrowing the stack means new buffers, so a wide one waits for several to stop.
+            # Dropping trials means allocating new buffers, so wait until an eighth of them have stopped.
             if len(going) <= 0.875 * len(self.active):
                 kept = self._send(going)
                 self.active = self.active[going]

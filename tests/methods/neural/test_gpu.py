@@ -17,7 +17,7 @@ from dre_bench.methods.neural.module_engine import ModuleEngine
 from dre_bench.methods.neural.modules import Blueprint
 from dre_bench.methods.neural.trainer import _Loop
 from dre_bench.plugins.registry import find
-from tests.helpers import LOSSES, NETWORKS, tiny_suite, write
+from tests.helpers import LOSSES, NETWORKS, RIVALS, tiny_suite, write
 from tests.methods.neural.test_networks import STEPWISE, Penalised, batch_norm, slope_penalty
 from tests.methods.neural.test_trainer import SMALL, assert_matches_plain_loop, samples_for
 
@@ -50,7 +50,7 @@ def test_early_stopping_agrees_with_the_cpu(name, request):
         np.testing.assert_allclose(fitted.ratio(samples[0]), expected.ratio(samples[0]), rtol=1e-2, atol=1e-3)
 
 
-@pytest.mark.parametrize("name", ["gan", "contrastive", "flow_matching"])
+@pytest.mark.parametrize("name", ["gan", "contrastive", "flow_matching", *RIVALS])
 def test_a_stack_on_paired_data_agrees_with_single_fits_on_the_cpu(name, request):
     method = find("method", name)(hidden=(16, 10), epochs=3, batch_size=32)
     stack = [samples_for(seed) for seed in range(2)]

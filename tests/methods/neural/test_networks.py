@@ -21,7 +21,7 @@ from dre_bench.methods.neural.modules import Blueprint
 from dre_bench.methods.neural.random_choices import RandomChoices
 from dre_bench.methods.neural.stack import Stack
 from dre_bench.plugins.registry import built_in_names, find
-from tests.helpers import stored_fits, tiny_suite
+from tests.helpers import RIVALS, stored_fits, tiny_suite
 from tests.methods.neural.test_trainer import SMALL, assert_matches_plain_loop, samples_for
 
 STEPWISE = {**SMALL, "holdout": 0, "history": True, "learning_rate": 0.01}
@@ -141,7 +141,9 @@ def test_what_cannot_be_stacked_says_so(caplog):
     assert "trains in stacks of one" in caplog.text
 
 
-@pytest.mark.parametrize("name", ["telescoping", "time_score", "gan:precision=bfloat16,averaging=0.9"])
+@pytest.mark.parametrize(
+    "name", ["telescoping", "time_score", "secant:epoch_size=64", "gan:precision=bfloat16,averaging=0.9"]
+)
 @pytest.mark.parametrize("network", ["residual", "convolutional"])
 def test_every_kind_of_neural_method_takes_a_network(name, network):
     samples = samples_for(0, dim=4)
@@ -227,6 +229,7 @@ def test_check_catches_state_that_leaks(remember, finding):
         GibbsKL(network=batch_norm),
         find("method", "telescoping")(),
         find("method", "time_score")(network="quadratic"),
+        *(find("method", name)(schedule="cosine", epoch_size=32) for name in RIVALS),
     ],
     ids=lambda method: type(method).__name__,
 )
@@ -234,7 +237,8 @@ def test_a_step_leaves_no_tensor_on_the_host(method):
     """The meta device holds no numbers, so reading one fails, and it refuses to mix with the CPU as a GPU does."""
     choices = RandomChoices(method, samples_for(0), np.random.default_rng(0))
     if method.is_fused:
-        engine = FusedEngine([torch.tensor(np.stack([x, x]), device="meta") for x in choices.layers], rounded=False)
+        layers = [torch.tensor(np.stack([x, x]), device="meta") for x in choices.layers]
+        engine = FusedEngine(layers, method.hidden_activation or "relu", rounded=False)
     else:
         engine = ModuleEngine(Blueprint.of(method, 3), [0, 1], "meta")
         assert engine.obstacle is None

@@ -1,6 +1,7 @@
 """The stacked trainer against plain autograd and Adam, and the losses against their definitions."""
 
 from dataclasses import dataclass
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -9,14 +10,20 @@ from hypothesis import given, strategies as st
 from torch.nn.functional import softplus
 
 from benchmarks.plain import perceptron, train_plainly
-from dre_bench import InputError, NeuralMethod, Sides, make_method
+from dre_bench import InputError, NeuralMethod, Sides, make_method, use
+from dre_bench.common.sampling import Sampling
+from dre_bench.methods.neural.activations import MODULES
 from dre_bench.methods.neural.method import LinkedMethod
 from dre_bench.methods.neural.modules import Blueprint
 from dre_bench.methods.neural.random_choices import RandomChoices
+from dre_bench.methods.neural.settings import Activation
+from dre_bench.plugins.parameters import defaults
 from dre_bench.plugins.registry import find
-from tests.helpers import LOSSES, NETWORKS
+from tests.helpers import LOSSES, METHODS, NETWORKS, RIVALS, quick
+from tests.plugins.test_identity import cell_of
 
 SMALL = {"hidden": (16, 10), "batch_size": 32, "epochs": 4, "standardize": False, "normalize": "none"}
+NEURAL = [name for name in METHODS if "learning_rate" in (own := defaults(find("method", name))) and "epochs" in own]
 
 
 def samples_for(seed, rows=(70, 50), dim=3):
@@ -24,15 +31,23 @@ def samples_for(seed, rows=(70, 50), dim=3):
     return Sides(rng.normal(0.5, 1, (rows[0], dim)), rng.normal(0, 1, (rows[1], dim)))
 
 
+def plain_network(method, choices):
+    """An ordinary module with a trial's initial weights."""
+    if not method.is_fused or method.hidden_activation not in (None, "relu"):
+        return Blueprint.of(method, choices.columns).build(choices.module_seed).train()
+    inputs, outputs = method.network_ends(choices.columns)
+    network = perceptron([inputs, *method.hidden, outputs])
+    for linear, layer in zip(network[::2], choices.layers, strict=True):
+        linear.weight.data, linear.bias.data = torch.tensor(layer[:, :-1]), torch.tensor(layer[:, -1])
+    return network
+
+
 def plain_fit(method, samples, seed, loss=None, penalty=None):
     """The same initial weights and batches, through an ordinary module and torch.optim.Adam."""
-    choices, columns = RandomChoices(method, samples, np.random.default_rng(seed)), samples.numerator.shape[1]
-    if method.is_fused:
-        network = perceptron([columns, *method.hidden, 1])
-        for linear, layer in zip(network[::2], choices.layers, strict=True):
-            linear.weight.data, linear.bias.data = torch.tensor(layer[:, :-1]), torch.tensor(layer[:, -1])
-    else:
-        network = Blueprint.of(method, columns).build(choices.module_seed).train()
+    choices = RandomChoices(method, samples, np.random.default_rng(seed))
+    network = plain_network(method, choices)
+    orders = [torch.tensor(choices.epoch()[0]) for _ in range(method.epochs)]
+    steps = sum(len(order[0].split(method.batch_size)) for order in orders)
     linked = isinstance(method, LinkedMethod)
     link = {"softplus": softplus, "identity": torch.nn.Identity(), "exp": torch.exp}[method.link if linked else "exp"]
     table = torch.tensor(np.concatenate(samples), dtype=torch.float32)
@@ -41,9 +56,11 @@ def plain_fit(method, samples, seed, loss=None, penalty=None):
         loss or ((lambda *outputs: method.ratio_loss(*map(link, outputs))) if linked else method.loss),
         table,
         table,
-        [torch.tensor(choices.epoch()[0]) for _ in range(method.epochs)],
+        orders,
         batch_size=method.batch_size,
         penalty=penalty,
+        cosine_steps=steps if method.schedule == "cosine" else None,
+        max_norm=method.max_gradient_norm,
         lr=method.learning_rate,
         weight_decay=method.weight_decay,
     )
@@ -72,6 +89,49 @@ def test_stack_matches_plain_autograd_and_adam(name, params):
     )
 
 
+@pytest.mark.parametrize(
+    "params",
+    [
+        *({"hidden_activation": name} for name in get_args(Activation)),
+        {"schedule": "cosine"},
+        {"max_gradient_norm": 0.3},
+        {"schedule": "cosine", "max_gradient_norm": 0.3, "network": "residual"},
+    ],
+    ids=str,
+)
+def test_each_activation_the_schedule_and_clipping_match_the_plain_loop(params):
+    # Adam ignores the scale of a gradient, but not its scale beside the weight decay.
+    method = find("method", "gibbs_kl")(
+        **SMALL, **params, holdout=0, history=True, learning_rate=0.01, weight_decay=0.1
+    )
+    assert_matches_plain_loop(method)
+
+
+@pytest.mark.parametrize("name", NEURAL)
+def test_every_neural_method_obeys_the_schedule_and_clipping(name):
+    rng = np.random.default_rng(0)
+    numerator, denominator = rng.normal(size=(2, 100, 2))
+    numerator[:, 1] += 3 * numerator[:, 0]  # a flow that learns nothing keeps its initial weights
+
+    def fitted(**params):
+        params |= {"try_quadratic": False} if name == "telescoping" else {}
+        method = make_method(use(quick(name), hidden=(8,), batch_size=32, **params))
+        return method.fit(numerator, denominator, split=1 if name == "contrastive" else None).ratio(numerator)
+
+    usual = fitted()
+    assert not np.array_equal(fitted(schedule="cosine"), usual)
+    assert not np.array_equal(fitted(max_gradient_norm=1e-6), usual)
+
+
+@pytest.mark.parametrize("name", [name for name in NEURAL if name not in RIVALS])
+def test_the_schedule_and_clipping_are_in_a_key_only_away_from_their_defaults(name):
+    for key, other in {"schedule": "cosine", "max_gradient_norm": 3.0}.items():
+        field = find("method", name).__dataclass_fields__[key]
+        assert field.default == field.metadata["old"]  # which keys leave out
+        assert cell_of(use(name, **{key: field.default})).key == cell_of(name).key
+        assert cell_of(use(name, **{key: other})).key != cell_of(name).key
+
+
 @given(
     hidden=st.lists(st.integers(1, 20), min_size=1, max_size=3),
     rows=st.tuples(st.integers(2, 40), st.integers(2, 40)),
@@ -83,9 +143,16 @@ def test_any_shape_matches_the_plain_loop(hidden, rows, dim, batch_size):
     assert_matches_plain_loop(find("method", "gibbs_kl")(**settings, holdout=0, history=True), rows, dim)
 
 
-@pytest.mark.parametrize("name", [name for name in NETWORKS if name not in LOSSES[4:]])  # `check` tries all
-def test_a_trial_is_the_same_in_any_stack(name):
-    method = find("method", name)(hidden=(16, 10), epochs=20, patience=2, learning_rate=0.02, batch_size=32)
+@pytest.mark.parametrize(
+    ("name", "params"),
+    [
+        *((name, {}) for name in NETWORKS if name not in LOSSES[4:]),  # `check` tries all
+        *((name, {"epoch_size": 64, "averaging": 0.5}) for name in RIVALS),
+        ("gan", {"schedule": "cosine", "max_gradient_norm": 0.1, "weight_decay": 0.01, "hidden_activation": "gelu"}),
+    ],
+)
+def test_a_trial_is_the_same_in_any_stack(name, params):
+    method = find("method", name)(hidden=(16, 10), epochs=20, patience=2, learning_rate=0.02, batch_size=32, **params)
     stack = [samples_for(seed) for seed in range(5)] + [samples_for(5, rows=(30, 40))]
     together = method.fit_many(stack, range(6), "cpu")
     assert len({fitted.details["epoch"] for fitted in together[:5]}) > 1, "trials must leave at different times"
@@ -96,9 +163,9 @@ def test_a_trial_is_the_same_in_any_stack(name):
         np.testing.assert_allclose(alone.ratio(samples[0]), fitted.ratio(samples[0]), rtol=2e-2, atol=1e-3)
 
 
-@pytest.mark.parametrize("holdout", [0, 0.2])
-def test_one_trials_overflow_leaves_the_others_unchanged(holdout):
-    method = find("method", "gibbs_kl")(**SMALL, holdout=holdout)
+@pytest.mark.parametrize("params", [{"holdout": 0}, {}, {"max_gradient_norm": 0.1}])
+def test_one_trials_overflow_leaves_the_others_unchanged(params):
+    method = find("method", "gibbs_kl")(**SMALL, **params)
     good = samples_for(0)
     fitted, broken = method.fit_many([good, Sides(good[0] * 1e30, good[1] * 1e30)], [0, 1], "cpu")
     assert np.isnan(broken.log_ratio(good[0])).all()
@@ -119,6 +186,34 @@ def test_held_out_rows_are_never_trained_on():
     schedule = RandomChoices(find("method", "gan")(), samples_for(0), np.random.default_rng(0))
     trained, held = set(schedule.epoch()[0].flat), set(schedule.validation()[0].flat)
     assert (len(held), trained & held, trained | held) == (24, set(), set(range(120)))
+
+
+@pytest.mark.parametrize("holdout", [0.05, 0.2, 0.4, 0.7])
+def test_early_stopping_holds_out_its_share_of_whole_groups(holdout):
+    groups = np.arange(300) // 5, 20 + np.arange(200) // 5  # the denominator's 40 are all in the numerator too
+    method, samples = find("method", "gan")(holdout=holdout), samples_for(0, (300, 200))
+    choices = RandomChoices(method, samples, np.random.default_rng(0), Sampling(groups=groups))
+    trained, held = (set(np.concatenate(groups)[rows].flat) for rows, _ in (choices.epoch(), choices.validation()))
+    assert (trained & held, trained | held) == (set(), set(range(60)))
+    assert [len(rows) / len(side) for rows, side in zip(choices.held_out, samples, strict=True)] == pytest.approx(
+        [holdout, holdout], abs=0.02
+    )
+
+
+def test_a_network_does_not_memorise_groups_of_repeated_rows():
+    """The samples come from one distribution, so any log ratio but 0 is memorised."""
+    rng = np.random.default_rng(0)
+    numerator, denominator = np.repeat(rng.normal(size=(2, 40, 10)), 8, axis=1)
+    groups = np.arange(640).reshape(2, -1) // 8
+    method = make_method("gan", hidden=(32,), epochs=40, learning_rate=0.01)
+    ignored, kept = (method.fit(numerator, denominator, groups=given).log_ratio(numerator) for given in (None, groups))
+    assert np.abs(kept).mean() < 0.2 * np.abs(ignored).mean()
+
+
+def test_one_group_cannot_be_held_out_and_the_message_says_so():
+    groups = np.zeros(70, int), np.arange(50)
+    with pytest.raises(InputError, match="holds out whole groups"):
+        make_method("gan").fit(*samples_for(0), groups=groups)
 
 
 def test_normalising_makes_the_denominator_mean_one():
@@ -158,10 +253,13 @@ def test_with_no_shift_lopsided_samples_get_weights_near_one(rows):
     assert np.mean([np.abs(model.log_ratio(rng.normal(size=(500, 10)))).mean() for model in models]) < 0.15
 
 
-def test_bfloat16_follows_float32():
+@pytest.mark.parametrize(
+    "method", [*(use("alpha_div", hidden_activation=name) for name in MODULES), *map(quick, RIVALS)], ids=str
+)
+def test_bfloat16_follows_float32(method):
     samples = samples_for(0)
     exact, rounded = (
-        make_method("alpha_div", epochs=10, holdout=0, precision=precision).fit(*samples).log_ratio(samples[0])
+        make_method(use(method, epochs=10, holdout=0, precision=precision)).fit(*samples).log_ratio(samples[0])
         for precision in ("float32", "bfloat16")
     )
     assert 0 < np.abs(exact - rounded).max() < 0.1 * exact.std()
