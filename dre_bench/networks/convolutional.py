@@ -19,11 +19,16 @@ class _Convolutional(nn.Module):
 
 
 def convolutional(
-    inputs: int, outputs: int, hidden: Sequence[int] = (100,), activation: type[nn.Module] = nn.ReLU
+    inputs: int,
+    outputs: int,
+    hidden: Sequence[int] = (100,),
+    activation: type[nn.Module] = nn.ReLU,
+    columns: int | None = None,
 ) -> nn.Module:
     """Two strided convolutions and a dense layer, for square images stored row by row."""
-    # time_score has an output for each pixel, and two more inputs for the time.
-    pixels = outputs if outputs > 1 and inputs == outputs + 2 else inputs
+    # The data's `columns` are the pixels, and any further inputs, such as times, go to the dense layer.
+    # Stored models do not give `columns`. Of them only time_score has further inputs, and it has an output per pixel.
+    pixels = columns or (outputs if outputs > 1 and inputs == outputs + 2 else inputs)
     if isqrt(pixels) ** 2 != pixels:
         raise ValueError(f"it takes square images, and {pixels} columns are not a square number")
     return _Convolutional(isqrt(pixels), inputs - pixels, outputs, hidden[-1], activation)

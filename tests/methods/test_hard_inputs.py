@@ -122,7 +122,7 @@ def test_ratios_are_never_negative(name):
 def test_the_mean_ratio_is_near_one_at_any_size(name, rows):
     rng = np.random.default_rng(0)
     numerator, denominator = rng.normal([0.5, 0], size=(rows, 2)), rng.normal(size=(rows, 2))
-    slack = 0.5 if name == "time_score" else 0.2  # nothing in its objective ties the ratio's level down
+    slack = 0.5 if name in ("time_score", *RIVALS) else 0.2  # nothing in their objectives ties the ratio's level down
     model = make_method(modest(name)).fit(numerator, denominator)
     assert model.ratio(denominator).mean() == pytest.approx(1, abs=slack)
 

@@ -81,7 +81,8 @@ class Blueprint:
     def of(cls, training: Training, columns: int) -> "Blueprint":
         factory: Any = training.network or perceptron
         if training.has_built_in_network:
-            offered = {"hidden": training.hidden, "activation": MODULES.get(training.hidden_activation or "")}
+            activation = MODULES.get(training.hidden_activation or "")
+            offered = {"hidden": training.hidden, "activation": activation, "columns": columns}
             accepted = inspect.signature(factory).parameters
             factory = partial(factory, **{name: x for name, x in offered.items() if name in accepted and x})
         return cls(factory, *training.network_ends(columns))

@@ -53,6 +53,7 @@ def test_early_stopping_agrees_with_the_cpu(name, request):
 @pytest.mark.parametrize("name", ["gan", "contrastive", "flow_matching", *RIVALS])
 def test_a_stack_on_paired_data_agrees_with_single_fits_on_the_cpu(name, request):
     method = find("method", name)(hidden=(16, 10), epochs=3, batch_size=32)
+    method = replace(method, epoch_size=64) if name in RIVALS else method
     stack = [samples_for(seed) for seed in range(2)]
     alone = [method.fit(*samples, seed=seed, split=1) for seed, samples in enumerate(stack)]
     together = method.fit_many(stack, range(2), request.getfixturevalue("device"), split=1)

@@ -142,7 +142,14 @@ def test_what_cannot_be_stacked_says_so(caplog):
 
 
 @pytest.mark.parametrize(
-    "name", ["telescoping", "time_score", "secant:epoch_size=64", "gan:precision=bfloat16,averaging=0.9"]
+    "name",
+    [
+        "telescoping",
+        "time_score",
+        "flow_matching",
+        *(f"{name}:epoch_size=64" for name in RIVALS),
+        "gan:precision=bfloat16,averaging=0.9",
+    ],
 )
 @pytest.mark.parametrize("network", ["residual", "convolutional"])
 def test_every_kind_of_neural_method_takes_a_network(name, network):
