@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class DiffusionBridge(DREInfinity):
-    """D³RE: DRE-∞'s loss on a dequantified Brownian bridge between the samples (Chen et al. 2025)."""
+    """D³RE: DRE-∞'s loss on a dequantified Brownian bridge between the samples (Chen et al. 2025).
+
+    The defaults are oracle-tuned, and differ from the authors'.
+    """
 
     variance: Positive = 2.0  # of the bridge; 2 keeps standardised columns at variance 1 all along
     dequantization: Annotated[float, Ge(0)] = 0.0  # the variance of noise that is added to both samples

@@ -18,9 +18,12 @@ _MOST_COLUMNS = 1000
 
 @dataclass(frozen=True, kw_only=True)
 class DREInfinity(PathMethod):
-    """DRE-∞: time score matching by integration by parts, on a path without noise (Choi et al. 2022)."""
+    """DRE-∞: time score matching by integration by parts, on a path without noise (Choi et al. 2022).
 
-    clock: Literal["angle", "linear"] = "angle"  # the authors' is linear; angle slows the path where it bends most
+    The defaults are oracle-tuned, and differ from the authors'.
+    """
+
+    clock: Literal["angle", "linear"] = "angle"  # linear, the authors', has b = t; angle has b = sin(πt / 2)
 
     designed_on = TWO_SAMPLES
     cites = ("choi2022density",)
@@ -36,6 +39,7 @@ class DREInfinity(PathMethod):
         return (pi / 2 * t).cos(), (pi / 2 * t).sin(), 0
 
     def weight(self, t: Tensor) -> Tensor:
+        """Return w(t), the weight on the squared error of the time score."""
         return 1 - self.path(t)[1].square()
 
     def loss(self, network: TimedNetwork, batch: PathBatch) -> Tensor:

@@ -22,7 +22,10 @@ _LEAST_VARIANCE = 1e-6
 
 @dataclass(frozen=True, kw_only=True)
 class Secant(DiffusionBridge):
-    """ISA-DRE: u(x, l, t) learns the mean time score over [l, t], so few evaluations suffice (Chen et al. 2025)."""
+    """ISA-DRE: u(x, l, t) learns the mean time score over [l, t], so few evaluations suffice (Chen et al. 2025).
+
+    The defaults are oracle-tuned, and differ from the authors'.
+    """
 
     nodes: Count = 8  # equal intervals of time
     epochs: Count = 150
@@ -48,5 +51,6 @@ class Secant(DiffusionBridge):
         return loss
 
     def read_out(self, network: Callable[..., Array], x: Array) -> Array:
+        """Sum (t - l) u(x, l, t) over equal intervals that cover [0, 1]."""
         intervals = pairwise(np.linspace(0, 1, self.nodes + 1))
         return np.asarray(np.mean([network(x, start, end).sum(1) for start, end in intervals], 0))

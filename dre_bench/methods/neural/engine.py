@@ -1,4 +1,4 @@
-"""What the training loop asks of a stack of networks, and how their weights are held."""
+"""The interface between the training loop and a stack of networks, and the container for their weights."""
 
 from collections.abc import Callable, Sequence
 from typing import Protocol

@@ -40,7 +40,7 @@ _LINKS: dict[str, Callable[[Tensor], Tensor]] = {
 class TrainedMethod(Training, ScaledMethod):
     """The base class of every method that the stacked trainer fits."""
 
-    normalize: Normalization = "none"  # on which denominator rows the mean ratio is made 1
+    normalize: Normalization = "none"  # the denominator rows on which the mean ratio is scaled to 1
 
     requires: ClassVar[tuple[str, ...]] = ("torch",)
     search_space: ClassVar[SearchSpace] = {
@@ -67,7 +67,7 @@ class TrainedMethod(Training, ScaledMethod):
         """Compute the log ratios (rows,) of scaled rows from the trained network."""
 
     def stack_size(self, device: str) -> int:
-        """Return how many trials train together: on a GPU very many, and on a CPU as many as its cache holds."""
+        """Return how many trials train together: up to 256 on a GPU, and on a CPU as many as fit in its cache."""
         if not self.is_fused:
             from dre_bench.methods.neural.module_engine import stack_width
 
@@ -83,13 +83,47 @@ class TrainedMethod(Training, ScaledMethod):
     def fit(
         self, numerator: Array, denominator: Array, *, seed: int, split: int | None = None, groups: Groups | None = None
     ) -> LogRatio:
-        """Fit one trial. With ``groups``, early stopping holds out whole groups."""
+        """Train one network.
+
+        Parameters
+        ----------
+        numerator, denominator : ndarray of shape (rows, columns)
+            The two samples.
+        seed : int
+            Decides the held-out rows, the initial weights, the batches and any noise.
+        split : int, optional
+            For paired data, the number of columns in the first variable. The numerator's rows are then paired anew in
+            every epoch, in place of the denominator's.
+        groups : pair of ndarray, optional
+            A group label for each row of each sample. Early stopping then holds out whole groups.
+
+        Returns
+        -------
+        LogRatio
+            The fitted model, with ``ratio(x)``, ``log_ratio(x)``, ``details`` and ``history``.
+        """
         return self._fit_all([Sides(numerator, denominator)], [seed], "cpu", Sampling(None, groups, split))[0]
 
     def fit_many(
         self, samples: Sequence[Sides], seeds: Sequence[int], device: str, split: int | None = None
     ) -> list[LogRatio]:
-        """Fit trials in stacks. With a ``split``, the numerator's rows, paired anew, replace the denominator."""
+        """Train several trials' networks together, in stacks. Up to rounding, each is what ``fit`` would give.
+
+        Parameters
+        ----------
+        samples : sequence of Sides
+            Each trial's numerator and denominator. Trials with the same shapes share a stack.
+        seeds : sequence of int
+            Each trial's seed.
+        device : {"cpu", "cuda"}
+            Where to train. The fitted models always predict on the CPU.
+        split : int, optional
+            As in ``fit``.
+
+        Returns
+        -------
+        list of LogRatio
+        """
         return self._fit_all(samples, seeds, device, Sampling(split=split))
 
     def _fit_all(
@@ -127,6 +161,7 @@ class TrainedMethod(Training, ScaledMethod):
         return models
 
     def _model(self, network: TrainedNetwork, samples: Sides, choices: RandomChoices) -> LogRatio:
+        """Wrap one trial's trained network as a fitted model."""
         return LogRatio(partial(self.read_log_ratio, network), {"epoch": network.epoch}, network.history)
 
 
@@ -135,6 +170,7 @@ def _shifted(function: Network, shift: float, x: Array) -> Array:
 
 
 def _by_side(output: Tensor) -> tuple[Tensor, ...]:
+    """Split a batch's outputs into the numerator's and the denominator's, each (trials, batch)."""
     return output.reshape(output.shape[0], 2, -1).unbind(1)
 
 
@@ -177,7 +213,7 @@ class OnePassMethod(TrainedMethod):
 
 @dataclass(frozen=True, kw_only=True)
 class NeuralMethod(OnePassMethod):
-    """The base class of a method that is a loss on a network, whose one output is read as the log ratio.
+    """The base class of a method that trains a network on a loss, and reads its one output as the log ratio.
 
     Subclass it as a frozen dataclass, and write ``loss``. The trainer adds scaling, batches, early stopping, stacks
     and the GPU. Your own fields become parameters, beside these.
@@ -214,6 +250,14 @@ class NeuralMethod(OnePassMethod):
         The precision of the matrix products in training.
     history : bool, default=False
         Whether to record the loss and the mean ratio at every step.
+
+    Examples
+    --------
+    >>> from dataclasses import dataclass
+    >>> @dataclass(frozen=True)
+    ... class MyKL(NeuralMethod):
+    ...     def loss(self, numerator, denominator):
+    ...         return denominator.exp().mean(-1) - numerator.mean(-1)
     """
 
     @abstractmethod
@@ -232,7 +276,21 @@ class NeuralMethod(OnePassMethod):
         """
 
     def training_loss(self, numerator: Tensor, denominator: Tensor, step: Step) -> Tensor:
-        """Override this to train with state, the inputs or the network. Held-out rows are still scored by ``loss``."""
+        """Return the loss that a training step minimises. By default it is ``loss``.
+
+        Override this to train with state, the inputs or the network. Held-out rows are still scored by ``loss``.
+
+        Parameters
+        ----------
+        numerator, denominator : Tensor of shape (trials, batch)
+            The network's log ratios on the rows of each sample.
+        step : Step
+            The batch's rows, the network, the loss's state and the progress of training.
+
+        Returns
+        -------
+        Tensor of shape (trials,)
+        """
         return self.loss(numerator, denominator)
 
     def objective(self, output: Tensor, batch: Tensor, noise: Tensor) -> Tensor:
@@ -248,6 +306,7 @@ class NeuralMethod(OnePassMethod):
         return {"mean_ratio": _by_side(self.output_log_ratio(output))[1].exp().mean(-1)}
 
     def output_log_ratio(self, output: Tensor) -> Tensor:
+        """Convert the network's output to the log ratio."""
         return output
 
     def read_log_ratio(self, network: Network, x: Array) -> Array:

@@ -57,7 +57,8 @@ class PathMethod(TrainedMethod):
 
     Besides the parameters below, it takes all those of ``NeuralMethod``. These have other defaults:
     ``hidden=(128, 128, 128)``, ``hidden_activation="silu"``, ``learning_rate=0.002``, ``batch_size=256``,
-    ``epochs=100``, ``patience=25`` and ``averaging=0.99``.
+    ``epochs=100``, ``patience=25`` and ``averaging=0.99``. They are oracle-tuned: they were chosen by the error against
+    the true ratio, on other seeds than the suites'.
 
     Parameters
     ----------
@@ -74,6 +75,10 @@ class PathMethod(TrainedMethod):
         The number of time arguments that the network takes, and so the length of ``batch.times``. The default is 1.
     per_column : bool
         Whether the network has an output for each column, which the read-out sums. By default it has one output.
+
+    Examples
+    --------
+    ``python -m dre_bench new path NAME`` writes a complete path method to start from.
     """
 
     nodes: Count = 32
@@ -100,7 +105,17 @@ class PathMethod(TrainedMethod):
 
     @abstractmethod
     def path(self, t: Tensor) -> tuple[Any, Any, Any]:
-        """Return a, b and σ of the path xₜ = a · denominator + b · numerator + σ · noise, as tensors or numbers."""
+        """Return the coefficients of the path xₜ = a · denominator + b · numerator + σ · noise.
+
+        Parameters
+        ----------
+        t : Tensor of shape (trials, rows, 1)
+            Times from 0, where xₜ should be the denominator's row, to 1, where it should be the numerator's.
+
+        Returns
+        -------
+        a, b, sigma : Tensor of the shape of t, or float
+        """
 
     @abstractmethod
     def loss(self, network: TimedNetwork, batch: PathBatch) -> Tensor:
@@ -136,19 +151,50 @@ class PathMethod(TrainedMethod):
         return np.asarray(np.mean([network(x, (node + 0.5) / self.nodes).sum(1) for node in range(self.nodes)], 0))
 
     def point(self, batch: PathBatch, t: Tensor) -> Tensor:
-        """Return xₜ for each of a batch's pairs of rows."""
+        """Return the point xₜ on the path between each of a batch's pairs of rows.
+
+        Parameters
+        ----------
+        batch : PathBatch
+            The pairs of rows, and their noise.
+        t : Tensor of shape (trials, rows, 1)
+            The time for each pair, usually ``batch.time``.
+
+        Returns
+        -------
+        Tensor of shape (trials, rows, columns)
+        """
         a, b, sigma = self.path(t)
         point: Tensor = a * batch.denominator + b * batch.numerator + sigma * batch.noise
         return point
 
     @staticmethod
     def derivative(function: Callable[[Tensor], Any], t: Tensor) -> Any:
-        """Differentiate a function of time, such as a weight or ``path``, at ``t``. A tuple gives a tuple."""
+        """Differentiate a function of time, such as a weight or ``path``. Nest two calls for a second derivative.
+
+        Parameters
+        ----------
+        function : callable
+            Maps times to a tensor or a number, or to a tuple of them. Each row's value depends on its own time alone.
+        t : Tensor of shape (trials, rows, 1)
+            The times at which to differentiate.
+
+        Returns
+        -------
+        Tensor, or tuple of Tensor
+            The derivative of each value that ``function`` returns.
+        """
+        import torch
+
         from dre_bench.methods.neural.timed_network import rate_of
 
-        t = t.detach().requires_grad_()
-        values = function(t)
-        return tuple(rate_of(value, t) for value in values) if isinstance(values, Sequence) else rate_of(values, t)
+        nested = t.requires_grad
+        with torch.enable_grad():  # a loss may compute its target under no_grad
+            t = t if nested else t.detach().requires_grad_()
+            values = function(t)
+            if isinstance(values, Sequence):
+                return tuple(rate_of(value, t, differentiable=nested) for value in values)
+            return rate_of(values, t, differentiable=nested)
 
     def epoch_length(self) -> int | None:
         return self.epoch_size

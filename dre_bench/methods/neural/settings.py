@@ -133,7 +133,13 @@ class Training(ABC):
         return [order, other], [order, np.roll(other, 1)]
 
     def initial_state(self) -> Mapping[str, Any]:
-        """Return the numbers or tensors that one trial carries from step to step, as ``step.state``."""
+        """Return the state that one trial's loss carries from step to step.
+
+        Returns
+        -------
+        mapping of str to float or Tensor
+            The starting values. ``step.state`` holds them as tensors, with the trials on a new first axis.
+        """
         return {}
 
     @abstractmethod

@@ -22,7 +22,19 @@ class TimedNetwork:
     by_differences: bool  # finite differences are safe: the network works in float32, and draws no random numbers
 
     def __call__(self, x: Tensor, *times: Tensor | float) -> Tensor:
-        """Map rows (trials, rows, columns) and times (trials, rows, 1), or numbers, to (trials, rows, outputs)."""
+        """Run the network.
+
+        Parameters
+        ----------
+        x : Tensor of shape (trials, rows, columns)
+            The points. There may be any number of rows.
+        *times : Tensor of shape (trials, rows, 1), or float
+            As many times as the method's ``time_inputs``.
+
+        Returns
+        -------
+        Tensor of shape (trials, rows, outputs)
+        """
         angles = [torch.pi * _per_row(time, x) for time in times]
         encoded = [wave for angle in angles for wave in (angle.cos(), angle.sin())]
         return torch.pi * self.function(torch.cat([x, *encoded], -1))
@@ -30,14 +42,28 @@ class TimedNetwork:
     def with_derivative(self, x: Tensor, *times: Tensor | float, detach: bool = False) -> tuple[Tensor, Tensor]:
         """Return the output, and its derivative by the last time with ``x`` held fixed.
 
-        With ``detach``, no gradient flows through the derivative. The default perceptron uses a finite difference,
-        which needs only the fused engine's ordinary passes. Any other network uses autograd.
+        The default perceptron uses a finite difference, which needs only the fused engine's ordinary passes. Any other
+        network uses autograd.
+
+        Parameters
+        ----------
+        x, *times
+            As in a plain call.
+        detach : bool, default=False
+            Whether to stop the gradient from flowing through the derivative, which is cheaper.
+
+        Returns
+        -------
+        output, derivative : Tensor of shape (trials, rows, outputs)
         """
         earlier, time = times[:-1], _per_row(times[-1], x)
         if not self.by_differences:
-            time = time.detach().requires_grad_()
-            output = self(x, *earlier, time)
-            return output, rate_of(output, time, differentiable=not detach)
+            tracking = torch.is_grad_enabled()
+            with torch.enable_grad():  # a loss may compute its target under no_grad
+                time = time.detach().requires_grad_()
+                output = self(x, *earlier, time)
+                rate = rate_of(output, time, differentiable=tracking and not detach)
+            return output if tracking else output.detach(), rate
         if detach:
             output = self(x, *times)
             with torch.no_grad():

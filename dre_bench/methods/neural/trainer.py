@@ -45,6 +45,8 @@ def train(
 
 
 class _Loop:
+    """Runs the epochs of one stack, and drops trials from it as they stop."""
+
     def __init__(
         self, training: Training, samples: Sequence[Sides], choices: Sequence[RandomChoices], device: str
     ) -> None:
@@ -109,6 +111,8 @@ class _Loop:
                 self.history[self.active[position]].append({name: x[position] for name, x in series.items()})
 
     def _loss(self, rows: Tensor, noise: Tensor) -> np.ndarray:
+        """Return each active trial's held-out loss."""
+
         def network(inputs: Tensor) -> Tensor:
             parts = torch.split(inputs, 4096 if inputs.is_cuda else 256, 1)  # to stay in the cache
             return torch.cat([self.stack.engine.evaluate(self.stack.average, part) for part in parts], 1)
@@ -116,6 +120,7 @@ class _Loop:
         return self.training.held_out_loss(network, self.stack.gather(rows), noise).detach().cpu().numpy()
 
     def _draw(self, plan: Callable[[RandomChoices], tuple[np.ndarray, np.ndarray]]) -> tuple[Tensor, Tensor]:
+        """Draw each active trial's rows and noise, with the rows numbered as in the stack's table."""
         rows, noise = map(np.stack, zip(*(plan(self.choices[trial]) for trial in self.active.tolist()), strict=True))
         rows += self.rows_per_trial * self.active[:, None, None]
         return self._send(rows), self._send(noise)

@@ -158,6 +158,22 @@ def test_a_path_is_differentiated_term_by_term(container):
     torch.testing.assert_close(rates, (2 * t, -torch.ones_like(t), torch.zeros_like(t)))
 
 
+def test_nested_derivatives_give_the_second_derivative():
+    t = torch.linspace(0, 1, 5).view(1, 5, 1)
+    second = PathMethod.derivative(partial(PathMethod.derivative, lambda t: (t**3, 1 - t, 0)), t)
+    torch.testing.assert_close(second, (6 * t, torch.zeros_like(t), torch.zeros_like(t)))
+
+
+@pytest.mark.parametrize("by_differences", [True, False])
+def test_a_target_computed_under_no_grad_gets_true_derivatives(by_differences):
+    t = torch.linspace(0.1, 0.9, 5).double().view(1, 5, 1)
+    with torch.no_grad():
+        rate = PathMethod.derivative(torch.square, t)
+        value, slope = TimedNetwork(as_network(time_score), by_differences).with_derivative(t, t)
+    torch.testing.assert_close((rate, value, slope), (2 * t, time_score(t, t), torch.full_like(t, -(M**2))))
+    assert not any(x.requires_grad for x in (rate, value, slope))
+
+
 @pytest.mark.parametrize("network", [None, "residual"])
 @pytest.mark.parametrize("name", RIVALS)
 def test_a_stack_matches_its_plain_loop(name, network):
@@ -179,6 +195,13 @@ def test_a_stack_matches_its_plain_loop(name, network):
 
         expected = method.read_log_ratio(trained, stack[seed].numerator)
         np.testing.assert_allclose(fitted.log_ratio(stack[seed].numerator), expected, atol=2e-3)
+
+
+def test_time_score_fits_what_release_0_3_fitted():
+    samples = samples_for(0)
+    model = make_method("time_score", epochs=30, hidden=(16, 10)).fit(*samples, seed=0)
+    released = [-0.23649, -0.37539, -0.54739, -0.54782]
+    np.testing.assert_allclose(model.log_ratio(samples.numerator[:4]), released, atol=5e-5)
 
 
 def test_a_loss_sees_its_draws_the_progress_and_the_same_held_out_noise_in_every_epoch():
