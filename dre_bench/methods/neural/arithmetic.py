@@ -1,7 +1,7 @@
 """The fastest way to gather and multiply stacks of small matrices, by device."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -64,6 +64,11 @@ def _full_precision() -> Iterator[None]:
     backends: Any = torch.backends
     operations = [backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn]
     operations += [backends.mkldnn.matmul, backends.mkldnn.conv, backends.mkldnn.rnn]
+    # torch refuses to read its older flag, as `cudnn.flags` does, unless that agrees with the newer ones.
+    older_flag = False
+    with suppress(RuntimeError):
+        if older_flag := backends.cudnn.allow_tf32:
+            backends.cudnn.allow_tf32 = False
     reduced = [(x, x.fp32_precision) for x in operations if x.fp32_precision not in ("ieee", "none")]
     for operation, _ in reduced:
         operation.fp32_precision = "ieee"
@@ -74,3 +79,5 @@ def _full_precision() -> Iterator[None]:
             operation.fp32_precision = "none"  # so that it follows the global setting again, if it did before
             if operation.fp32_precision != precision:
                 operation.fp32_precision = precision
+        if older_flag:
+            backends.cudnn.allow_tf32 = True
