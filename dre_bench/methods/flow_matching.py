@@ -52,7 +52,7 @@ class FlowMatching(OnePassMethod):
     def network_ends(self, columns: int) -> tuple[int, int]:
         return columns + 2, 2 * columns
 
-    def noise(self, rows: int, columns: int, rng: np.random.Generator) -> np.ndarray:
+    def draw_noise(self, rows: int, columns: int, rng: np.random.Generator) -> np.ndarray:
         """Draw z, and t as a last column. Both samples use the same draws, so that their errors tend to cancel."""
         return np.hstack([rng.standard_normal((rows, columns), np.float32), rng.random((rows, 1), np.float32)])
 

@@ -202,7 +202,7 @@ class PathMethod(TrainedMethod):
     def network_ends(self, columns: int) -> tuple[int, int]:
         return columns + 2 * self.time_inputs, columns if self.per_column else 1
 
-    def noise(self, rows: int, columns: int, rng: np.random.Generator) -> np.ndarray:
+    def draw_noise(self, rows: int, columns: int, rng: np.random.Generator) -> np.ndarray:
         times = np.sort(rng.random((rows, self.draws, self.time_inputs))).clip(_MARGIN, 1 - _MARGIN)
         normal = rng.standard_normal((rows, self.draws, columns), np.float32)
         return np.concatenate([normal, times], -1, dtype=np.float32)

@@ -69,7 +69,7 @@ class RandomChoices:
             else:
                 repeats = np.tile(side, (-(-count // len(side)), 1))
                 row[:] = self.rng.permuted(repeats, axis=1).ravel()[:count]
-        return rows, self.training.noise(count, self.columns, self.rng)
+        return rows, self.training.draw_noise(count, self.columns, self.rng)
 
 
 def _initial_weights(training: Training, columns: int, rng: np.random.Generator) -> tuple[list[np.ndarray], int]:

@@ -120,7 +120,7 @@ class Training(ABC):
         """Return the numbers of inputs and outputs."""
         return columns, 1
 
-    def noise(self, rows: int, columns: int, rng: np.random.Generator) -> np.ndarray:
+    def draw_noise(self, rows: int, columns: int, rng: np.random.Generator) -> np.ndarray:
         """Draw the random numbers that each pair of rows needs. They are drawn anew every epoch."""
         return np.empty((rows, 0), np.float32)
 
