@@ -22,6 +22,7 @@ RESULTS = {
     "comparing.md": ("results/both/trials.csv", {"ulsif", "constant"}),
     "python.md": ("results/smoke/trials.csv", {"alpha_div", "MeanShift"}),
     "plugins.md": ("results/mine/trials.csv", {"small ulsif"}),
+    "path-methods.md": ("results/arc/trials.csv", {"arc", "secant"}),
     "uses.md": ("results/selection/trials.csv", {"entropy", "truth"}),
     "own-data.md": ("weights.csv", set(range(1, 301))),
 }
