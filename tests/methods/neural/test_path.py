@@ -37,7 +37,9 @@ def as_network(formula):
 def loss_of(method, formula, rows=200_000):
     rng = np.random.default_rng(0)
     batch = torch.tensor(rng.normal([[[M]], [[0]]], size=(1, 2, rows, 1)))
-    return method.held_out_loss(as_network(formula), batch, torch.tensor(method.draw_noise(rows, 1, rng)[None]).double())
+    return method.held_out_loss(
+        as_network(formula), batch, torch.tensor(method.draw_noise(rows, 1, rng)[None]).double()
+    )
 
 
 def time_score(x, t):
