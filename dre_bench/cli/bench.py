@@ -124,6 +124,7 @@ def merge(
 class Template(StrEnum):
     method = "method"
     loss = "loss"
+    path = "path"
     dataset = "dataset"
     network = "network"
 

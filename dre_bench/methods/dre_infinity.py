@@ -18,9 +18,12 @@ _MOST_COLUMNS = 1000
 
 @dataclass(frozen=True, kw_only=True)
 class DREInfinity(PathMethod):
-    """DRE-∞: time score matching by integration by parts, on a path without noise (Choi et al. 2022)."""
+    """DRE-∞: time score matching by integration by parts, on a path without noise (Choi et al. 2022).
 
-    clock: Literal["angle", "linear"] = "angle"  # linear is the authors'. An angle slows the path where it bends most
+    The defaults are oracle-tuned, and differ from the authors'.
+    """
+
+    clock: Literal["angle", "linear"] = "angle"  # linear, the authors', has b = t; angle has b = sin(πt / 2)
 
     designed_on = TWO_SAMPLES
     cites = ("choi2022density",)
@@ -36,15 +39,16 @@ class DREInfinity(PathMethod):
         return (pi / 2 * t).cos(), (pi / 2 * t).sin(), 0
 
     def weight(self, t: Tensor) -> Tensor:
+        """Return w(t), the weight on the squared error of the time score."""
         return 1 - self.path(t)[1].square()
 
     def loss(self, network: TimedNetwork, batch: PathBatch) -> Tensor:
-        """w(0) s(x₀, 0) - w(1) s(x₁, 1) + w ∂s/∂t + w' s + w s² / 2, for the score s and the weight w."""
+        """Return w(0) s(x₀, 0) - w(1) s(x₁, 1) + w ∂s/∂t + w' s + w s² / 2, for the score s and the weight w."""
         t = batch.time
         score, slope = network.with_derivative(self.point(batch, t), t)
         loss: Tensor = self.weight(t) * (slope + score.square() / 2) + self.derivative(self.weight, t) * score
         for end, sign in ((0.0, 1), (1.0, -1)):
-            # On the host, so that a GPU is not kept waiting.
+            # An end without weight needs no pass. The weight is computed on the CPU, to avoid waiting for a GPU.
             if (weight := float(self.weight(t.new_full((), end, device="cpu")))) > 1e-9:
                 loss = loss + sign * weight * network(self.point(batch, t.new_full((), end)), end)
         return loss

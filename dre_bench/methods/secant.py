@@ -22,7 +22,10 @@ _LEAST_VARIANCE = 1e-6
 
 @dataclass(frozen=True, kw_only=True)
 class Secant(DiffusionBridge):
-    """ISA-DRE: u(x, l, t) learns the mean time score over [l, t], so few evaluations suffice (Chen et al. 2025)."""
+    """ISA-DRE: u(x, l, t) learns the mean time score over [l, t], so few evaluations suffice (Chen et al. 2025).
+
+    The defaults are oracle-tuned, and differ from the authors'.
+    """
 
     nodes: Count = 8  # equal intervals of time
     epochs: Count = 150
@@ -34,7 +37,7 @@ class Secant(DiffusionBridge):
     cites = ("chen2025secant",)
 
     def loss(self, network: TimedNetwork, batch: PathBatch) -> Tensor:
-        """(u + (t - l) ∂u/∂t - y)² / V, where y is the time score given the pair of rows, and V its variance."""
+        """Return (u + (t - l) ∂u/∂t - y)² / V, for the time score y given the pair of rows, and its variance V."""
         start, t, z = batch.times[0].clone(), batch.time, batch.noise
         start[:, ::2] = t[:, ::2]  # half of the rows learn the time score itself
         u, slope = network.with_derivative(self.point(batch, t), start, t, detach=True)
@@ -42,11 +45,12 @@ class Secant(DiffusionBridge):
         difference = batch.numerator - batch.denominator
         # y is multiplied by σ, and V by σ², which keeps them finite at the ends.
         target = sigma_rate * (z**2 - 1) + rate * z * difference
-        # Over the batch: a weight that depended on the row's own pair would bias the regression.
+        # V is averaged over the batch, because a weight that depended on the row's own pair would bias the regression.
         variance = 2 * sigma_rate**2 + rate**2 * difference.square().mean((1, 2), keepdim=True) + _LEAST_VARIANCE
         loss: Tensor = (self.path(t)[2] * (u + (t - start) * slope) - target).square() / variance
         return loss
 
     def read_out(self, network: Callable[..., Array], x: Array) -> Array:
+        """Sum (t - l) u(x, l, t) over equal intervals that cover [0, 1]."""
         intervals = pairwise(np.linspace(0, 1, self.nodes + 1))
         return np.asarray(np.mean([network(x, start, end).sum(1) for start, end in intervals], 0))
