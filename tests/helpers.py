@@ -16,6 +16,7 @@ from dre_bench.plugins.parameters import defaults
 from dre_bench.plugins.registry import built_in_names, find
 
 ROOT = Path(__file__).parents[1]
+STORED = ROOT / "tests/stored"  # what each release wrote
 METHODS = built_in_names("method")
 UNPAIRED = [name for name in METHODS if name != "contrastive"]  # those that take any two samples
 LOSSES = ["alpha_div", "standard_alpha_div", "gibbs_kl", "nnbd_lsif", "kl", "pearson", "hellinger", "gan"]

@@ -57,6 +57,15 @@ def test_errors_in_trials_or_checks_exit_1(main, no_figures):
     assert "FAIL fit" in main("check raises", 1)
 
 
+def test_the_version_is_printed(main):
+    assert main("--version", 0) == f"dre_bench {dre_bench.__version__}\n"
+
+
+def test_check_names_each_step_as_it_begins(main):
+    write_method("sound")
+    assert "Checking fit (1 of 13)\nChecking shape (2 of 13)\n" in main("check sound", 0)
+
+
 def test_a_real_process_gives_no_traceback(cli):
     assert cli("report", "nowhere", expect=2).startswith("Error: nowhere holds no run")
 

@@ -146,6 +146,9 @@ def test_wide_rows_need_no_square_matrix():
         tracemalloc.stop()
 
 
-def test_synthetic_rows_depend_on_the_seed_alone():
-    first, second = (make_dataset("chasm").draw(seed=0, trial=trial) for trial in (0, 1))
-    assert np.array_equal(first.train, second.train)
+@pytest.mark.parametrize("name", sorted(set(built_in_names("dataset")) - {"amazon", "selected"}))
+def test_every_seed_and_trial_has_rows_of_its_own_that_repeat(name):
+    dataset = make_dataset(name, **{"size": 4} if name in ("blobs", "textures") else {})
+    places = [(0, 0), (0, 1), (0, 2), (1, 0), (1, 1)]
+    *rows, again = (dataset.draw(seed=s, trial=t).train.numerator.tobytes() for s, t in [*places, places[-1]])
+    assert (len(set(rows)), again) == (len(places), rows[-1])

@@ -15,7 +15,7 @@ from dre_bench.datasets.shared.simulators import MODELS
 from dre_bench.metrics.posterior import COVERAGE_90, POSTERIOR_KL
 from dre_bench.metrics.truth import LOG_ERROR_NUMERATOR
 from dre_bench.metrics.weighting import MEAN_ERROR, VALUE_BIAS, VALUE_ERROR
-from tests.helpers import tiny_suite, write_method
+from tests.helpers import tiny_suite
 
 pytestmark = [pytest.mark.usefixtures("folder", "no_figures"), pytest.mark.xdist_group("uses")]
 
@@ -170,15 +170,13 @@ class Truthless:
         return replace(make_dataset("chasm:rows=9").draw(seed=seed, trial=trial), true_log_ratio=None)
 
 
-def test_only_a_run_supplies_the_truth_and_a_plug_in_keeps_that_name(pair):
+def test_only_a_run_supplies_the_truth(pair):
     trials = dre_bench.run(tiny_suite(["constant"], datasets=["chasm:rows=9", Truthless]), add_methods=["truth"])
     own = trials.query("method == 'truth'")
     assert (own["status"].tolist(), own["value"].tolist()[:3]) == (["ok"] * 3 + ["declined"] * 3, [0] * 3)
     for method in ("truth", use("ensemble", of="truth")):
         with pytest.raises(InputError, match="no estimator"):
             make_method(method).fit(*pair)
-    write_method("truth", ratio="np.ones(len(x))")
-    assert dre_bench.run(tiny_suite(["truth"]))["value"].min() > 0
 
 
 def test_a_message_offers_no_option_that_selected_lacks(tmp_path):

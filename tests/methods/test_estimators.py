@@ -14,10 +14,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import PolynomialFeatures
 
 from dre_bench import InputError, Sides, load_suite, make_dataset, make_method
+from dre_bench.bench.reports.appendix import bibliography
 from dre_bench.methods.density.quadratic_softmax import QuadraticSoftmax
 from dre_bench.methods.kernel.penalized import Features
 from dre_bench.methods.kernel_logistic import KernelLogistic
-from dre_bench.plugins.registry import built_in_names
+from dre_bench.plugins.registry import built_in_names, find
 from tests.methods.test_kernel_methods import plain_kernel
 
 needs_zuko = pytest.mark.skipif(not importlib.util.find_spec("zuko"), reason="flow_ratio needs zuko")
@@ -183,3 +184,8 @@ def test_without_zuko_flow_ratio_says_so_and_only_core_asks_for_it(monkeypatch):
         make_method("flow_ratio")
     for name in set(built_in_names("suite")) - {"core"}:
         assert "flow_ratio" not in [getattr(row, "target", row) for row in load_suite(name).methods]
+
+
+def test_flow_matching_cites_the_paper_of_its_equation():
+    (key,) = find("method", "flow_matching").cites
+    assert "2602.24201" in bibliography()[key].to_string("bibtex")

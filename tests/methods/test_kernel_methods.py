@@ -11,7 +11,6 @@ from dre_bench import make_dataset, make_method
 from dre_bench.methods.kernel.gaussian_basis import squared_distances
 from dre_bench.methods.kernel.least_squares import leave_one_out
 from dre_bench.methods.kernel.likelihood import mixture_weights
-from tests.released.keys import OLD_DEFAULTS
 
 seeds = st.integers(0, 10_000)
 
@@ -91,7 +90,7 @@ def test_the_plain_relative_ratio_is_densratios(pair):
 
 def test_ulsif_agrees_with_densratio_at_fixed_settings(pair):
     numerator = pair.numerator[:60]
-    ours = make_method("ulsif", sigma=1.0, ridge=0.1, standardize=False, **OLD_DEFAULTS["0.1"]["ulsif"]).fit(
+    ours = make_method("ulsif", sigma=1.0, ridge=0.1, standardize=False, signed=False, intercept=False).fit(
         numerator, pair.denominator
     )
     kernels = [plain_kernel(side, numerator, 1) for side in (numerator, pair.denominator)]

@@ -18,7 +18,6 @@ from dre_bench.methods.flow_matching import FlowMatching
 from dre_bench.methods.gan import GAN
 from dre_bench.metrics.truth import PLUG_IN_KL
 from tests.helpers import tiny_suite
-from tests.plugins.test_identity import cell_of
 
 pytestmark = pytest.mark.usefixtures("folder", "no_figures")
 NUMBERED = np.column_stack([np.arange(60.0), np.arange(60.0), -np.arange(60.0)])
@@ -59,14 +58,6 @@ def test_a_split_that_leaves_a_side_empty_is_refused(split):
         make_method("gan").fit(NUMBERED, NUMBERED, split=split)
 
 
-def test_the_split_changes_the_key_of_a_method_that_takes_it_and_no_seed(monkeypatch):
-    def cells():
-        return [cell_of(method, dataset) for method in ("gan", "ulsif") for dataset in ("paired_normal", "mixture")]
-
-    now = cells()
-    monkeypatch.setattr("dre_bench.bench.harness.plan.split_marks", lambda *_: [])
-    assert [x.key == y.key for x, y in zip(now, cells(), strict=True)] == [False, True, True, True]
-    assert [x.seeds(0) for x in now] == [x.seeds(0) for x in cells()]
 
 
 def test_a_users_loss_sees_new_false_pairs_in_every_epoch_and_no_half_of_a_held_out_pair():

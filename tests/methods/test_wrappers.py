@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 import dre_bench
-from dre_bench import Sides, make_method, tuned, use
+from dre_bench import Sides, make_dataset, make_method, tuned, use
 from dre_bench.common.holdout import logistic_losses
 from dre_bench.methods.gan import GAN
 from dre_bench.methods.shared.taming import Tamer
@@ -53,8 +53,8 @@ def test_a_part_travels_to_workers_and_counts_in_the_key():
     assert cell_of("ensemble:of=gan,members=5").key == cell_of("ensemble").key
 
 
-def test_a_new_built_ins_name_counts_in_a_plug_ins_key_only_where_it_is_made(monkeypatch):
-    write("methods/word.py", WRAPPER.format('"gaussian"') + '\n    WEIGHT = "balanced"')
+def test_a_methods_name_counts_in_a_plug_ins_key_only_if_the_file_makes_methods(monkeypatch):
+    write_method("word", fit='self.class_weight = "balanced"')
     write("methods/maker.py", WRAPPER.format('"balanced"'))
     before = [cell_of(name).key for name in ("word", "maker")]
     monkeypatch.setattr("dre_bench.methods.balanced.Balanced.revision", 9, raising=False)
@@ -86,3 +86,16 @@ def test_balancing_stays_near_one_on_short_wide_samples_that_do_not_differ_and_i
     model = make_method("balanced:of=constant").fit(numerator, denominator)
     assert np.abs(model.ratio(denominator) - 1).mean() < 0.25
     assert model.ratio(1e9 * numerator).max() < 10
+
+
+@pytest.mark.parametrize("part", ["gaussian", "logistic"])
+@pytest.mark.parametrize("dataset", ["far_gaussians:dim=2", "chasm", "gaussian_shift:shift=4", "gaussian_shift:shift=2"])
+def test_balancing_is_never_far_worse_than_its_part_however_far_apart_the_samples_lie(dataset, part):
+    draw = make_dataset(dataset, rows=500, test_rows=200).draw(seed=4321, trial=0)
+    tamer = Tamer.of(draw.train)
+
+    def log_error(model, rows):
+        return np.abs(model.log_ratio(np.concatenate(rows)) - np.concatenate(draw.true_log_ratio)).mean()
+
+    alone = log_error(make_method(part).fit(*tamer.both(draw.train)), tamer.both(draw.test))
+    assert log_error(make_method("balanced", of=part).fit(*draw.train), draw.test) < 2 * alone

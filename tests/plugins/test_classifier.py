@@ -4,14 +4,20 @@ import pickle
 
 import numpy as np
 import pytest
-from sklearn.ensemble import RandomForestClassifier
+from lightgbm import LGBMClassifier
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.ensemble import RandomForestClassifier, StackingClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, StratifiedKFold
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 import dre_bench
-from dre_bench import InputError, make_method, use
+from dre_bench import InputError, Sides, make_method, use
 from tests.helpers import stored_fits, tiny_suite
 
 pytestmark = pytest.mark.usefixtures("folder", "no_figures")
@@ -31,6 +37,42 @@ def test_a_classifiers_odds_are_corrected_for_the_sizes_once(classifier):
     np.testing.assert_allclose(model.log_ratio([-1, 0, 2]), [-1.5, -0.5, 1.5], atol=0.1)
 
 
+@pytest.mark.parametrize(
+    "classifier",
+    [
+        CalibratedClassifierCV(LogisticRegression(class_weight="balanced"), cv=2),
+        LinearDiscriminantAnalysis(priors=[0.5, 0.5]),
+        GridSearchCV(LogisticRegression(), {"class_weight": ["balanced"]}, cv=2),
+        LGBMClassifier(is_unbalance=True, n_estimators=30, num_leaves=3, n_jobs=1, verbose=-1),
+        KNeighborsClassifier(),
+    ],
+    ids=lambda classifier: type(classifier).__name__,
+)
+def test_the_mean_ratio_is_one_however_a_classifier_weighs_its_classes(classifier):
+    rng = np.random.default_rng(0)
+    model = make_method(classifier).fit(rng.normal(0.5, 1, 200), rng.normal(0, 1, 2000))
+    assert 1 / 1.5 < model.ratio(rng.normal(0, 1, 2000)).mean() < 1.5
+
+
+def test_a_default_stack_of_classifiers_is_a_method(pair):
+    model = make_method(StackingClassifier([("bayes", GaussianNB())], cv=2)).fit(*pair)
+    np.testing.assert_allclose(model.log_ratio([[-1, 0], [1, 0]]), [-5 / 8, 3 / 8], atol=0.25)
+
+
+def test_a_splitter_inside_a_classifier_is_seeded(pair):
+    method = make_method(CalibratedClassifierCV(GaussianNB(), cv=StratifiedKFold(2, shuffle=True)))
+    first, again, other = (method.fit(*pair, seed=seed).ratio(pair.numerator).tolist() for seed in (0, 0, 1))
+    assert first == again != other
+
+
+def test_a_pipeline_passes_sampling_weights_to_its_last_step():
+    numerator, denominator = np.random.default_rng(0).normal(size=(2, 3000))
+    weights = Sides(np.exp(numerator / 2), np.ones(3000))  # which turn N(0, 1) into N(1 / 2, 1)
+    method = make_method(make_pipeline(StandardScaler(), LogisticRegression()))
+    model = method.fit(numerator, denominator, sample_weights=weights)
+    np.testing.assert_allclose(model.log_ratio([-1, 1]), [-5 / 8, 3 / 8], atol=0.1)
+
+
 def test_a_classifier_is_cloned_and_seeded_and_goes_wherever_a_method_does(pair):
     forest = RandomForestClassifier(5, min_samples_leaf=20)
     assert dre_bench.check(forest) == {}
@@ -45,6 +87,7 @@ def test_a_classifier_is_cloned_and_seeded_and_goes_wherever_a_method_does(pair)
 
 
 def test_a_chance_of_zero_gives_a_finite_ratio_and_a_classifier_without_chances_one_message(pair):
-    assert make_method(RandomForestClassifier(2)).fit(*pair).ratio(pair[0]).max() == pytest.approx(400)
+    ratio = make_method(RandomForestClassifier(2)).fit(*pair).ratio(np.concatenate(pair))
+    assert ratio.max() / ratio.min() == pytest.approx(400**2)  # a probability is at least one row in 400
     with pytest.raises(InputError, match="predict_proba"):
         make_method(LinearSVC())

@@ -11,10 +11,12 @@ import numpy as np
 import pytest
 
 import dre_bench
-from dre_bench import Curves, make_method, use
+from dre_bench import Curves, make_dataset, make_method, use
 from dre_bench.bench.harness.plan import make_plan
 from dre_bench.methods.logistic import Logistic
+from dre_bench.metrics.truth import LOG_ERROR
 from dre_bench.plugins import registry
+from dre_bench.plugins.digests import file_digest
 from dre_bench.plugins.identity import digest
 from dre_bench.plugins.parameters import as_spec
 from dre_bench.plugins.sources import load_file
@@ -127,6 +129,21 @@ def test_a_set_has_one_key_in_every_process():
         "print(digest([words, SimpleNamespace(held=[frozenset(words)])]))"
     )
     assert python(code, PYTHONHASHSEED="1") == python(code, PYTHONHASHSEED="2")
+
+
+def test_a_files_digest_is_the_same_in_every_version_of_python():
+    """The digest was taken under 3.11 and 3.13, whose ``ast.unparse`` quote these strings differently."""
+    source = """def title(row, width=9):\n    return f"{row['name']!r:>{width}} {'a' if row else 'b'}" f'"{width}"'\n"""
+    assert file_digest(write("titles.py", source)) == "a5b66dca888d6714e42dacd9780a00a2"
+    assert file_digest(write("titles.py", source.replace("!r", "!s"))) != "a5b66dca888d6714e42dacd9780a00a2"
+
+
+def test_a_dataset_that_passes_its_trial_on_gets_other_rows_in_each():
+    class Passing:
+        def draw(self, *, seed, trial):
+            return make_dataset("chasm:rows=9").draw(seed=0, trial=trial)
+
+    assert dre_bench.run(tiny_suite(["constant"], datasets=[Passing], metrics=[LOG_ERROR]))["value"].nunique() == 3
 
 
 def test_a_fitted_drop_in_unpickles_in_a_process_that_lacks_its_file(pair):

@@ -43,7 +43,7 @@ def test_templates_pass_the_check_and_run():
     assert max(fit["stack"] for fit in stored_fits("a")) == 2
 
 
-@pytest.mark.parametrize("name", ["../escape", "a b", "1st", "ulsif", "taken"])
+@pytest.mark.parametrize("name", ["../escape", "a b", "1st", "constant", "truth", "taken"])
 def test_new_refuses_a_name_that_is_unsafe_or_taken(name):
     kept = write("methods/taken.py", "mine")
     with pytest.raises(InputError):
@@ -51,10 +51,6 @@ def test_new_refuses_a_name_that_is_unsafe_or_taken(name):
     assert (list(Path().rglob("*.py")), kept.read_text()) == ([kept], "mine")
 
 
-def test_a_built_in_that_came_later_gives_way_to_a_plug_in_of_its_name(pair):
-    assert type(make_method("mine")._method).__name__ == "MINE"
-    scaffold("method", "mine")
-    assert type(make_method("mine")._method).__name__ == "Mine"
 
 
 def test_editing_a_plug_in_recomputes_its_rows_alone():

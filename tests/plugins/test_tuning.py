@@ -149,6 +149,15 @@ def test_a_tuned_run_records_its_choices_which_spoilt_test_rows_do_not_change():
     assert len(stored_fits("a")) == 12 + 6  # constant is the same with and without a budget
 
 
+@pytest.mark.parametrize(
+    ("own", "added"), [("constant", ["ulsif:centers=30"]), (use("ulsif", label="30 centers", centers=30), [])]
+)
+def test_tuning_leaves_alone_a_parameter_that_a_rows_name_spells_out(own, added):
+    dre_bench.run(tiny_suite([own], trials=1), add_methods=added, tune=2, out="a")
+    (chosen,) = (fit["details"]["chosen"] for fit in stored_fits("a") if fit["details"])
+    assert ("sigma" in chosen, "centers" in chosen) == (True, False)
+
+
 def test_a_killed_tuned_run_resumes_to_a_clean_ones_results():
     write(
         "suite.py",

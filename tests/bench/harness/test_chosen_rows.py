@@ -48,3 +48,8 @@ def test_where_takes_a_label_that_holds_a_comma(text, labels):
         standalone_mode=False,
     )
     assert list(dre_bench.table("a"))[1:] == labels
+
+
+def test_datasets_that_typed_parameters_make_equal_are_one_task():
+    counts = dre_bench.run("leaderboard", methods="constant", datasets="gaussian_shift:dim=10,shift=6", dry_run=True)
+    assert sorted("warp=True" in task for task in counts["task"]) == [False, True]

@@ -8,9 +8,10 @@ import pandas as pd
 import pytest
 
 import dre_bench
-from dre_bench import Draw, Metric, Sides, make_dataset
+from dre_bench import Draw, InputError, Metric, Sides, make_dataset
+from dre_bench.datasets.shared.distributions import Normal
 from dre_bench.metrics.truth import MSE
-from tests.helpers import tiny_suite
+from tests.helpers import stored_fits, tiny_suite
 
 pytestmark = pytest.mark.usefixtures("folder", "no_figures")
 
@@ -107,3 +108,31 @@ def test_a_dataset_that_does_not_repeat_its_rows_is_never_scored(dataset):
 def test_a_dataset_that_ignores_its_seed_is_scored_with_a_note(caplog):
     assert set(dre_bench.run(tiny_suite(datasets=[FixedRows, "mixture:rows=30"]))["status"]) == {"ok"}
     assert caplog.messages == ["FixedRows gives every trial the same rows, so the spread is the methods' alone."]
+
+
+@pytest.fixture
+def change_the_random_stream(monkeypatch):
+    """As a new version of NumPy may."""
+
+    def sample(self, rows, rng, plain=Normal.sample):
+        return plain(self, rows + 1, rng)[1:]
+
+    return lambda: monkeypatch.setattr(Normal, "sample", sample)
+
+
+def test_shipped_scores_of_other_rows_are_computed_again(change_the_random_stream, caplog):
+    options = {"methods": "constant", "where": {"dim": 10}, "trials": 2}
+    shipped = dre_bench.run("table5", **options, reference=True, out="a")["value"]
+    change_the_random_stream()
+    computed = dre_bench.run("table5", **options, out="b")["value"]
+    assert not np.allclose(computed, shipped)
+    assert dre_bench.run("table5", **options, reference=True, out="c")["value"].equals(computed)
+    assert "shipped scores are of other rows" in caplog.text
+
+
+def test_new_fits_are_not_put_beside_stored_fits_of_other_rows(change_the_random_stream):
+    run(["constant"])
+    change_the_random_stream()
+    with pytest.raises(InputError, match="now draws other rows"):
+        run(["constant", "gaussian"])
+    assert len(stored_fits("a")) == 1

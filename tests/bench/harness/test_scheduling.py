@@ -61,7 +61,8 @@ class Heavy:
 
 def test_a_dataset_is_packed_once_for_all_its_cells(monkeypatch):
     sizes = []
-    monkeypatch.setattr(runner, "pack", lambda x, pack=runner.pack: sizes.append(len(pack(x))) or b"")
+    pack = runner.pack_with_variables
+    monkeypatch.setattr(runner, "pack_with_variables", lambda x: sizes.append(len(pack(x))) or b"")
     Runner(plan_of([f"ulsif:centers={n}" for n in range(1, 20)], [Heavy(np.ones(125_000))]), Store(Path()), None)
     assert 1e6 < sum(sizes) < 1.1e6
 

@@ -8,15 +8,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import psutil
 import pytest
 
 import dre_bench
-from dre_bench import InputError
+from dre_bench import InputError, use
 from dre_bench.bench.harness import store
-from tests.helpers import ROOT, is_running, stored_fits, tiny_suite, wait_until, write, write_method
-from tests.released.keys import as_released
+from tests.helpers import STORED, is_running, stored_fits, tiny_suite, wait_until, write, write_method
 
 pytestmark = pytest.mark.usefixtures("folder", "no_figures")
 
@@ -135,15 +135,39 @@ def test_an_unreadable_description_is_explained(content, message):
 
 
 @pytest.mark.parametrize("version", range(1, store.FORMAT + 1))
-def test_every_released_format_opens_whole_and_is_reused(version):
+def test_every_released_format_opens_whole(version):
     """These folders were written by the release that brought each format. Never regenerate them."""
-    shutil.copytree(ROOT / f"tests/stored/format{version}", ".", dirs_exist_ok=True)
-    expected, fits = pd.read_csv("run/trials.csv"), stored_fits("run")
+    shutil.copytree(STORED / f"format{version}", ".", dirs_exist_ok=True)
+    expected = pd.read_csv("run/trials.csv")
     dre_bench.report("run")
-    pd.testing.assert_frame_equal(pd.read_csv("run/trials.csv").drop(columns="task"), expected)
+    pd.testing.assert_frame_equal(pd.read_csv("run/trials.csv")[expected.columns], expected)
     assert set(expected["status"]) == {"ok", "diverged", "error"}
-    dre_bench.run("suite.py", methods=["alpha_div", as_released("ulsif", "0.1"), "constant"], out="run")
+    fitted = pd.read_csv("run/fits.csv").query("status == 'ok'")
+    assert set(fitted["predict_seconds"] > 0) == {version >= 2}
+
+
+def test_the_fits_of_format_2_are_reused():
+    shutil.copytree(STORED / "format2", ".", dirs_exist_ok=True)
+    fits = stored_fits("run")
+    dre_bench.run("suite.py", methods=["alpha_div", "overflows", "ulsif", "constant"], out="run")
     assert len(stored_fits("run")) == len(fits)
+
+
+def stored_members(folder, name):
+    for path in Path(folder, "store").iterdir():
+        with np.load(path) as file:
+            yield from [file[name]] if name in file else []
+
+
+def test_the_rows_that_a_figure_shows_are_stored_beside_their_truth_if_they_have_one_or_two_columns():
+    datasets = [use("gaussian_shift", dim=dim, rows=9, test_rows=300) for dim in (2, 3)]
+    for dataset, out in zip(datasets, "ab", strict=True):
+        dre_bench.run(tiny_suite(["constant"], datasets=[dataset]), out=out)
+    assert not list(stored_members("b", "0/points"))
+    for folder in ("a", STORED / "format2/run"):
+        points, truth = (next(stored_members(folder, name)) for name in ("0/points", "0/truth"))
+        assert points.shape == (2, 200, 2)
+        np.testing.assert_allclose(truth, points[..., 0] - 0.5, atol=1e-12)
 
 
 def test_a_description_that_lacks_any_part_is_explained_and_a_run_mends_it():

@@ -122,17 +122,29 @@ def test_run_shares_the_work_and_narrows_a_stack_that_is_too_wide(folder):
     assert fits.loc["ulsif", "device"] == {"cpu"}
 
 
-def test_convolutions_never_use_tf32_and_the_users_setting_returns():
-    seen = []
+@pytest.fixture(params=["none", "tf32"])
+def global_precision(request):
+    before, torch.backends.fp32_precision = torch.backends.fp32_precision, request.param
+    yield
+    torch.backends.fp32_precision = before
+
+
+def test_training_never_uses_tf32_and_the_users_setting_returns(global_precision):
+    def precisions():
+        return torch.backends.cudnn.conv.fp32_precision, torch.backends.cuda.matmul.fp32_precision
+
+    seen, before = [], precisions()
 
     class Watching(nn.Linear):
         def forward(self, x):
-            seen.extend([torch.backends.cudnn.allow_tf32] * self.training)
+            seen.extend(precisions() * self.training)
             return super().forward(x)
 
     find("method", "gan")(network=Watching, epochs=1).fit_many([samples_for(0)], [0], "cpu")
-    assert set(seen) == {False}
-    assert torch.backends.cudnn.allow_tf32
+    assert seen
+    assert "tf32" not in seen
+    assert precisions() == before
+    assert before[0] == "tf32"  # torch's default for convolutions
 
 
 def test_plain_tensor_attributes_follow_their_module_to_the_device():

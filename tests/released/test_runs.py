@@ -1,0 +1,83 @@
+"""The folders of every release report as they did. Only fits of 0.3 and later are reused."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import dre_bench
+from dre_bench import InputError
+from dre_bench.bench.harness.store import FIT, Record, Store, read_description
+from tests.helpers import STORED, tiny_suite
+
+pytestmark = pytest.mark.usefixtures("folder", "no_figures")
+# Each is copied to `run`, over the one before it.
+FOLDERS = {
+    "0.1": ["format1/run"],
+    "0.1, with results that were corrected": ["0.1-outdated/run"],
+    "0.2": ["0.2/run/run"],
+    "0.2, resumed by 0.3": ["0.2/run/run", "0.3/resumed"],
+    "0.3": ["0.3/core"],
+    "0.3, with shipped scores": ["0.3/borrowed"],
+    "0.4": ["format2/run"],
+}
+
+
+def copy_run(release):
+    """Return the trials that the release reported."""
+    for part in FOLDERS[release]:
+        shutil.copytree(STORED / part, "run", dirs_exist_ok=True)
+    return pd.read_csv("run/trials.csv")
+
+
+def stored_files():
+    return {path: path.read_bytes() for path in Path("run/store").iterdir()}
+
+
+@pytest.mark.parametrize("release", FOLDERS)
+def test_a_folder_reports_the_same_numbers_alone_and_merged(release):
+    expected = copy_run(release)
+    dre_bench.report("run"), dre_bench.merge("run", out="merged")
+    for folder in ("run", "merged"):
+        found = pd.read_csv(f"{folder}/trials.csv")[expected.columns]
+        pd.testing.assert_frame_equal(found, expected, rtol=1e-12)
+
+
+def test_a_run_reuses_the_unchanged_fits_of_0_3_and_none_of_0_2_and_deletes_nothing():
+    shutil.copytree(STORED / "0.2/run", ".", dirs_exist_ok=True)
+    expected, files = copy_run("0.2, resumed by 0.3"), stored_files()
+    trials = dre_bench.run("suite.py", trials=3, out="run")
+    np.testing.assert_allclose(trials["value"], expected["value"], rtol=1e-3)
+    assert files.items() <= stored_files().items()
+    store, cells = Store(Path("run")), read_description(Path("run"))["cells"]
+    reused = {(x["label"], trial) for x in cells for trial in range(3) if store.file_of(x["key"], trial) in files}
+    # Release 0.3 added the third trial. A plug-in's fits are of a harness that told it which sample a row was from.
+    assert reused == {("ulsif", 2), ("gan", 2), ("constant", 2)}
+
+
+def test_results_that_were_later_corrected_are_never_reused():
+    shutil.copy(STORED / "0.1-outdated/suite.py", ".")
+    wrong = copy_run("0.1, with results that were corrected")["value"]
+    resumed, fresh = (dre_bench.run("suite.py", out=out)["value"] for out in ("run", "fresh"))
+    np.testing.assert_allclose(resumed, fresh, rtol=1e-3)
+    assert np.isclose(resumed, wrong, rtol=1e-3).tolist() == [True, True, False, True, False, False]
+
+
+def test_a_later_score_of_an_early_fit_is_not_reused_either_nor_carried_into_a_merge():
+    expected = dre_bench.run(tiny_suite(["constant"], trials=1), out="fresh")
+    run, store = read_description(Path("fresh")), Store(Path("run"), early_keys={})
+    cell, metric = run["cells"][0]["key"], run["metrics"][0]["key"]
+    store.add(cell, [Record(0, FIT, "ok")], {}, {"dre_bench": "0.1.0"})
+    store.add(cell, [Record(0, metric, "ok", value=-1)], {}, {"dre_bench": "0.3.0"})
+    pd.testing.assert_frame_equal(dre_bench.run(tiny_suite(["constant"], trials=1), out="run"), expected)
+    pd.testing.assert_frame_equal(dre_bench.merge("run", out="merged"), expected)
+
+
+def test_early_fits_are_not_merged_into_a_row_of_this_release():
+    shutil.copy(STORED / "format1/suite.py", ".")
+    copy_run("0.1")
+    dre_bench.run("suite.py", methods="constant", out="new")
+    with pytest.raises(InputError, match=r"earlier release.* constant"):
+        dre_bench.merge(["run", "new"], out="both")
