@@ -10,16 +10,20 @@ from dre_bench.protocol import Array, Sides
 
 
 def labelled(samples: Sides) -> tuple[Array, np.ndarray]:
+    """Stack both samples, and return the rows with their labels: 1 for the numerator and 0 for the denominator."""
     return np.concatenate(samples), np.repeat([1, 0], [len(side) for side in samples])
 
 
 def sizes(samples: Sides, weights: Sides | None) -> list[float]:
-    """How many rows each side is worth."""
+    """Return each sample's number of rows, or its effective sample size if it has weights."""
     return [len(side) for side in samples] if weights is None else [effective_size(side) for side in weights]
 
 
 def row_weights(weights: Sides | None) -> Array | None:
-    """Each side sums to its effective size, so that a penalty weighs against the evidence that there is."""
+    """Return the weights of the stacked rows, scaled so that each sample's sum to its effective sample size.
+
+    A penalty is then weighed against the evidence that the rows really hold.
+    """
     return None if weights is None else np.concatenate([side / side.sum() * effective_size(side) for side in weights])
 
 
@@ -38,7 +42,7 @@ def weight_keyword(classifier: Any) -> str | None:
 
 
 def fit_classifier(classifier: Any, samples: Sides, weights: Sides | None = None, **options: Any) -> float:
-    """Fit the classifier, and return the log prior odds, which its logits hold and a ratio must not."""
+    """Fit the classifier, and return the log prior odds, which must be subtracted from its logits."""
     if weights is not None:
         options[weight_keyword(classifier) or "sample_weight"] = row_weights(weights)
     classifier.fit(*labelled(samples), **options)

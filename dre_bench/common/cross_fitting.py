@@ -25,17 +25,24 @@ class CrossFit:
 
 
 def every_fold(folds: Folds) -> Splits:
+    """Return the splits that leave out each fold in turn."""
     return [(folds, fold) for fold in range(folds.count)]
 
 
 def cross_fit(build: Build, splits: Splits, seeds: Sequence[int], device: str = "cpu") -> CrossFit:
-    """The splits may be of different samples, so that many trials share a stack."""
+    """Fit a model for each split, and score the fold that it left out.
+
+    The splits may come from different samples, so that many trials can train in one stack.
+    """
     with counting(len(splits)) as tick:
         return _cross_fit(build, splits, seeds, tick, device, ask=True)
 
 
 def cross_fit_all(methods: Mapping[str, Any], folds: Folds, seeds: Sequence[int]) -> dict[str, CrossFit]:
-    """Cross-fit built-in methods that take these samples. The last starts first, so put the slow ones there."""
+    """Cross-fit several built-in methods, none of which declines these samples.
+
+    With several threads the last method starts first, so list the slow ones last.
+    """
     splits = every_fold(folds)
     with counting(len(methods) * folds.count) as tick:
 
@@ -66,6 +73,7 @@ def _cross_fit(
 
 
 def _in_threads(fit: Callable[[str, slice], CrossFit], traits: Mapping[str, Traits], count: int) -> dict[str, CrossFit]:
+    """Share the methods' folds among threads, and return each method's results in the order of the folds."""
     from joblib import Parallel, delayed
 
     for own in traits.values():

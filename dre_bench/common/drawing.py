@@ -1,4 +1,4 @@
-"""How every figure is set and saved."""
+"""The style of every figure, and how one is saved."""
 
 import io
 from typing import Any
@@ -19,10 +19,12 @@ _SETTINGS: Any = {
 
 
 def styled() -> Any:
+    """Return a context in which Matplotlib draws in our style."""
     return rc_context(_SETTINGS)
 
 
 def render(figure: Figure, kind: str) -> bytes:
+    """Return a figure as the bytes of a ``"png"`` or ``"pdf"`` file."""
     stream = io.BytesIO()
     figure.savefig(stream, format=kind, dpi=200, metadata={"CreationDate": None} if kind == "pdf" else None)
     figure.set_layout_engine("none")  # the layout is settled, and finding it again is half the work

@@ -1,4 +1,4 @@
-"""What an exception means. torch's are matched by name and text, to spare plain methods the import."""
+"""Describing and classifying exceptions. torch's are matched by name and text, so that it need not be imported."""
 
 import re
 import traceback
@@ -9,18 +9,20 @@ _DEVICE = re.compile(r"AcceleratorError|CUDA (driver |runtime )?error|cuDNN erro
 
 
 def describe(error: BaseException) -> str:
+    """Return an exception's type and message, with the file and line that raised it."""
     frame = traceback.extract_tb(error.__traceback__)[-1]
     return f"{type(error).__name__}: {str(error)[:1000]} ({Path(frame.filename).name}, line {frame.lineno})"
 
 
 def is_out_of_memory(error: BaseException) -> bool:
+    """Whether an exception says that the host or a GPU ran out of memory."""
     if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
         return True
     return isinstance(error, RuntimeError) and bool(_NO_MEMORY.search(str(error)))
 
 
 def is_device_error(error: BaseException | None) -> bool:
-    """Whether a GPU's libraries raised it, or what caused it."""
+    """Whether an exception, or any in its chain of causes, came from a GPU's libraries."""
     if error is None:
         return False
     is_own = isinstance(error, RuntimeError) and _DEVICE.search(f"{type(error).__name__} {error}")

@@ -19,7 +19,7 @@ _FORMULA = re.compile(r"(?![+-]\d+(\.\d*)?$)[=+\-@\t\r]")
 
 @contextmanager
 def atomic(path: Path) -> Iterator[IO[bytes]]:
-    """Write under a temporary name, then sync and rename."""
+    """Open a file for writing under a temporary name, and rename it to ``path`` once it is complete and on disk."""
     temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -65,7 +65,7 @@ def remove_figure(folder: Path, name: str) -> None:
 
 
 def require_not_input(outputs: Iterable[Path], inputs: Iterable[object]) -> None:
-    """Inputs that are not paths are passed over."""
+    """Refuse to overwrite an input file. Inputs that are not paths, such as frames, are ignored."""
     for output, given in product(outputs, inputs):
         if isinstance(given, str | Path) and output.exists() and Path(given).exists() and output.samefile(given):
             raise InputError(f"{output} is an input, and will not be overwritten. Choose another --out.")

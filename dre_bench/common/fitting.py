@@ -16,7 +16,10 @@ _CELLS_IN_A_BATCH = 8_000_000
 
 
 def objection(method: Any, samples: Sides, sampling: Sampling = SIMPLE) -> str | None:
-    """Why a method does not take these samples. It may do without their groups, but never without their weights."""
+    """Return the reason why a method declines these samples, or None if it takes them.
+
+    A method that cannot use groups is fitted without them. One that cannot use sampling weights is declined.
+    """
     traits = Traits.of(method)
     if sampling.weights is not None and "sample_weights" not in traits.keywords:
         return "It cannot use sampling weights: its fit takes no `sample_weights`."
@@ -33,7 +36,10 @@ def fit_each(
     *,
     ask: bool = True,
 ) -> list[Fitted]:
-    """Fit every pair of samples, in stacks if the method has them. First ``ask`` whether it declines any."""
+    """Fit a model to each pair of samples, in stacks if the method supports them.
+
+    Raises ``Declined`` if the method declines any pair. With ``ask=False`` the caller has checked that already.
+    """
     method, samplings = build(), samplings or [SIMPLE] * len(samples)
     for pair, sampling in zip(samples, samplings, strict=True):
         if ask and (reason := objection(method, pair, sampling)):
@@ -61,13 +67,13 @@ def fit_each(
 
 
 def mapping_of(fitted: Fitted, name: str) -> Mapping[str, Any]:
-    """A model's ``details`` or ``history``, which it need not have."""
+    """Return a model's ``details`` or ``history``, or an empty mapping if it has none."""
     found = getattr(fitted, name, None)
     return found if isinstance(found, Mapping) else {}
 
 
 def ratio_of(fitted: Fitted, rows: Array) -> Array:
-    """Return (rows,) float64, never negative."""
+    """Return a model's ratio for each row as float64, and raise if any is negative."""
     ratio = _one_per_row(fitted, "ratio", rows)
     if (ratio < 0).any():
         raise ValueError(f"ratio returned {np.nanmin(ratio):.3g}, and a density ratio is never negative.")
@@ -75,7 +81,7 @@ def ratio_of(fitted: Fitted, rows: Array) -> Array:
 
 
 def log_ratio_of(fitted: Fitted, rows: Array) -> Array:
-    """Return (rows,) float64, with -inf where the ratio is 0."""
+    """Return a model's log ratio for each row as float64, with -inf where the ratio is 0."""
     if hasattr(fitted, "log_ratio"):
         return _one_per_row(fitted, "log_ratio", rows)
     with np.errstate(divide="ignore"):

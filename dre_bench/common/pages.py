@@ -1,4 +1,4 @@
-"""HTML pages from the package's templates. Whatever is put in stays text."""
+"""HTML pages from the package's templates. Every inserted value is escaped."""
 
 import jinja2
 

@@ -15,7 +15,7 @@ _LOG_SECONDS = 60
 
 
 class _Log:
-    """Gives each state a line, since a log cannot redraw one."""
+    """A stream that prints each update of a progress bar on a new line, since a log file cannot redraw one."""
 
     def write(self, text: str) -> None:
         if text.strip():
@@ -23,6 +23,7 @@ class _Log:
 
 
 def progress_bar(title: str, unit: str, total: int, shown: bool) -> Any:
+    """Return a tqdm bar. Where the output is no terminal, it prints one line a minute."""
     on_screen = sys.stderr.isatty()
     bar = " |{bar:20}|" if on_screen else ","
     options: dict[str, Any] = {"mininterval": 0.2}
@@ -34,6 +35,7 @@ def progress_bar(title: str, unit: str, total: int, shown: bool) -> Any:
 
 @contextmanager
 def fitting_with(threads: int, verbose: bool) -> Iterator[None]:
+    """Set how many fits may run at once within this context, and count them on a progress bar if ``verbose``."""
     with progress_bar("Fitting", "fits", 0, verbose) as bar, _setting(THREADS, threads), _setting(_BAR, bar):
         bar.leave = False
         yield
@@ -41,7 +43,10 @@ def fitting_with(threads: int, verbose: bool) -> Iterator[None]:
 
 @contextmanager
 def counting(fits: int) -> Iterator[Callable[[], object]]:
-    """Gives what to call after each of these fits. The fits within them are not counted."""
+    """Add fits to the progress bar's total, and yield the function to call after each.
+
+    Fits nested within these, such as a method's own cross-validation, are not counted.
+    """
     if (bar := _BAR.get()) is not None:
         bar.total += fits
     with _setting(_BAR, None):

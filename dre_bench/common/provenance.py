@@ -1,4 +1,4 @@
-"""What computed a result."""
+"""The versions, commit and machine that computed a result."""
 
 import json
 import platform
@@ -29,7 +29,7 @@ def provenance() -> dict[str, str]:
 
 @cache
 def _processor() -> str:
-    """On Linux, ``platform`` does not know it."""
+    """Return the processor's name. On Linux ``platform`` does not know it, so it is read from /proc."""
     with suppress(OSError, KeyError):
         lines = (line.partition(":") for line in Path("/proc/cpuinfo").read_text().splitlines())
         facts = {name.strip(): value.strip() for name, _, value in lines}
@@ -39,6 +39,7 @@ def _processor() -> str:
 
 @cache  # the code that was imported does not change
 def _commit() -> str:
+    """Return this package's git commit, marked if the checkout has changes, or "unknown"."""
     root = Path(__file__).parents[2]
     with suppress(OSError, subprocess.CalledProcessError, metadata.PackageNotFoundError, KeyError):
         if not (root / ".git").exists():

@@ -1,4 +1,4 @@
-"""From whatever a caller passes to finite float64 matrices with matching columns."""
+"""Converting a caller's arrays and frames to finite float64 matrices with matching columns."""
 
 import unicodedata
 from collections import Counter
@@ -15,7 +15,7 @@ Columns = tuple[str, ...] | None
 
 
 def column_key(name: object) -> str:
-    """Column names match whatever their letter case, spacing and Unicode form."""
+    """Normalise a column's name, so that names match whatever their letter case, spacing and Unicode form."""
     return "_".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
 
 
@@ -38,7 +38,10 @@ def match_columns(wanted: Sequence[str], found: Sequence[str], source: str, othe
 
 
 def as_matrix(data: Any, source: str, columns: Columns = None, width: int | None = None) -> Array:
-    """Convert ``data``. A frame is put in the order of ``columns``; ``width`` is enforced if given."""
+    """Return ``data`` as a finite float64 matrix, or raise an error that calls it ``source``.
+
+    A frame's columns are put in the order of ``columns``. If ``width`` is given, there must be that many.
+    """
     names = column_names(data, source)
     if names is not None and columns is not None:
         data = data.iloc[:, match_columns(columns, names, source, "the numerator")]
@@ -60,6 +63,7 @@ def as_matrix(data: Any, source: str, columns: Columns = None, width: int | None
 
 
 def as_sides(numerator: Any, denominator: Any) -> tuple[Sides, Columns]:
+    """Return both samples as matrices with the same columns, and the columns' names if either is a frame."""
     columns = column_names(numerator, "the numerator")
     first = as_matrix(numerator, "the numerator")
     sides = Sides(first, as_matrix(denominator, "the denominator", columns, first.shape[1]))
@@ -69,6 +73,7 @@ def as_sides(numerator: Any, denominator: Any) -> tuple[Sides, Columns]:
 
 
 def as_sampling(samples: Sides, weights: Any = None, groups: Any = None, split: Any = None) -> Sampling:
+    """Check a caller's sampling weights, groups and split against the samples, and return them together."""
     columns = samples.numerator.shape[1]
     if split is not None and not (isinstance(split, Integral) and 0 < int(split) < columns):
         raise InputError(f"split must leave some of the {columns} columns on each side of it, and {split!r} does not.")
@@ -94,7 +99,7 @@ def column_names(data: Any, source: str) -> Columns:
 
 
 def _numbers(data: Any, names: Columns, source: str) -> Array:
-    """Always a copy, so that no method can change the caller's data."""
+    """Convert to a float64 array. It is always a copy, so that no method can change the caller's data."""
     if names is not None:
         for name, dtype in zip(names, data.dtypes, strict=True):
             if dtype.kind not in "biuf":

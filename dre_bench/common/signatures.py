@@ -1,4 +1,4 @@
-"""Options that several functions share are declared once, and still shown by help and editors."""
+"""Declaring options once for several functions, in a way that ``help`` and editors still show."""
 
 import inspect
 from collections.abc import Callable
@@ -8,7 +8,7 @@ FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
 
 
 def with_options_of(*sources: Callable[..., Any]) -> Callable[[FunctionT], FunctionT]:
-    """Put the sources' parameters in the function's signature, in place of the ``**`` that receives them."""
+    """Return a decorator that replaces ``**options`` in a function's signature with the sources' parameters."""
 
     def spell_out(function: Any) -> Any:
         signature = inspect.signature(function)

@@ -23,13 +23,16 @@ def thread_pools() -> Any:
 
 @lru_cache(maxsize=1)
 def _find_pools(imported_modules: int) -> Any:
-    """The search takes milliseconds, and only an import can change what it finds."""
+    """Search the loaded libraries. That takes milliseconds, so it is repeated only after an import."""
     return ThreadpoolController()
 
 
 @contextmanager
 def one_thread(cells: int = 0) -> Iterator[None]:
-    """Hold the loaded libraries to one thread, unless the work is on more than ``LARGE_CELLS`` numbers."""
+    """Limit BLAS and OpenMP to one thread, unless the work is on more than ``LARGE_CELLS`` numbers.
+
+    The context may be nested, and entered from several threads at once.
+    """
     global _blas_users
     pools, outer = thread_pools(), getattr(_local, "pools", None)
     if pools is outer or (cells > LARGE_CELLS and outer is None):
