@@ -11,6 +11,8 @@ from dre_bench.protocol import InputError, Sides
 
 
 class Interval(NamedTuple):
+    """An estimate and the ends of its confidence interval."""
+
     estimate: float
     low: float
     high: float
@@ -19,12 +21,28 @@ class Interval(NamedTuple):
 def alpha_divergence(
     numerator_log_ratio: ArrayLike, denominator_log_ratio: ArrayLike, *, alpha: float = 0.5, level: float = 0.95
 ) -> Interval:
-    """Estimate the α-divergence from log ratios on rows that the fit never saw.
+    """Estimate the α-divergence between the two distributions, with a confidence interval.
 
-    With a fitted ratio, what is estimated and covered is a lower bound on the divergence.
+    Parameters
+    ----------
+    numerator_log_ratio, denominator_log_ratio : array-like of shape (rows,)
+        A model's log ratios on at least 2 rows of each sample. The model must not have been fitted to these rows.
+    alpha : float, default 0.5
+        The order of the divergence, strictly between 0 and 1.
+    level : float, default 0.95
+        The confidence level, strictly between 0 and 1.
 
-    Coverage needs good overlap, since otherwise rare rows carry the means. With the true ratio and 1,000 rows a side,
-    the 95% interval at alpha=0.5 holds its rate for unit Gaussians 1 apart, but covers about 80% at 5 and 65% at 6.
+    Returns
+    -------
+    Interval
+        A named tuple of ``estimate``, ``low`` and ``high``. With a fitted ratio in place of the true one, they
+        describe a lower bound on the divergence.
+
+    Notes
+    -----
+    The interval needs samples that overlap well, since otherwise rare rows decide the means. With the true ratio and
+    1,000 rows in each sample, the 95% interval at alpha=0.5 holds its rate for unit Gaussians whose means are 1 apart.
+    It covers about 80% of the time when they are 5 apart, and 65% when they are 6 apart.
     """
     if not (0 < alpha < 1 and 0 < level < 1):
         raise InputError("alpha and level must lie strictly between 0 and 1.")

@@ -28,7 +28,10 @@ _ROOM = 128  # leaves
 
 
 def target_auc(classifier: str, candidates: int | None) -> Metric:
-    """Search a seeded subset of the classifier's grid, or all of it if ``candidates`` is None."""
+    """Return the metric of target AUC for ``classifier``, which is ``"logistic"`` or ``"lightgbm"``.
+
+    Tuning tries ``candidates`` random settings from the classifier's grid, or the whole grid if that is None.
+    """
     title, requires = {
         "logistic": ("logistic regression", ("sklearn.linear_model",)),
         "lightgbm": ("LightGBM", ("lightgbm",)),
@@ -40,7 +43,10 @@ def target_auc(classifier: str, candidates: int | None) -> Metric:
 def tuned_classifier(
     classifier: str, candidates: int | None, rows: Array, labels: Array, weights: Array | None, seed: int
 ) -> Any:
-    """Choose settings by importance-weighted cross-validation, and refit. No weights means source-only."""
+    """Choose a classifier's settings by importance-weighted cross-validation, and refit it on all rows.
+
+    With ``weights=None`` every row counts alike, which is the source-only baseline.
+    """
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.metrics import roc_auc_score
     from sklearn.model_selection import ParameterGrid, ParameterSampler, StratifiedKFold

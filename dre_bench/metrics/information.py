@@ -10,7 +10,10 @@ from dre_bench.protocol import Metric, Outcome
 
 
 def _clipped_bound(clip: float, outcome: Outcome) -> float:
-    """Nu[s] - log De[exp(s)], with the second s kept within ±clip."""
+    """Return the numerator's mean of log r, less the log of the denominator's mean of r.
+
+    In the second term, log r is clipped to ±clip.
+    """
     numerator, denominator = map(floored, outcome.log_ratio)
     return float(numerator.mean() - np.logaddexp.reduce(denominator.clip(-clip, clip)) + np.log(len(denominator)))
 
@@ -20,12 +23,15 @@ def _donsker_varadhan(outcome: Outcome) -> float:
 
 
 def _nwj(outcome: Outcome) -> float:
-    """Nu[s] - De[exp(s)] + 1."""
+    """Return the numerator's mean of log r, less the denominator's mean of r, plus 1."""
     return 1 - KL_LOSS.score(outcome)
 
 
 def smile(clip: float) -> Metric:
-    """Song and Ermon's read-out, which trades the variance of Donsker and Varadhan's for bias."""
+    """Return the metric of Song and Ermon's SMILE estimate, with log ratios clipped to ±clip.
+
+    It has less variance than the Donsker-Varadhan estimate, and more bias.
+    """
     return Metric(f"smile_{clip:g}", f"SMILE estimate, τ = {clip:g} (nats)", partial(_clipped_bound, clip), None)
 
 

@@ -1,4 +1,4 @@
-"""Scores of a posterior, over each test pair's own θ and the rivals that were drawn for it from the prior."""
+"""Scores of a posterior. It is evaluated on candidates: each test pair's true θ, and rivals drawn from the prior."""
 
 import numpy as np
 
@@ -7,7 +7,10 @@ from dre_bench.protocol import Array, Draw, Metric, Outcome, Sides
 
 
 def _log_posteriors(draw: Draw, log_ratio: Sides | None) -> Array:
-    """(observations, candidates), with the true θ first. Where every ratio is 0, the prior stands."""
+    """Return normalised log posteriors of shape (observations, candidates), with the true θ first.
+
+    Where every candidate's ratio is 0, the posterior is taken to be the prior.
+    """
     pairs, rivals = (np.asarray(side)[:, getattr(draw, "split", None) or 0 :] for side in draw.test)
     has_rivals = len(rivals) > len(pairs) and np.array_equal(rivals, pairs.repeat(len(rivals) // len(pairs), 0))
     if log_ratio is None or not has_rivals:
@@ -24,7 +27,7 @@ def _posterior_kl(outcome: Outcome) -> float:
 
 
 def _coverage(outcome: Outcome) -> float:
-    """The true θ takes a random place within the mass that ties with it, its own included."""
+    """Return how often the true θ lies in the 90% highest-posterior set. Ties are broken at random."""
     estimated = _log_posteriors(outcome.draw, outcome.log_ratio)
     above, tied = (
         np.vecdot(np.exp(estimated), x) for x in (estimated > estimated[:, :1], estimated == estimated[:, :1])

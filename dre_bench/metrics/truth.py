@@ -20,7 +20,10 @@ def _truth(outcome: Outcome) -> Sides:
 
 
 def _ratio_error(side: int, power: int, outcome: Outcome) -> float:
-    """The root mean square error to this power. Factoring out the largest ratio puts off overflow."""
+    """Return the ratio's root mean square error on one sample, raised to ``power``.
+
+    The largest ratio is factored out first, to avoid overflow.
+    """
     estimate, truth = outcome.log_ratio[side], _truth(outcome)[side]
     largest = max(estimate.max(), truth.max(), 0.0)
     scaled = np.mean(np.square(np.exp(estimate - largest) - np.exp(truth - largest)))
@@ -39,7 +42,10 @@ def _squared_log_error(outcome: Outcome) -> float:
 
 
 def _nmse(outcome: Outcome) -> float:
-    """Both ratios are first scaled to sum to 1 over the rows, so the score shrinks with the square of their number."""
+    """Return the mean squared error after scaling both ratios to sum to 1 over the denominator's rows.
+
+    The score therefore shrinks with the square of the number of rows.
+    """
     estimate, truth = map(relative_weights, (outcome.log_ratio.denominator, _truth(outcome).denominator))
     return float(np.square(estimate - truth).mean() / len(truth) ** 2)
 
@@ -57,12 +63,15 @@ def _true_kl(outcome: Outcome) -> float:
 
 
 def _information_error(outcome: Outcome) -> float:
-    """Against the exact divergence, as benchmarks of mutual information score it."""
+    """Return the plug-in KL's distance from the exact divergence, as benchmarks of mutual information do."""
     return abs(_plug_in_kl(outcome) - _true_kl(outcome))
 
 
 def _kl_error(outcome: Outcome) -> float:
-    """Against the true log ratio on the same rows, if there is one, so that the rows' sampling error cancels."""
+    """Return the plug-in KL's distance from the mean true log ratio on the same rows.
+
+    The rows' sampling error then cancels. Without true log ratios, the exact divergence is used.
+    """
     if outcome.draw.true_log_ratio is None:
         return _information_error(outcome)
     return abs(_plug_in_kl(outcome) - float(_truth(outcome).numerator.mean()))

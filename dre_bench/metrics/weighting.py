@@ -1,4 +1,4 @@
-"""What the ratios on denominator rows are used for: finding outliers, and weighting a mean or a regression."""
+"""Scores of what the denominator's ratios are used for: finding outliers, and weighting a mean or a regression."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from dre_bench.protocol import Array, Metric, Outcome, Sides
 
 
 def relative_weights(log_ratio: Array) -> Array:
-    """Ratios scaled to a mean of 1, without overflow."""
+    """Convert log ratios to weights with a mean of 1, without overflow."""
     if np.isneginf(log_ratio).all():
         raise ValueError("Every importance weight is 0, so no row counts.")
     weights: Array = np.exp(log_ratio - log_ratio.max())
@@ -20,7 +20,7 @@ def _labels(outcome: Outcome) -> Sides:
 
 
 def _outlier_auc(outcome: Outcome) -> float:
-    """The chance that an outlier's ratio is below an inlier's. Ties count half."""
+    """Return the probability that an outlier's ratio is below an inlier's. Ties count half."""
     labels, log_ratio = _labels(outcome).denominator, outcome.log_ratio.denominator
     if set(np.unique(labels)) != {0, 1}:
         raise ValueError("This metric needs denominator rows labelled 1 for outliers and 0 for inliers, some of each.")
@@ -41,7 +41,7 @@ def _target_mse(outcome: Outcome) -> float:
 
 
 def _mean_gaps(outcome: Outcome) -> Array:
-    """For each column of labels, the denominator's weighted mean less the numerator's."""
+    """Return the denominator's weighted mean less the numerator's mean, for each column of labels."""
     target, source = _labels(outcome)
     return np.asarray(np.average(source, 0, relative_weights(outcome.log_ratio.denominator)) - target.mean(0))
 
@@ -51,10 +51,12 @@ def _value_bias(outcome: Outcome) -> float:
 
 
 def _value_error(outcome: Outcome) -> float:
+    """Return the absolute error of the self-normalised importance-weighted estimate (SNIPW) of a policy's value."""
     return float(np.abs(_mean_gaps(outcome)).mean())
 
 
 def _mean_error(outcome: Outcome) -> float:
+    """Return the mean absolute error of the labels' weighted means, in the denominator's standard deviations."""
     spread = _labels(outcome).denominator.std(0)
     return float(np.mean(np.abs(_mean_gaps(outcome)) / np.where(spread > 0, spread, 1)))
 
