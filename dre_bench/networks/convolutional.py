@@ -21,7 +21,7 @@ class _Convolutional(nn.Module):
 def convolutional(
     inputs: int, outputs: int, hidden: Sequence[int] = (100,), activation: type[nn.Module] = nn.ReLU
 ) -> nn.Module:
-    """Two strided convolutions and a dense layer, for square images stored row by row."""
+    """Return two strided convolutions and a dense layer, for square images that are flattened row by row."""
     # time_score has an output for each pixel, and two more inputs for the time.
     pixels = outputs if outputs > 1 and inputs == outputs + 2 else inputs
     if isqrt(pixels) ** 2 != pixels:

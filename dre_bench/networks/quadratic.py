@@ -14,5 +14,5 @@ class _Quadratic(nn.Module):
 
 
 def quadratic(inputs: int, outputs: int) -> nn.Module:
-    """Each output is xᵀAx + bᵀx + c, the log ratio of two Gaussians."""
+    """Return a network whose every output is xᵀAx + bᵀx + c, the form of the log ratio of two Gaussians."""
     return _Quadratic(inputs, outputs)

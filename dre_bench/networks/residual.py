@@ -12,7 +12,7 @@ class _Skip(nn.Sequential):
 def residual(
     inputs: int, outputs: int, hidden: Sequence[int] = (100, 100), activation: type[nn.Module] = nn.SiLU
 ) -> nn.Module:
-    """A residual block, with LayerNorm, for each entry of `hidden`."""
+    """Return a network with a residual block, which starts with LayerNorm, for each entry of ``hidden``."""
     width = hidden[0]
     blocks = [_Skip(nn.LayerNorm(width), nn.Linear(width, x), activation(), nn.Linear(x, width)) for x in hidden]
     return nn.Sequential(nn.Linear(inputs, width), *blocks, nn.Linear(width, outputs))
