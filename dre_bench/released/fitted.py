@@ -1,4 +1,4 @@
-"""Classes and functions that only earlier releases' pickles name. Those hold scikit-learn's objects."""
+"""Classes and functions that only earlier releases' pickles refer to. Those pickles hold scikit-learn's objects."""
 
 import sys
 from dataclasses import dataclass
@@ -15,6 +15,8 @@ sys.modules.setdefault("_loss", import_module("sklearn._loss._loss"))
 
 @dataclass(frozen=True)
 class Logit:
+    """A classifier's log odds, less the log prior odds."""
+
     classifier: Any
     log_prior_odds: float
 
@@ -23,10 +25,10 @@ class Logit:
 
 
 def _weighted_sum(members: list[tuple[float, Any]], x: Array) -> Array:
-    """`auto`."""
+    """Return the log ratio of an earlier release's `auto`: the weighted sum of its members' log ratios."""
     return sum((share * model.log_ratio(x) for share, model in members), np.zeros(len(x)))
 
 
 def _log_ratio(numerator: Any, denominator: Any, x: Array) -> Array:
-    """`mixture_ratio`."""
+    """Return the log ratio of an earlier release's `mixture_ratio`: the difference of two log densities."""
     return np.asarray(numerator.score_samples(x) - denominator.score_samples(x))

@@ -1,4 +1,4 @@
-"""Pickles name the modules of their classes, and users call plain ``pickle.load``. So old names still import."""
+"""Keeps moved modules and classes importable by their old names, which pickles hold."""
 
 import sys
 from importlib import import_module
@@ -28,7 +28,7 @@ HOMES = {
 
 
 class _Forwarder(Loader):
-    """Runs the module if there still is one, and makes it pass on the names that it has lost."""
+    """Loads a module, if it still exists, and forwards the names that have left it to their new modules."""
 
     def __init__(self, present: Loader | None, homes: dict[str, str]) -> None:
         self.present, self.homes = present, homes
@@ -46,6 +46,8 @@ class _Forwarder(Loader):
 
 
 class _Finder:
+    """An import hook that gives each module in ``HOMES`` a ``_Forwarder``."""
+
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         package, _, inner = name.partition(".")
         if package != "dre_bench" or inner not in HOMES:
@@ -58,4 +60,5 @@ class _Finder:
 
 
 def keep_old_names() -> None:
+    """Install the import hook."""
     sys.meta_path.insert(0, _Finder())

@@ -1,4 +1,4 @@
-"""A pickled estimator may name this class. Today one class serves methods with stacks and without."""
+"""The name by which earlier releases pickled a tuned method that trains in stacks. ``Tuned`` now does that too."""
 
 from dre_bench.plugins.tuning import Tuned
 
