@@ -26,6 +26,7 @@ class Amazon:
     cites = ("blitzer2007biographies",)
 
     def load(self, data_dir: Path | None) -> "_Loaded":
+        """Read both domains' reviews from ``data_dir``, or download them if that is None."""
         domains = [read_domain(domain, data_dir) for domain in (self.target, self.source)]
         return _Loaded(
             [bag[:, : WORDS[self.dim]] for bag in _bags(self.target, self.source, data_dir)],
@@ -43,7 +44,7 @@ class _Loaded:
     revision: str
 
     def draw(self, *, seed: int, trial: int) -> Draw:
-        """Half of the target is the numerator, and the other half is kept for the final score."""
+        """Project the reviews at random, and split the target's in half: one for training and one for testing."""
         rng = trial_rng(seed, trial)
         words = self.bags[0].shape[1]
         projection: Array = rng.standard_normal((words, self.dim)) / np.sqrt(words)
@@ -55,7 +56,7 @@ class _Loaded:
 
 @lru_cache(maxsize=1)
 def _bags(target: str, source: str, data_dir: Path | None) -> list[Any]:
-    """Binary bags of the words that most reviews of the two domains use, commonest first."""
+    """Return each domain's binary bag-of-words matrix. Its columns are the commonest words, in order of frequency."""
     from scipy.sparse import csr_array
 
     domains = [read_domain(domain, data_dir).words for domain in (target, source)]

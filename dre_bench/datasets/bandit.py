@@ -14,7 +14,7 @@ _EXPLORED = 0.1  # the share of a policy that is spread evenly
 
 @dataclass(frozen=True, kw_only=True)
 class Bandit:
-    """Digits with a target policy's guesses, over the same with a logging policy's. A right guess earns 1."""
+    """Images of digits with a target policy's guesses, over the same with a logging policy's. A right guess earns 1."""
 
     target: float = 8.0  # how sharply a policy follows a ridge regression's scores
     logging: float = 2.0
@@ -28,7 +28,10 @@ class Bandit:
         require_room(4 * self.rows, 64 + _ACTIONS)
 
     def draw(self, *, seed: int, trial: int) -> Draw:
-        """The denominator's labels are the logged rewards, and the numerator's the target's expected ones."""
+        """Draw contexts and both policies' actions.
+
+        The denominator's labels are the logged rewards. The numerator's are the target policy's expected rewards.
+        """
         rng = trial_rng(seed, trial)
         contexts, digits, target, logging = self.policies(rng)
         every = np.arange(self.rows)
@@ -39,7 +42,7 @@ class Bandit:
         return Draw(rows, Sides(*map(np.copy, rows)), truth, rewards)
 
     def policies(self, rng: np.random.Generator) -> tuple[Array, np.ndarray, Array, Array]:
-        """The contexts, their digits, and each action's chance under the target and under logging."""
+        """Return the contexts, their true digits, and each action's probability under the target and under logging."""
         pixels, digits = _digits()
         teaching, others = np.split(rng.permutation(len(pixels)), [_TEACHING_ROWS])
         terms = np.column_stack([pixels, np.ones(len(pixels))])

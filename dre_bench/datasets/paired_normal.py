@@ -38,7 +38,7 @@ class PairedNormal(Paired):
         return 2 * marginal.log_volume - joint.log_volume
 
     def _laws(self) -> tuple[Normal, Normal]:
-        """The joint law, and the one that X and Y each have."""
+        """Return the joint distribution, and the marginal one, which X and Y share."""
         linked = np.ones((self.dim, self.dim)) if self.pairs is None else np.diag(np.arange(self.dim) < self.pairs)
         covariance = np.where(np.tile(linked, (2, 2)), self.correlation, 0.0)
         np.fill_diagonal(covariance, 1)

@@ -27,7 +27,7 @@ class PairedStudent(Paired):
         return joint.log_density(np.hstack([x, y])) - marginal.log_density(x) - marginal.log_density(y)
 
     def information(self) -> float:
-        """H(X) + H(Y) - H(X, Y), of which only these terms do not cancel."""
+        """Return H(X) + H(Y) - H(X, Y), leaving out the terms that cancel."""
         from scipy.special import digamma
 
         def term(dim: int) -> float:

@@ -24,7 +24,7 @@ class Normal:
 
     @cached_property
     def factor(self) -> Array:
-        """The covariance's Cholesky factor, a dense matrix that nothing asks for unless there is a ``shape``."""
+        """The covariance's Cholesky factor. It is a dense matrix, so it is used only if there is a ``shape``."""
         unit = np.eye(len(self.mean)) if self.shape is None else np.linalg.cholesky(self.shape)
         return np.asarray(self.scale * unit, np.float64)
 
@@ -72,7 +72,7 @@ class Mixture:
 
 @dataclass(frozen=True)
 class StudentT:
-    """Multivariate, with the identity as its scale matrix."""
+    """A multivariate Student's t distribution, with the identity as its scale matrix."""
 
     mean: Array
     freedom: float
@@ -107,7 +107,7 @@ class GaussianField:
 
 
 def exact_kl(numerator: Distribution, denominator: Distribution) -> float | None:
-    """The KL divergence, where it has a closed form."""
+    """Return the KL divergence if it has a closed form, and None otherwise."""
     if isinstance(numerator, Normal) and isinstance(denominator, Normal):
         return numerator.kl(denominator)
     if isinstance(numerator, GaussianField) and isinstance(denominator, GaussianField):

@@ -11,7 +11,10 @@ from dre_bench.protocol import Count, Sides
 
 @dataclass(frozen=True, kw_only=True)
 class InSample(Synthetic):
-    """``rows`` and ``test_rows`` count the numerator's alone. The denominator is scored on its training rows."""
+    """A dataset whose denominator is scored on its own training rows.
+
+    ``rows`` and ``test_rows`` count the numerator's rows only.
+    """
 
     rows: Count = 1000
     denominator_rows: Count = 100

@@ -1,11 +1,14 @@
-"""Sizes that are refused when a dataset is made, and not in every trial."""
+"""Limits on a dataset's size, which are checked once, when it is made."""
 
 MOST_NUMBERS = 2**30  # 8 GiB
 MOST_DENSE_COLUMNS = 10_000
 
 
 def require_room(rows: int, columns: int, *, dense: bool = False) -> None:
-    """``rows`` counts both samples, for training and test. A ``dense`` law holds a columns × columns matrix."""
+    """Refuse a dataset whose draw would take too much memory.
+
+    ``rows`` counts both samples, for training and testing. ``dense`` says that a distribution holds a full covariance.
+    """
     if rows * columns > MOST_NUMBERS:
         raise ValueError(
             f"a draw would hold {rows:,} rows of {columns:,} columns, and the limit is {MOST_NUMBERS:,} numbers (8 GiB)"

@@ -1,4 +1,4 @@
-"""The one-to-one maps of Czyż et al. 2023. Each moves X and Y apart from one another, and so keeps the ratio."""
+"""The one-to-one maps of Czyż et al. 2023. Each transforms X and Y separately, which leaves the ratio unchanged."""
 
 from collections.abc import Callable
 
@@ -49,7 +49,10 @@ _NEED_NORMAL = {"cdf", "bimodal", "swiss_roll"}  # in heavier tails Φ rounds to
 
 
 def maps_named(names: str, dim: int, normal: bool) -> list[Callable[[Array, Array], Pair]]:
-    """Read ``"cdf+spiral"``, for X and Y of ``dim`` columns each that start out standard ``normal`` or not."""
+    """Return the maps that a text such as ``"cdf+spiral"`` names, and refuse any that does not suit the data.
+
+    X and Y have ``dim`` columns each, and ``normal`` says whether those are standard normal before the first map.
+    """
     chosen = [] if names == "none" else names.split("+")
     for position, name in enumerate(chosen):
         if name not in _MAPS:
@@ -62,7 +65,7 @@ def maps_named(names: str, dim: int, normal: bool) -> list[Callable[[Array, Arra
 
 
 def _as_two_normals(normal: Array, shares: tuple[float, float], means: tuple[float, float]) -> Array:
-    """The mixture's quantile at Φ(normal), read off a fine table."""
+    """Map standard normal values to a mixture of two unit normals, by interpolating its quantile function."""
     from scipy.special import ndtr, ndtri
 
     values = np.linspace(means[0] - 10, means[1] + 10, 5001)
@@ -72,6 +75,6 @@ def _as_two_normals(normal: Array, shares: tuple[float, float], means: tuple[flo
 
 
 def _turned(rows: Array, first: int) -> Array:
-    """Turn column ``first`` and the next by the row's mean square, which the turn leaves as it is."""
+    """Rotate column ``first`` and the next by an angle of the row's mean square, which the rotation preserves."""
     plane = (rows[:, first] + 1j * rows[:, first + 1]) * np.exp(1j * np.square(rows).mean(1))
     return np.column_stack([rows[:, :first], plane.real, plane.imag, rows[:, first + 2 :]])

@@ -15,6 +15,8 @@ from dre_bench.protocol import Array, Draw, Sides
 
 @dataclass(frozen=True, kw_only=True)
 class Paired(ABC):
+    """A dataset of two dependent variables, X and Y. A subclass gives their joint distribution."""
+
     rows: Annotated[int, Ge(2)] = 2000  # pairs for training; the denominator is the same pairs, shuffled
     test_rows: Annotated[int, Ge(2)] = 1000  # further pairs, shuffled among themselves
     maps: str = "none"  # names from pair_maps, joined by + and applied in turn
@@ -29,11 +31,11 @@ class Paired(ABC):
 
     @abstractmethod
     def sample(self, rows: int, rng: np.random.Generator) -> Array:
-        """Joint rows: X's columns, then as many of Y's."""
+        """Draw joint rows: X's columns, and then as many of Y's."""
 
     @abstractmethod
     def log_ratio(self, x: Array, y: Array) -> Array:
-        """log p(x, y) - log p(x) - log p(y), before any map."""
+        """Return log p(x, y) - log p(x) - log p(y), for rows to which no map has been applied."""
 
     @abstractmethod
     def information(self) -> float: ...

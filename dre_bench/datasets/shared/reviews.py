@@ -24,7 +24,10 @@ class Reviews:
 
 @cache
 def read_domain(domain: str, data_dir: Path | None) -> Reviews:
-    """Repeated reviews count once, since they would leak across a split. The order ignores the labels."""
+    """Read a domain's reviews, in an order that does not depend on their labels.
+
+    A repeated review counts once, since its copies could fall on both sides of a split.
+    """
     labels: dict[tuple[str, ...], bool] = {}
     digest = hashlib.sha256()
     for sentiment in ("negative", "positive"):
@@ -46,7 +49,7 @@ def read_domain(domain: str, data_dir: Path | None) -> Reviews:
 
 
 def download(url: str = URL, cache_dir: Path | None = None) -> Path:
-    """Fetch the archive once. It reaches the cache only when it is whole."""
+    """Download the archive unless it is cached, and return its path. An incomplete download is not cached."""
     import pooch
 
     def fetch(url: str, output: str, owner: Any) -> None:

@@ -18,7 +18,7 @@ class Model(Protocol):
     def log_likelihood(self, theta: Array, x: Array) -> Array: ...
 
     def log_evidence(self, x: Array) -> Array | None:
-        """None where it has no closed form."""
+        """Return log p(x), or None if it has no closed form."""
 
 
 def _log_normal(offsets: Array, variance: Array | float) -> Array:
@@ -26,7 +26,7 @@ def _log_normal(offsets: Array, variance: Array | float) -> Array:
 
 
 class TwoMoons:
-    """x lies on a half circle of radius about 0.1, whose centre folds θ in two."""
+    """x lies on a half circle of radius about 0.1. Two values of θ give each centre, so the posterior has two modes."""
 
     radius, spread = 0.1, 0.01
 
@@ -45,7 +45,10 @@ class TwoMoons:
         return np.where(offset[:, 0] > 0, on_circle, -np.inf)
 
     def log_evidence(self, x: Array) -> Array:
-        """Centres are uniform on a triangle of area 2. At each angle, an interval of radii leads back into it."""
+        """Return log p(x), by integrating over the angle on the half circle.
+
+        Centres are uniform on a triangle of area 2. At each angle, one interval of radii leads from x back into it.
+        """
         angle = ((np.arange(2048) + 0.5) / 2048 - 0.5) * np.pi
         cos, sin = np.cos(angle), np.sin(angle)
         across, up = x[:, :1] - 0.25, x[:, 1:]
@@ -63,7 +66,7 @@ class TwoMoons:
 
 
 class GaussianMixture:
-    """x is θ with noise that is wide or narrow at even odds."""
+    """x is θ plus normal noise, which is wide or narrow with equal probability."""
 
     spreads = (1.0, 0.1)
 
@@ -83,7 +86,7 @@ class GaussianMixture:
 
 
 class GaussianLinear:
-    """Ten independent normal parameters, each seen once through noise of their own variance."""
+    """Ten independent normal parameters, each observed once with noise of the same variance as its prior."""
 
     variance = 0.1
 
@@ -121,7 +124,7 @@ class SLCP:
         return None
 
     def _factors(self, theta: Array) -> tuple[Array, Array, Array]:
-        """The first coordinate's variance, and the slope and the remaining variance of the second, given it."""
+        """Return the first coordinate's variance, and the slope and residual variance of the second on the first."""
         first, second = theta[:, 2:3] ** 2, theta[:, 3:4] ** 2
         variance, covariance = first**2 + 1e-6, np.tanh(theta[:, 4:]) * first * second
         return variance, covariance / variance, second**2 + 1e-6 - covariance**2 / variance

@@ -14,6 +14,8 @@ from dre_bench.protocol import Array, Count, Draw, Sides
 
 @dataclass(frozen=True, kw_only=True)
 class Synthetic(ABC):
+    """A dataset with a known ratio. A subclass gives the two distributions."""
+
     rows: Count = 2000  # training rows a side
     test_rows: Count = 1000
     warp: bool = False
@@ -25,7 +27,7 @@ class Synthetic(ABC):
 
     @abstractmethod
     def distributions(self) -> tuple[Distribution, Distribution]:
-        """The numerator and the denominator."""
+        """Return the numerator's distribution and the denominator's."""
 
     def columns(self) -> int:
         return getattr(self, "dim", 1)
@@ -36,18 +38,18 @@ class Synthetic(ABC):
     def samples(
         self, numerator: Distribution, denominator: Distribution, rng: np.random.Generator
     ) -> tuple[Sides, Sides]:
-        """The training rows and the test rows."""
+        """Draw the training rows and the test rows."""
         train, test = (
             Sides(numerator.sample(rows, rng), denominator.sample(rows, rng)) for rows in (self.rows, self.test_rows)
         )
         return train, test
 
     def observe(self, x: Array) -> Array:
-        """What a method sees of the rows. The map must be one-to-one, so that the truth carries over."""
+        """Map drawn rows to those that a method sees. The map must be one-to-one, to keep the true ratio."""
         return warp(x) if self.warp else x
 
     def labels(self, test: Sides, rng: np.random.Generator) -> Sides | None:
-        """Labels for the test rows, as they are before ``observe``."""
+        """Return labels for the test rows, or None. The rows have not yet passed through ``observe``."""
         return None
 
     def draw(self, *, seed: int, trial: int) -> Draw:
@@ -61,7 +63,7 @@ class Synthetic(ABC):
 
 
 def warp(x: Array) -> Array:
-    """A fixed, invertible, non-linear map. Its Jacobian cancels in the ratio, so the truth carries over."""
+    """Apply a fixed, invertible, non-linear map. Its Jacobian cancels in the ratio, so the true ratio is unchanged."""
     bent = x + 0.8 * np.sin(x)  # strictly increasing
     bent[:, 1:] += 1.5 * np.cos(1.5 * x[:, :-1])  # triangular: each column can be undone from the one before
     bent[:, :-1] += np.tanh(bent[:, 1:])  # and again from the other end
@@ -69,4 +71,5 @@ def warp(x: Array) -> Array:
 
 
 def first_axis(dim: int, length: float) -> Array:
+    """Return a vector of this length along the first of ``dim`` axes."""
     return np.pad([float(length)], (0, dim - 1))
