@@ -8,7 +8,7 @@ from dre_bench.protocol import Array, Sides
 
 @dataclass(frozen=True)
 class Constant:
-    """The ratio 1 everywhere: the floor that a method must beat."""
+    """The ratio 1 everywhere: the baseline that a method must beat."""
 
     def fit(self, numerator: Array, denominator: Array, *, seed: int, sample_weights: Sides | None = None) -> LogRatio:
         return LogRatio(_zeros)

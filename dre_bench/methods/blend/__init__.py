@@ -1,1 +1,1 @@
-"""What `auto` blends, and how."""
+"""The candidates of `auto`, and how it combines them."""

@@ -1,4 +1,4 @@
-"""One mixture for the pooled rows, which each sample then bends toward itself. What they share cancels in the ratio."""
+"""A mixture fitted to the pooled rows and then adapted to each sample, so that shared errors cancel in the ratio."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -30,7 +30,7 @@ class AdaptedMixture(WeightedMethod):
         return None
 
     def scaler(self, samples: Sides) -> Scaler:
-        """By the quartiles, since heavy tails would set a standard deviation."""
+        """Standardise by the median and the quartiles, since heavy tails would inflate a standard deviation."""
         low, center, high = np.quantile(np.concatenate(samples), [0.25, 0.5, 0.75], axis=0)
         spread, deviation = (high - low) / 1.35, Scaler.of(samples).scale
         return Scaler(center, np.where(spread > 1e-4 * deviation, spread, deviation))
@@ -55,6 +55,7 @@ def _fitted(
     steps: int,
     prior: Callable[[StudentMixture], tuple[StudentMixture, float, float]],
 ) -> StudentMixture:
+    """Run EM from ``mixture``. ``prior`` maps the current mixture to the prior arguments of ``stepped``."""
     for step in range(steps):
         mixture = mixture.stepped(terms, weights, *prior(mixture))
         if step % 4 == 1:  # which costs three steps
@@ -63,7 +64,10 @@ def _fitted(
 
 
 def _typical(mixture: StudentMixture) -> StudentMixture:
-    """Every component with the average spread. As a prior, it keeps one from collapsing onto a few rows."""
+    """Return the mixture with every component's scatter set to the average variances.
+
+    Used as a prior, it keeps a component from collapsing onto a few rows.
+    """
     variances = np.exp(mixture.shares @ np.log(mixture.scatters.diagonal(0, 1, 2)))
     return replace(mixture, scatters=np.diag(variances)[None])
 

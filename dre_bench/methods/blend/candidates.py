@@ -1,4 +1,4 @@
-"""The methods that `auto` tries, and what each may cost."""
+"""The methods that `auto` tries, and the sizes of data on which it tries each."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -25,7 +25,7 @@ _LARGE_ROWS, _LARGE_CELLS = 20_000, 500_000
 
 @dataclass(frozen=True)
 class Candidate:
-    """Rows and cells count both samples."""
+    """A method that `auto` may try. Its limits on rows and cells count both samples together."""
 
     method: Any
     lighter: Mapping[str, Any] = field(default_factory=dict)  # its settings for large samples
@@ -37,6 +37,7 @@ class Candidate:
     refit: bool = False  # on all rows, once it is chosen
 
     def sized(self, rows: int, columns: int) -> Any:
+        """Return the method, with its lighter settings if the samples are large."""
         is_large = rows * columns > _LARGE_CELLS or rows > self.large_rows
         return replace(self.method, **self.lighter) if is_large else self.method
 
@@ -49,7 +50,7 @@ class Candidate:
 
 
 def affordable(candidates: Mapping[str, Candidate], samples: Sides) -> dict[str, Any]:
-    """The methods, lightened or left out where the samples' shape makes them dear."""
+    """Return the methods to try on these samples. Costly ones get lighter settings, or are left out."""
     rows, columns = sum(map(len, samples)), samples.numerator.shape[1]
     return {
         name: candidate.sized(rows, columns) for name, candidate in candidates.items() if candidate.takes(rows, columns)
@@ -57,7 +58,7 @@ def affordable(candidates: Mapping[str, Candidate], samples: Sides) -> dict[str,
 
 
 def affordable_rows(columns: int, most: int = MOST_ROWS) -> int:
-    """On each side."""
+    """Return the most rows per sample that the cell budget allows."""
     return min(most, max(_MOST_CELLS // (2 * columns), 1000))
 
 

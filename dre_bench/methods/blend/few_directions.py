@@ -14,7 +14,7 @@ from dre_bench.protocol import Array, Sides
 
 
 class _Directions(NamedTuple):
-    """Those along which both covariances are diagonal, the one where they differ most first."""
+    """Axes along which both covariances are diagonal, ordered from the largest difference in variance down."""
 
     axes: Array  # (columns, directions)
     means: Array  # (sides, directions)
@@ -23,6 +23,8 @@ class _Directions(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class FewDirections(WeightedMethod):
+    """Gives the samples separate variances along as many directions as cross-validation supports."""
+
     def fit_scaled(self, samples: Sides, rng: np.random.Generator, sampling: Sampling = SIMPLE) -> LogRatio:
         folds = Folds.up_to(samples, 3, rng, sampling)
         gains = np.zeros(samples.numerator.shape[1])  # in held-out likelihood, of a direction's own variances

@@ -1,4 +1,4 @@
-"""A monotone map of each column that makes the pooled samples' margins normal. It leaves their ratio as it is."""
+"""A monotone map of each column that makes its pooled distribution standard normal."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -13,7 +13,7 @@ _KNOTS = 33  # more would follow the noise of single rows
 
 @dataclass(frozen=True)
 class NormalScores(Scaler):
-    """Linear between quantiles, and level beyond the outermost, so that no far row gets a wild score."""
+    """Interpolates linearly between quantiles. It is constant beyond the outermost, so no score is extreme."""
 
     knots: tuple[tuple[Array, Array], ...] = ()  # for each column, values and their scores
 

@@ -1,4 +1,4 @@
-"""Shares for candidates' log ratios, chosen by their held-out logistic loss."""
+"""The weights, or shares, with which `auto` sums its candidates' log ratios, chosen by held-out logistic loss."""
 
 import numpy as np
 
@@ -12,7 +12,11 @@ _SEPARABLE = 0.05  # under this loss any stretch lowers it, right or not
 
 
 def blend(held_out: dict[str, Sides], sampling: Sampling = SIMPLE, *, stretch: bool = False) -> dict[str, float]:
-    """Start from the constant, and add the most helpful candidate while it gains a standard error."""
+    """Return the chosen candidates' shares, found by forward selection on their held-out log ratios.
+
+    Starting from a constant ratio, it adds the best candidate for as long as that lowers the loss by a standard error.
+    The shares sum to at most 1, or with ``stretch`` to at most 1.5 unless the samples are nearly separable.
+    """
     if not held_out:
         return {}
     least_loss = min(mean_and_error(logistic_losses(sides), sampling)[0] for sides in held_out.values())
@@ -30,7 +34,11 @@ def blend(held_out: dict[str, Sides], sampling: Sampling = SIMPLE, *, stretch: b
 
 
 def overlaps_well(held_out: dict[str, Sides], shares: dict[str, float], sampling: Sampling) -> bool:
-    """Where few rows carry the weight, a stretch gives them the rest, and no held-out loss has the rows to see it."""
+    """Whether the blend's weights keep over a fifth of the denominator's effective sample size.
+
+    If they do not, shares that sum to more than 1 would put still more weight on a few rows, and the held-out loss has
+    too few rows there to notice.
+    """
     if not shares:
         return True
     log_ratio = np.sum([share * held_out[name].denominator for name, share in shares.items()], 0)
@@ -41,7 +49,10 @@ def overlaps_well(held_out: dict[str, Sides], shares: dict[str, float], sampling
 def _best_mix(
     held_out: dict[str, Sides], names: list[str], most: float, sampling: Sampling
 ) -> tuple[dict[str, float], Sides]:
-    """Shares of the log ratios that sum to ``most`` or less. The constant has what they leave of 1."""
+    """Return the shares of the named candidates that minimise the held-out loss, and each row's loss.
+
+    The shares are non-negative and sum to at most ``most``. A sum under 1 shrinks the ratio toward a constant.
+    """
     from scipy.optimize import LinearConstraint, minimize
     from scipy.special import expit
 

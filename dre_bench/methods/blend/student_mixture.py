@@ -1,4 +1,4 @@
-"""A mixture of Student's laws with one degree of freedom for all, fitted by EM."""
+"""A mixture of Student's t distributions that share their degrees of freedom, fitted by EM."""
 
 from dataclasses import dataclass, replace
 from math import lgamma
@@ -13,7 +13,10 @@ _FLOOR = 1e-3  # added to each variance, or a component would collapse onto one 
 
 
 def products(x: Array) -> Array:
-    """(terms, rows): the products of two columns, a column of ones included. Both steps of EM are linear in them."""
+    """Return the products of all pairs of columns, a column of ones included, with shape (terms, rows).
+
+    The distances and the moments that EM needs are linear in these.
+    """
     columns = np.vstack([x.T, np.ones(len(x))])
     first, second = np.triu_indices(len(columns))
     return np.asarray(columns[first] * columns[second])
@@ -28,7 +31,7 @@ class StudentMixture:
 
     @classmethod
     def around(cls, means: Array) -> Self:
-        """A start for EM on columns of unit spread, whose volume the components share."""
+        """Return a mixture with these means for EM to start from, on columns of unit spread."""
         count, columns = means.shape
         scatters = np.tile(np.eye(columns) * count ** (-2 / columns), (count, 1, 1))
         return cls(np.full(count, 1 / count), means, scatters, 15.0)
@@ -37,13 +40,16 @@ class StudentMixture:
         return _normalized(self._log_joint(self._distances(terms)))[1]
 
     def with_likeliest_freedom(self, terms: Array, weights: Array) -> Self:
-        """Of the present freedom and its two neighbours on the grid."""
+        """Return the mixture with the likeliest degrees of freedom, of its own and the two next on the grid."""
         distances, place = self._distances(terms), _FREEDOMS.index(self.freedom)
         options = (replace(self, freedom=freedom) for freedom in _FREEDOMS[max(place - 1, 0) : place + 2])
         return max(options, key=lambda option: weights @ _normalized(option._log_joint(distances))[1])
 
     def stepped(self, terms: Array, weights: Array, prior: Self, prior_rows: float, prior_mean_rows: float) -> Self:
-        """One step of EM, as if each component had that many more rows, drawn from its fellow in ``prior``."""
+        """Return the mixture after one step of EM, shrunk toward the matching components of ``prior``.
+
+        The prior counts as ``prior_rows`` rows for each scatter matrix, and as ``prior_mean_rows`` for each mean.
+        """
         columns = self.means.shape[1]
         distances = self._distances(terms)
         members = _normalized(self._log_joint(distances))[0] * weights
@@ -59,7 +65,7 @@ class StudentMixture:
         return replace(self, shares=counts / counts.sum(), means=means, scatters=scatters + _FLOOR * np.eye(columns))
 
     def _distances(self, terms: Array) -> Array:
-        """(components, rows): squared Mahalanobis distances."""
+        """Return the squared Mahalanobis distances, with shape (components, rows)."""
         count, columns = self.means.shape
         centering = np.concatenate([np.tile(np.eye(columns), (count, 1, 1)), -self.means[..., None]], 2)
         forms = centering.mT @ np.linalg.solve(self.scatters, centering)
@@ -79,7 +85,7 @@ def _outer(left: Array, right: Array) -> Array:
 
 
 def _normalized(log_joint: Array) -> tuple[Array, Array]:
-    """Each row's chances of the components, and its log density."""
+    """Return each row's posterior probabilities of the components, and its log density."""
     top = log_joint.max(0)
     chances = np.exp((log_joint - top).clip(-100))  # clear of the denormals, which are slow
     totals = chances.sum(0)

@@ -1,4 +1,4 @@
-"""Multinomial logistic regression with quadratic logits, which never lays out the products of columns."""
+"""Multinomial logistic regression with quadratic logits, without ever forming the matrix of all products of columns."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,8 +14,8 @@ from dre_bench.protocol import Array
 class QuadraticSoftmax:
     """Class k's logit is Σᵢⱼ Aᵢⱼ (uᵢuⱼ - δᵢⱼ) + b, where u is the row, whitened for that class, with a 1 appended.
 
-    The last term of that sum is always 0, so b is kept in its place. Any quadratic can be written so; the whitening and
-    the δ only make the search short.
+    The last term of that sum is always 0, so b is stored in its place in A. Any quadratic can be written in this form.
+    The whitening and the δ only make the optimiser converge sooner.
     """
 
     maps: Array  # (classes, columns + 1, columns + 1): from a row with a 1 appended to u
@@ -23,18 +23,18 @@ class QuadraticSoftmax:
 
     @classmethod
     def start(cls, classes: Sequence[Array]) -> Self:
-        """A normal law for each class. The loss is convex, so the start does not decide the end."""
+        """Return the model that fits a normal distribution to each class, as a start for the convex search."""
         maps = np.array([_whitening(rows, scaler) for rows, scaler in zip(classes, own_scalers(classes), strict=True)])
         forms = np.tile(-np.eye(maps.shape[1]) / 2, (len(maps), 1, 1))
         forms[:, -1, -1] = np.linalg.slogdet(maps)[1]
         return cls(maps, forms)
 
     def logits(self, x: Array) -> Array:
-        """Return (classes, rows)."""
+        """Return the logits, with shape (classes, rows)."""
         return _logits(self._plain_forms(), _with_ones(x))
 
     def loss(self, classes: Sequence[Array]) -> tuple[float, Array]:
-        """The cross-entropy, with the same weight on every class, and its gradient by the forms."""
+        """Return the cross-entropy, with the same weight on every class, and its gradient by ``forms``."""
         plain, loss, gradient = self._plain_forms(), 0.0, np.zeros_like(self.forms)
         for label, rows in enumerate(classes):
             weight = 1 / (len(rows) * len(classes))
@@ -55,7 +55,7 @@ class QuadraticSoftmax:
         return loss, gradient
 
     def fitted(self, classes: Sequence[Array], ridge: float, tolerance: float) -> Self:
-        """Minimise the loss summed over rows plus ridge |A|²/2, from the present forms. The constants b are free."""
+        """Return the model that minimises the loss summed over rows plus ridge |A|² / 2. b is not penalised."""
         from scipy.optimize import minimize
 
         rows = sum(map(len, classes))
@@ -79,7 +79,7 @@ class QuadraticSoftmax:
         return replace(self, forms=found.x.reshape(self.forms.shape))
 
     def _plain_forms(self) -> Array:
-        """The forms on the row itself, with a 1 appended."""
+        """Return the quadratic forms in terms of the unwhitened row, with a 1 appended."""
         plain = self.maps.mT @ self.forms @ self.maps
         plain[:, -1, -1] -= np.linalg.trace(self.forms[:, :-1, :-1])
         return plain
@@ -97,7 +97,7 @@ def _whitening(rows: Array, scaler: Scaler) -> Array:
 
 
 def _with_ones(x: Array) -> Array:
-    """Return (columns + 1, rows)."""
+    """Transpose the rows and append a row of ones, which gives shape (columns + 1, rows)."""
     return np.vstack([x.T, np.ones(len(x))])
 
 

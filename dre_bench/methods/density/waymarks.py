@@ -1,4 +1,8 @@
-"""TRE's waymarks, which lead from the numerator to the denominator, and quadratic heads between them."""
+"""The intermediate samples of telescoping ratio estimation (TRE), and quadratic classifiers between them.
+
+Waymarks are samples that lead from the numerator to the denominator. A bridge joins two neighbouring waymarks, and
+its head is the classifier that tells them apart.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,7 +21,7 @@ _RIDGE, _TOLERANCE = 0.01, 1e-4  # the ridge only gives separable waymarks an op
 
 
 def shares_of(bridges: int, power: float) -> Array:
-    """The denominator's share in each waymark."""
+    """Return the coefficient of the denominator's row in each waymark, rising from 0 to 1."""
     return np.asarray(np.linspace(0, 1, bridges + 1) ** power, np.float64)
 
 
@@ -26,12 +30,15 @@ def waymarks(paired: Sides, shares: Array) -> Iterator[Array]:
 
 
 def power_for(samples: Sides, bridges: int) -> float:
-    """The least power whose bridges are all short, or else the one whose longest is shortest."""
+    """Return the least power of the spacing that makes every bridge short, or else the longest one shortest."""
     return min(_POWERS, key=lambda power: max(_lengths(samples, shares_of(bridges, power)).max(), _SHORT_ENOUGH))
 
 
 def shortened(samples: Sides, bridges: int, power: float) -> Array:
-    """Shares with the longest bridge halved until all are short. A head whose ends hardly overlap is a guess."""
+    """Return the waymarks' shares, after halving the longest bridge until all are short or there are 64.
+
+    A head cannot be estimated well between waymarks that hardly overlap.
+    """
     places = np.linspace(0, 1, bridges + 1)
     while len(places) <= _MOST_BRIDGES and (lengths := _lengths(samples, places**power)).max() > _SHORT_ENOUGH:
         longest = int(lengths.argmax())
@@ -40,7 +47,7 @@ def shortened(samples: Sides, bridges: int, power: float) -> Array:
 
 
 def _lengths(samples: Sides, shares: Array) -> Array:
-    """Each bridge's, judged by its ends' means and variances, a column at a time."""
+    """Return each bridge's Bhattacharyya distance, taking its ends as normal with independent columns."""
     shares = shares[:, None]
     means = np.sqrt(1 - shares**2) * samples.numerator.mean(0) + shares * samples.denominator.mean(0)
     variances = (1 - shares**2) * samples.numerator.var(0) + shares**2 * samples.denominator.var(0) + 1e-20
@@ -51,7 +58,7 @@ def _lengths(samples: Sides, shares: Array) -> Array:
 
 @dataclass(frozen=True)
 class QuadraticHeads:
-    """Maps rows to (rows, bridges) logits, as a network would. Each loss is convex, so each head is solved for."""
+    """A quadratic classifier for each bridge. Like a network, it maps rows to logits of shape (rows, bridges)."""
 
     heads: list[QuadraticSoftmax]
 

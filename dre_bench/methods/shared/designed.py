@@ -1,4 +1,4 @@
-"""Datasets that methods' defaults were settled on, at other seeds. A score on one is not independent evidence."""
+"""The datasets on which methods' defaults were chosen, at other seeds. A score on one is not independent evidence."""
 
 FAR_APART = ("peaked", "chasm", "correlated", "far_gaussians", "far_mixtures")
 TWO_SAMPLES = (*FAR_APART, "gaussian_shift", "hidden_shift", "mixture", "heavy_tails", "biased_table", "selected")

@@ -1,4 +1,4 @@
-"""Linear log ratios, and the quadratic terms that they may be of."""
+"""Log ratios that are linear in the columns, or in their squares and products."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ def has_turned(losses: Sequence[float]) -> bool:
 
 
 def expand(x: Array, degree: int) -> Array:
-    """Degree 2 adds squares, and for up to 16 columns all products."""
+    """Return the columns, and for degree 2 their squares too. With up to 16 columns, all products are included."""
     if degree == 1:
         return x
     if x.shape[1] > _MOST_COLUMNS_FOR_PRODUCTS:

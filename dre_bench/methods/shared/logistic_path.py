@@ -18,7 +18,10 @@ _DENSE_STEPS = 200
 
 @dataclass(frozen=True)
 class Problem:
-    """Coefficients are (columns + 1, fits), with the intercept last. It is never penalised."""
+    """Several logistic regressions on the same rows, each with its own weights.
+
+    Coefficients have shape (columns + 1, fits). The last row is the intercept, which is never penalised.
+    """
 
     rows: Array
     signs: Array  # (rows, 1): -1 in the numerator, and 1 in the denominator
@@ -28,7 +31,7 @@ class Problem:
         return np.asarray((coefficients[:-1].T @ self.rows.T).T + coefficients[-1])
 
     def start(self) -> Array:
-        """No slopes, and each fit's log prior odds."""
+        """Return coefficients to start from: slopes of 0, and each fit's log prior odds as its intercept."""
         numerator, denominator = self._sizes
         return np.vstack([np.zeros((self.rows.shape[1], len(numerator))), np.log(numerator / denominator)])
 
@@ -42,7 +45,7 @@ class Problem:
         return Sides(*(self.weights[self.signs[:, 0] == sign].sum(0) for sign in (-1, 1)))
 
     def refitted(self, ridges: Array, start: Array) -> Array:
-        """Fit only the terms that each fit has picked."""
+        """Refit each fit's non-zero slopes with a ridge penalty alone, and leave the others at 0."""
         coefficients = start.copy()
         for fit, picked in enumerate(start[:-1].T != 0):
             if picked.any():
@@ -52,7 +55,10 @@ class Problem:
         return coefficients
 
     def dense(self, ridges: Array, start: Array) -> Array:
-        """Add ridge |β|² / 2. Steps are scaled along the rows' principal axes, so collinear columns cost no more."""
+        """Minimise the loss plus ridge |β|² / 2, from the coefficients ``start``.
+
+        Steps are scaled along the rows' principal axes, so that collinear columns do not slow the search.
+        """
         variances, axes = self._principal_axes
         scales = 1 / np.sqrt(variances[:, None] / 4 + ridges)
         scales = np.vstack([scales, 2 / np.sqrt(self.weights.sum(0))])
@@ -72,7 +78,7 @@ class Problem:
         return coefficients_at(_minimum(objective, point, -np.inf, _DENSE_STEPS))
 
     def sparse(self, lassos: Array, start: Array, steps: int) -> Array:
-        """Add lasso |β|₁, by writing β as the difference of two vectors that are never negative."""
+        """Minimise the loss plus lasso |β|₁, by writing β as the difference of two non-negative vectors."""
         scale = 2 / np.sqrt(self.weights.sum(0))  # in standard errors of one standardised column
 
         def coefficients_at(point: Array) -> Array:
@@ -90,6 +96,7 @@ class Problem:
         return coefficients_at(_minimum(objective, point, lowest.ravel(), steps))
 
     def _loss(self, coefficients: Array) -> tuple[float, Array]:
+        """Return the weighted logistic loss, summed over all fits, and its gradient."""
         margins = self.signs * self.logits(coefficients)
         residuals = self.weights * self.signs * expit(margins)
         softplus = margins.clip(0) + np.log1p(np.exp(-np.abs(margins)))
@@ -97,7 +104,10 @@ class Problem:
 
     @cached_property
     def _principal_axes(self) -> tuple[Array, Array]:
-        """A ridge keeps the slopes within the span of the rows."""
+        """The rows' principal axes, after the weighted sum of squares along each.
+
+        Only axes within the span of the rows are needed, since a ridge penalty keeps the slopes there.
+        """
         if self.rows.shape[1] > len(self.rows):
             _, roots, axes = np.linalg.svd(self.rows, full_matrices=False)
             return roots**2 * self.weights.mean(), axes.T

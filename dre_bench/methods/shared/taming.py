@@ -1,4 +1,4 @@
-"""A one-to-one map of each column, linear in its body and logarithmic in its tails. It leaves the ratio as it is."""
+"""Taming: a one-to-one map of each column, linear near its median and logarithmic in its tails. It keeps the ratio."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -15,10 +15,10 @@ _STRAY_SLOPE = 0.02
 
 @dataclass(frozen=True)
 class Tamer(Scaler):
-    """asinh((x - median) / scale), so that far values cannot flatten the rest of their column.
+    """Maps each column to asinh((x - median) / scale), so that extreme values do not dominate it.
 
-    Beyond ``low`` and ``high`` lie only strays, and there it rises slower still. A typo would otherwise stand
-    so far out that its own weight could move the column's mean.
+    Up to five isolated outliers at each end, those beyond ``low`` and ``high``, are pulled in further. A mistyped value
+    would otherwise lie so far out that its weight alone could move the column's mean.
     """
 
     low: Array | float = -np.inf
@@ -38,7 +38,7 @@ class Tamer(Scaler):
 
     @staticmethod
     def _counted(column: Array) -> Array:
-        """Every row, since a far value that many hold can be balanced."""
+        """Return the values among which outliers are sought: all rows, so that a common value is never one."""
         return column
 
     def __call__(self, x: Array) -> Array:
@@ -51,7 +51,11 @@ class Tamer(Scaler):
 
 
 def _last_before_strays(rising: Array) -> float:
-    """Strays follow a gap of 1, which is three standard deviations of a normal column, or a factor of e in a tail."""
+    """Return the tamed value above which a sorted column holds only isolated outliers.
+
+    Outliers lie beyond a gap of more than 1 between tamed values. That is three standard deviations of a normal column,
+    or a factor of e in a tail.
+    """
     end = np.arcsinh(rising[-1 - min(_MOST_STRAYS, (len(rising) - 1) // 3) :])
     gaps = np.flatnonzero(np.diff(end) > 1)
     return float(end[gaps[0]] if len(gaps) else end[-1] + 1)

@@ -1,4 +1,4 @@
-"""The least change to a ratio, in KL divergence, that gives the denominator the numerator's means."""
+"""Exponential tilting: the least change to a ratio, in KL, that gives the denominator the numerator's means."""
 
 from dataclasses import dataclass
 
@@ -27,9 +27,12 @@ class Tilt:
 def tilt(
     samples: Sides, shares: Sides, start: Array | float = 0.0, ridge: float = 0.0, ceiling: float = np.inf
 ) -> Tilt:
-    """Minimise De[exp(start + a + β·(x - Nu[x]))] - a + ridge |β|² / 2 by Newton's method, on standardised columns.
+    """Find the linear term that, added to the log ratios ``start``, makes the weighted means of the samples agree.
 
-    Above ``ceiling`` the exponential goes on as a line, so the means are matched by ratios that are capped there.
+    Newton's method minimises the denominator's mean of exp(start + a + β·(x - m)), less a, plus ridge |β|² / 2, where m
+    is the numerator's mean. The columns should be standardised, and ``shares`` holds each row's share of its sample.
+
+    Above ``ceiling`` the exponential continues as a line, so the means are matched by log ratios that are capped there.
     """
     target = shares.numerator @ samples.numerator
     terms = np.ones((len(samples.denominator), len(target) + 1))

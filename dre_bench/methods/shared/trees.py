@@ -17,7 +17,7 @@ class Trees:
 
     @classmethod
     def of(cls, classifier: Any, log_prior_odds: float) -> Self:
-        """From a ``HistGradientBoostingClassifier``, which has no public way to its nodes."""
+        """Copy the trees of a fitted ``HistGradientBoostingClassifier``, which only its private attributes hold."""
         trees = [predictor.nodes for (predictor,) in classifier._predictors]
         nodes = [np.column_stack([tree[field] for field in _FIELDS]).astype(np.float64) for tree in trees]
         return cls(nodes, classifier._baseline_prediction.item() - log_prior_odds)
@@ -35,7 +35,7 @@ class Trees:
 
 
 def _predict(nodes: list[list[float]], columns: Array) -> Any:
-    """From the leaves up, each node chooses between its children's values for all rows at once."""
+    """Return one tree's value for every row. Working up from the leaves lets each node handle all rows at once."""
     values: dict[float, Any] = {}
     for node in reversed(range(len(nodes))):
         is_leaf, value, column, threshold, left, right = nodes[node]
