@@ -1,8 +1,9 @@
-"""Hashes that remember what they were made of, so that a key can be traced to the user's files."""
+"""Hashes that remember their inputs, so that a key can be traced back to the user's files."""
 
 import ast
 import hashlib
 import json
+import linecache
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
@@ -18,6 +19,8 @@ class Source(NamedTuple):
 
 
 class Digest(str):
+    """A hash, with what was hashed. It pickles as a plain string."""
+
     made_of: Any  # a Source, or plain JSON that may hold further digests
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -25,7 +28,7 @@ class Digest(str):
 
 
 class Unseeded(Digest):
-    """A part of a key that seeds leave out, because it was added after they were fixed."""
+    """A digest that counts in keys but not in seeds, which were fixed before it was introduced."""
 
     @classmethod
     def of(cls, plain: Any) -> "Unseeded":
@@ -35,7 +38,10 @@ class Unseeded(Digest):
 
 
 def by_bytes(value: Any) -> Any:
-    """Recompute a digest for a seed, which must never change: from files' exact bytes, and nothing ``Unseeded``."""
+    """Recompute a digest in the form that seeds are derived from, which must never change.
+
+    In that form a file counts by its exact bytes, and ``Unseeded`` parts are left out.
+    """
     match value:
         case Digest(made_of=Source(exact=exact)):
             return exact
@@ -59,6 +65,7 @@ def hash_of(content: bytes) -> str:
 
 
 def file_digest(path: Path) -> Digest:
+    """Hash a Python file by its code, and any other file by its bytes."""
     if path.suffix == ".py":
         source = path.read_bytes()
         return source_digest(path, source, hash_of(source))
@@ -69,14 +76,17 @@ def file_digest(path: Path) -> Digest:
 
 
 def source_digest(path: Path, source: bytes, exact: str, place: str = "") -> Digest:
-    """Comments, docstrings and layout do not count. ``place`` does, for a file that knows where it lies."""
+    """Hash Python source, ignoring comments, docstrings and layout.
+
+    ``place`` is appended to the hash. It is the file's path if the code uses ``__file__``, and empty otherwise.
+    """
     found = Digest(_meaning(source) + place)
     found.made_of = Source(path.absolute(), _meaning(source), exact)
     return found
 
 
 def sources_of(value: Any) -> Iterator[Source]:
-    """The files behind a digest."""
+    """Yield the user's files that went into a digest."""
     match value:
         case Source():
             yield value
@@ -97,6 +107,15 @@ def _meaning(source: bytes) -> str:
         if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node) is not None:
             del node.body[0]
     return hash_of(ascii(_outline(tree)).encode())
+
+
+def lambdas_on_line(filename: str, line: int) -> list[str]:
+    """Return an outline of each lambda that starts on this line of a file."""
+    try:
+        nodes = ast.walk(ast.parse("".join(linecache.getlines(filename))))
+    except (SyntaxError, ValueError):
+        return []
+    return [ascii(_outline(node)) for node in nodes if isinstance(node, ast.Lambda) and node.lineno == line]
 
 
 def _outline(node: Any) -> Any:

@@ -18,7 +18,7 @@ from dre_bench.plugins.estimator import Estimator
 from dre_bench.plugins.parameters import as_spec, defaults
 from dre_bench.plugins.sources import drop_in_source, fingerprint, is_found_by_name, place_of
 from dre_bench.plugins.user_code import Dependencies, dependencies, is_installed
-from dre_bench.plugins.variables import reach
+from dre_bench.plugins.variables import Code, Variable, reach
 from dre_bench.protocol import InputError
 
 # Raised when the harness changes what it hands to any plug-in, or what ``make_dataset`` gives to one.
@@ -26,11 +26,12 @@ _PLUG_IN_REVISION = 1
 
 
 def digest(value: Any) -> str:
+    """Return a hash of a value that changes whenever its behaviour might."""
     return plain_digest(canonical(value))
 
 
 def canonical(value: Any) -> Any:
-    """Plain JSON that changes whenever the value's behaviour might."""
+    """Describe a value as plain JSON that changes whenever its behaviour might."""
     match value:
         case np.generic():
             return canonical(value.item())
@@ -48,12 +49,15 @@ def canonical(value: Any) -> Any:
             return canonical([value.func, value.args, value.keywords])
         case type() | FunctionType():
             return code_identity(value)
-    return (
-        object_identity(value) if dataclasses.is_dataclass(value) else [code_identity(type(value)), fingerprint(value)]
-    )
+    if dataclasses.is_dataclass(value):
+        return object_identity(value)
+    # A pickle only names the code that it holds, such as a bound method's class or a cached function.
+    reached, variables = reach(value)
+    return [code_identity(type(value)), fingerprint(value), *[_reach_digest(reached, variables)] * bool(reached)]
 
 
 def object_identity(instance: Any) -> Any:
+    """Describe an object by its class's code, its attributes and the methods that it is built of."""
     if not hasattr(instance, "__dict__"):
         return [code_identity(type(instance)), fingerprint(instance)]
     state = canonical(keyed(type(instance), vars(instance)))
@@ -61,15 +65,16 @@ def object_identity(instance: Any) -> Any:
 
 
 def keyed(cls: type, params: Mapping[str, Any]) -> dict[str, Any]:
-    """Leave out each ``later`` field that has its old value."""
+    """Return the parameters that count in keys and seeds: all but the ``later`` fields that have their old value."""
     old = _old_values(cls)
     return {name: value for name, value in params.items() if name not in old or canonical(value) != old[name]}
 
 
 def parts_identity(method: Any, outer: tuple[type, ...] = ()) -> list[Any]:
-    """What can change in the methods that a method is built of, without a change to its own file or revision.
+    """Describe the methods that a method is built of, so that a change to one of them changes its key.
 
-    That is nothing for built-ins as they were first released, so their keys stay.
+    A built-in part with no revision and no changed ``later`` field adds nothing. ``outer`` holds the classes that are
+    being described already, which guards against cycles.
     """
     outer = (*outer, _class_of(method))
     marks = []
@@ -82,7 +87,7 @@ def parts_identity(method: Any, outer: tuple[type, ...] = ()) -> list[Any]:
 
 
 def _parts(method: Any) -> Iterator[Any]:
-    """The declared ones, methods that it holds, and methods that a user's code imports or names."""
+    """Yield the methods that a method declares in ``parts`` or holds, and those that its code imports or names."""
     held = [*getattr(method, "__dict__", {}).values()] if not isinstance(method, type) else []
     declared = getattr(method, "parts", ())
     declared = declared if isinstance(declared, list | tuple) else ()
@@ -109,9 +114,10 @@ def _old_values(cls: type) -> dict[str, Any]:
 
 
 def code_identity(code: Any, *, declared: bool = False) -> list[Any]:
-    """Built-in code counts by its ``revision``, and other code also by its files and the variables that it reads.
+    """Describe a class or function: a built-in by its ``revision``, and other code also by its files and variables.
 
-    Code that has neither cannot be recognised again, so it gets a fresh identity every time.
+    Code with neither a file nor a revision cannot be recognised again, so it gets a new identity every time.
+    ``declared`` says that an instance has declared a revision on the code's behalf.
     """
     if isinstance(code, FunctionType) and "__wrapped__" in vars(code) and not is_found_by_name(code):
         # functools.wraps gave it another function's name and module. A copy takes its own from its code.
@@ -132,13 +138,18 @@ def code_identity(code: Any, *, declared: bool = False) -> list[Any]:
         if (found := _dependencies(owner)) and found.files:
             parts.append(digest(found.files))
     if not all(map(is_built_in, getattr(code, "__mro__", [code]))):
-        reached, variables = reach(code)
-        values = sorted([x.reader.__qualname__, x.name, x.fingerprint] for x in variables)
-        parts.append(Unseeded.of([_PLUG_IN_REVISION, sorted(set(filter(None, map(_file_digest, reached)))), values]))
+        parts.append(_reach_digest(*reach(code)))
     return parts
 
 
+def _reach_digest(reached: list[Code], variables: list[Variable]) -> Unseeded:
+    """Hash the files of the user's code that was reached, and the values of the variables that it reads."""
+    values = sorted([x.reader.__qualname__, x.name, x.fingerprint] for x in variables)
+    return Unseeded.of([_PLUG_IN_REVISION, sorted(set(filter(None, map(_file_digest, reached)))), values])
+
+
 def is_built_in(code: Any) -> bool:
+    """Whether a class or function belongs to this package or to Python's standard library."""
     package = code.__module__.partition(".")[0]
     return bool(package == "dre_bench" or (package in sys.stdlib_module_names and package != "__main__"))
 

@@ -12,15 +12,18 @@ from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 
-from dre_bench.plugins.digests import hash_of
+from dre_bench.plugins.digests import hash_of, lambdas_on_line
 from dre_bench.plugins.sources import drop_in_source, is_found_by_name, pack
 from dre_bench.plugins.user_code import is_users_module
 
 Code = type | FunctionType
-_applied: set[tuple[str, str, str]] = set()  # the values that this process has given to its modules
+Place = tuple[str, str]  # a module or class, and a name in it
+_applied: dict[Place, str] = {}  # the fingerprint of the value that this process last gave to each variable
 
 
 class Variable(NamedTuple):
+    """A value that the user's code reads, with where it is held."""
+
     reader: Code
     owner: Any  # the module or class that holds it, where a worker could find that by name
     name: str
@@ -49,31 +52,32 @@ def pack_with_variables(value: Any) -> bytes:
         module = owner.__module__ if isinstance(owner, type) else getattr(owner, "__name__", "__main__")
         if module != "__main__" and not drop_in_source(module):  # those two travel whole
             with suppress(Exception):  # a lock or a connection cannot travel, and the import makes one anyway
-                mark = f"{module}.{getattr(owner, '__qualname__', '')}", name, fingerprint
-                settings.append((pack((owner, held)), mark))
-                _applied.add(mark)
+                place = f"{module}.{getattr(owner, '__qualname__', '')}", name
+                settings.append((pack((owner, held)), place, fingerprint))
+                _applied[place] = fingerprint
     return pack(_WithSettings(settings, value))
 
 
 class _WithSettings(NamedTuple):
-    settings: list[tuple[bytes, tuple[str, str, str]]]
+    settings: list[tuple[bytes, Place, str]]
     value: Any
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _apply, tuple(self)
 
 
-def _apply(settings: list[tuple[bytes, tuple[str, str, str]]], value: Any) -> Any:
-    for packed, mark in settings:
-        if mark not in _applied:  # once only, or a cache would be emptied before every task
-            _applied.add(mark)
+def _apply(settings: list[tuple[bytes, Place, str]], value: Any) -> Any:
+    for packed, place, fingerprint in settings:
+        if _applied.get(place) != fingerprint:  # once only, or a cache would be emptied before every task
+            _applied[place] = fingerprint
             owner, held = pickle.loads(packed)
-            if _fingerprint(getattr(owner, mark[1], None), []) != mark[2]:
-                setattr(owner, mark[1], held)
+            if _fingerprint(getattr(owner, place[1], None), []) != fingerprint:
+                setattr(owner, place[1], held)
     return value
 
 
 def _of_class(cls: type, met: list[Code]) -> Iterator[tuple[Any, str, Any]]:
+    """Yield the owner, name and value of each class attribute, and add the methods and bases to ``met``."""
     met += filter(_is_users, cls.__bases__)
     for name, member in vars(cls).items():
         if isinstance(member, FunctionType | staticmethod | classmethod | property | cached_property):
@@ -83,8 +87,11 @@ def _of_class(cls: type, met: list[Code]) -> Iterator[tuple[Any, str, Any]]:
 
 
 def _of_function(function: FunctionType, met: list[Code]) -> Iterator[tuple[Any, str, Any]]:
+    """Yield the owner, name and value of each variable that a function reads, in its module or another."""
     with suppress(ValueError):  # a cell that is still empty
         met += filter(_is_users, [cell.cell_contents for cell in function.__closure__ or ()])
+    if function.__module__ in sys.modules and "__file__" not in function.__globals__:  # a notebook's
+        yield None, "code", _bytecode(function.__code__)
     if function.__defaults__ or function.__kwdefaults__:
         yield None, "defaults", (function.__defaults__, function.__kwdefaults__)
     steps, scope = list(_instructions(function.__code__)), function.__globals__
@@ -108,6 +115,21 @@ def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
         yield from _instructions(inner) if isinstance(inner, CodeType) else ()
 
 
+def _bytecode(code: CodeType) -> list[Any]:
+    constants = [_bytecode(x) if isinstance(x, CodeType) else x for x in code.co_consts]
+    return [code.co_code, code.co_names, constants]
+
+
+def _distinctions(function: FunctionType) -> list[Any]:
+    """Return what tells a lambda or a closure from others of its name: its body, and the values that it encloses."""
+    code, enclosed = function.__code__, [cell.cell_contents for cell in function.__closure__ or ()]
+    if code.co_name != "<lambda>":
+        return enclosed
+    # Bytecode differs between versions of Python, so it is used only if the source leaves a doubt.
+    written = lambdas_on_line(code.co_filename, code.co_firstlineno)
+    return [written if len(written) == 1 else _bytecode(code), *enclosed]
+
+
 def _is_users(code: Any) -> TypeGuard[Code]:
     if isinstance(code, FunctionType):
         return is_users_module(code.__globals__.get("__name__", "__main__"))
@@ -115,14 +137,19 @@ def _is_users(code: Any) -> TypeGuard[Code]:
 
 
 class _Fingerprinter(pickle.Pickler):
-    """Writes a value alike in every process, with code as its name, and notes the user's code that it meets."""
+    """Pickles a value to the same bytes in every process, and adds the user's code that it holds to ``met``."""
 
     met: list[Code]
+    opened: list[FunctionType]  # a closure may enclose itself
 
     def persistent_id(self, value: Any) -> Any:
         if isinstance(value, type | FunctionType):
             self.met += filter(_is_users, [value, getattr(value, "__wrapped__", None)])
-            return f"{'' if _is_users(value) else str(value.__module__).partition('.')[0]} {value.__qualname__}"
+            name = f"{'' if _is_users(value) else str(value.__module__).partition('.')[0]} {value.__qualname__}"
+            if not _is_users(value) or isinstance(value, type) or is_found_by_name(value) or value in self.opened:
+                return name
+            self.opened.append(value)
+            return [name, *_distinctions(value)]
         if isinstance(value, ModuleType):
             return value.__name__
         if isinstance(value, set | frozenset):
@@ -137,7 +164,7 @@ class _Fingerprinter(pickle.Pickler):
 
 def _fingerprint(value: Any, met: list[Code]) -> str:
     pickler = _Fingerprinter(stream := io.BytesIO(), protocol=5)
-    pickler.met = met
+    pickler.met, pickler.opened = met, []
     try:
         pickler.dump(value)
     except Exception:  # a lock, an open file or the like, which is no setting

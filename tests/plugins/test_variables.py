@@ -1,14 +1,17 @@
 """A variable that a script sets counts in the key of the code that reads it, and reaches the workers."""
 
+import linecache
 import pickle
 import sys
-from importlib import import_module
+from importlib import import_module, reload
 from pathlib import Path
+from types import ModuleType
 
 import pytest
 
 import dre_bench
 from dre_bench import Metric
+from dre_bench.plugins import variables
 from dre_bench.plugins.identity import digest
 from tests.helpers import stored_fits, tiny_suite, write
 
@@ -34,6 +37,20 @@ STUDY = """
 
     def returning(value):
         return lambda: value
+
+    @lru_cache
+    def cached():
+        return 1
+
+    def recursive():
+        def inner(n):
+            return n and inner(n - 1)
+        return inner
+
+    LINKS = {
+        "up": lambda: +level,
+        "down": lambda: -level,
+    }
 
     class Scorer:
         def score(self, outcome):
@@ -88,10 +105,25 @@ def test_a_dataset_or_a_method_is_fitted_again_and_an_unread_variable_costs_noth
 
 
 def test_a_function_that_a_script_plugs_in_counts_by_what_it_computes(study, monkeypatch):
-    script = {"__name__": "__main__"}
+    monkeypatch.setitem(sys.modules, "notebook", ModuleType("notebook"))
+    script = vars(sys.modules["notebook"])
     exec("lambdas = [lambda: 1, lambda: 2]", script)
-    functions = [study.returning(1), study.returning(2), *script["lambdas"]]
-    assert len({digest(study.of_function) for study.get_level in functions}) == 4
+    for body in (1, 2):  # a notebook's cell, edited and run again
+        exec(f"def named(): return {body}\nlambdas.append(named)", script)
+    functions = [study.returning(1), study.returning(2), study.cached, study.recursive(), *study.LINKS.values()]
+    functions += script["lambdas"]
+    assert len({digest(study.of_function) for study.get_level in functions}) == len(functions)
+    assert len({digest(study.of_function) for study.get_level in (study.returning(1), study.returning(1))}) == 1
+
+
+def test_a_lambda_keeps_its_key_when_a_comment_moves_it(study):
+    study.get_level = study.LINKS["up"]
+    before = digest(study.of_function)
+    write("study.py", "    # a comment\n" + STUDY)
+    linecache.checkcache()
+    reload(study)
+    study.get_level = study.LINKS["up"]
+    assert digest(study.of_function) == before
 
 
 @pytest.mark.real_workers
@@ -101,8 +133,6 @@ def test_a_worker_sees_the_value_that_the_script_set(study):
 
 
 def test_a_worker_that_outlives_a_run_follows_a_variable_back_to_an_earlier_value(study, monkeypatch):
-    from dre_bench.plugins import variables
-
     parcels = [variables.pack_with_variables(study.of_global) for study.level in (0.1, 0.2, 0.1)]
-    monkeypatch.setattr(variables, "_applied", type(variables._applied)())  # as in a new worker
+    monkeypatch.setattr(variables, "_applied", {})  # as in a new worker
     assert [pickle.loads(parcel)(None) for parcel in parcels] == [0.1, 0.2, 0.1]
