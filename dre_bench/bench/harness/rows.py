@@ -11,7 +11,7 @@ from typing import Any
 from dre_bench.bench.harness.labels import numbered
 from dre_bench.plugins.components import arguments_of, name_of, target_of
 from dre_bench.plugins.parameters import as_spec, with_settings
-from dre_bench.plugins.registry import unknown
+from dre_bench.plugins.registry import BuiltIn, unknown
 from dre_bench.protocol import InputError, Spec
 
 MOST_SWEPT = 10_000  # rows that one method becomes
@@ -30,7 +30,7 @@ class Row:
 def make_rows(
     specs: Sequence[Spec], own: Sequence[Any], sweep: Mapping[str, Sequence[Any]], budget: int | None
 ) -> list[Row]:
-    """``own`` is the suite's methods."""
+    """Return a row for each method and each point of the sweep. ``own`` holds the suite's own methods."""
     offered = [_parameters(spec) if sweep else set() for spec in specs]
     for name, values in sweep.items():
         if not any(name in parameters for parameters in offered):
@@ -52,12 +52,18 @@ def _row(spec: Spec, own: Sequence[Any], has_namesake: bool, swept: set[str], bu
     base = originals[0].params if len(originals) == 1 else {}
     changes = {key: x for key, x in spec.params.items() if key not in swept and (key not in base or base[key] != x)}
     in_label = changes if has_namesake else {key: x for key, x in changes.items() if key == "network"}
-    fixed = frozenset(changes)
+    fixed = frozenset(changes) | _described(spec)
     if spec.label and not originals:  # the user's own name for it
         changes = in_label = in_label if has_namesake else {}
     tuning = {"tune": spec.budget} if spec.budget and has_namesake else {}
     label, title = (with_settings(name, {**shown, **tuning}) for shown in (in_label, changes))
     return Row(replace(spec, budget=spec.budget if budget is None else budget), label, title, title, fixed)
+
+
+def _described(spec: Spec) -> set[str]:
+    """Return the parameters that a row's label may describe. A user's label may describe any that they set."""
+    is_users = not isinstance(spec.target, BuiltIn)
+    return {key for key in spec.params if spec.label and (is_users or f"{key}=" in spec.label)}
 
 
 def _sweep(row: Row, grid: Mapping[str, Sequence[Any]]) -> Iterator[Row]:
