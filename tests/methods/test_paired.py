@@ -58,8 +58,6 @@ def test_a_split_that_leaves_a_side_empty_is_refused(split):
         make_method("gan").fit(NUMBERED, NUMBERED, split=split)
 
 
-
-
 def test_a_users_loss_sees_new_false_pairs_in_every_epoch_and_no_half_of_a_held_out_pair():
     batches = []
 

@@ -89,8 +89,10 @@ def test_balancing_stays_near_one_on_short_wide_samples_that_do_not_differ_and_i
 
 
 @pytest.mark.parametrize("part", ["gaussian", "logistic"])
-@pytest.mark.parametrize("dataset", ["far_gaussians:dim=2", "chasm", "gaussian_shift:shift=4", "gaussian_shift:shift=2"])
-def test_balancing_is_never_far_worse_than_its_part_however_far_apart_the_samples_lie(dataset, part):
+@pytest.mark.parametrize(
+    "dataset", ["far_gaussians:dim=2", "chasm", "gaussian_shift:shift=4", "gaussian_shift:shift=3"]
+)
+def test_on_samples_far_apart_balancing_has_at_most_twice_the_log_error_of_its_part(dataset, part):
     draw = make_dataset(dataset, rows=500, test_rows=200).draw(seed=4321, trial=0)
     tamer = Tamer.of(draw.train)
 

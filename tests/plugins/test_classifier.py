@@ -55,8 +55,12 @@ def test_the_mean_ratio_is_one_however_a_classifier_weighs_its_classes(classifie
 
 
 def test_a_default_stack_of_classifiers_is_a_method(pair):
-    model = make_method(StackingClassifier([("bayes", GaussianNB())], cv=2)).fit(*pair)
-    np.testing.assert_allclose(model.log_ratio([[-1, 0], [1, 0]]), [-5 / 8, 3 / 8], atol=0.25)
+    stack = StackingClassifier([("bayes", GaussianNB())], cv=2)
+    model = make_method(stack).fit(*pair)
+    log_odds = stack.fit(np.concatenate(pair), np.arange(400) < 200).decision_function(pair.numerator)
+    intercepts = model.log_ratio(pair.numerator) - log_odds
+    assert np.ptp(intercepts) < 1e-9
+    assert model.ratio(pair.denominator).mean() == pytest.approx(1, abs=0.1)
 
 
 def test_a_splitter_inside_a_classifier_is_seeded(pair):

@@ -51,8 +51,6 @@ def test_new_refuses_a_name_that_is_unsafe_or_taken(name):
     assert (list(Path().rglob("*.py")), kept.read_text()) == ([kept], "mine")
 
 
-
-
 def test_editing_a_plug_in_recomputes_its_rows_alone():
     write_method("mine")
     before = run(add_methods=["mine"])

@@ -35,7 +35,9 @@ def test_a_typed_name_means_the_plug_in_with_one_note(name, pair, caplog):
 def test_a_dataset_or_a_network_of_the_users_wins_too(pair):
     scaffold("dataset", "chasm")
     assert not type(make_dataset("chasm")).__module__.startswith("dre_bench.")
-    write("networks/residual.py", "import torch\ndef own(i, o): open('used', 'w').close(); return torch.nn.Linear(i, o)")
+    write(
+        "networks/residual.py", "import torch\ndef own(i, o): open('used', 'w').close(); return torch.nn.Linear(i, o)"
+    )
     make_method("gan:epochs=1,network=residual").fit(*pair)
     assert Path("used").exists()
 

@@ -66,14 +66,14 @@ def test_a_wrapper_travels_to_a_worker_as_itself():
 
 
 def test_an_edit_to_a_plug_in_is_announced_by_table_and_report_and_a_comment_changes_nothing(caplog):
-    path = write_method("mine")
-    dre_bench.run(tiny_suite(["mine"]), out="a")
+    path = write_method("own")
+    dre_bench.run(tiny_suite(["own"]), out="a")
     path.write_text('"""A docstring."""\n' + path.read_text().replace("return self", "return (self)  # a comment"))
-    dre_bench.table("a"), dre_bench.run(tiny_suite(["mine"]), out="a")
+    dre_bench.table("a"), dre_bench.run(tiny_suite(["own"]), out="a")
     assert (len(stored_fits("a")), caplog.text) == (3, "")
-    write_method("mine", ratio="np.ones(len(x))")
+    write_method("own", ratio="np.ones(len(x))")
     dre_bench.table("a"), dre_bench.report("a")
-    assert caplog.text.count("mine.py has changed since this run") == 2
+    assert caplog.text.count("own.py has changed since this run") == 2
 
 
 def test_a_library_on_the_path_is_not_the_users_code_and_their_module_beside_it_is(monkeypatch):
