@@ -1,1 +1,1 @@
-"""From a name or an object to something that the harness can run."""
+"""Turning a name or an object into a method or dataset that the harness can run."""

@@ -1,4 +1,4 @@
-"""A classifier in the manner of scikit-learn's, as a method."""
+"""Using a scikit-learn classifier as a method."""
 
 import inspect
 from dataclasses import dataclass, replace
@@ -16,7 +16,10 @@ _FOLDS = 5
 
 
 def is_classifier(candidate: Any) -> bool:
-    """Whether an object gives class probabilities. A stack of classifiers shows neither kind of output until fitted."""
+    """Whether an object is a classifier that gives probabilities, and not a method in its own right.
+
+    An unfitted ``StackingClassifier`` hides both ``predict_proba`` and ``decision_function``, so its class is asked.
+    """
     undecided = hasattr(type(candidate), "predict_proba") and not hasattr(candidate, "decision_function")
     if not (hasattr(candidate, "predict_proba") or undecided) or hasattr(candidate, "ratio"):
         return False
@@ -25,10 +28,10 @@ def is_classifier(candidate: Any) -> bool:
 
 @dataclass(frozen=True)
 class Classifier:
-    """A classifier's odds, brought to the level of a ratio.
+    """A method whose log ratio is a classifier's log odds plus a constant.
 
-    Class weights, priors and resampling all move that level, and no list of parameters tells by how much.
-    So it is measured, on cross-validated log odds.
+    Class weights, priors and resampling all shift the log odds, by an amount that the classifier's parameters do not
+    reveal. So the constant is fitted, to cross-validated log odds.
     """
 
     build: Build
@@ -78,9 +81,10 @@ def _seed(value: Any, seed: int, seen: set[int]) -> None:
 
 
 def _intercept(log_odds: Sides, weights: Sides | None) -> float:
-    """Return what to add to the log odds to minimise the logistic loss over all rows.
+    """Return the constant that, added to the log odds, minimises the logistic loss over all rows.
 
-    The classes keep their sizes. With equal weight on each, a few held-out chances of 0 would decide the result.
+    Every row counts alike. If the two classes were weighted equally, a few held-out probabilities of 0 in the smaller
+    one would decide the result.
     """
     from scipy.optimize import brentq
     from scipy.special import expit
@@ -93,6 +97,8 @@ def _intercept(log_odds: Sides, weights: Sides | None) -> float:
 
 @dataclass(frozen=True)
 class Odds:
+    """A fitted classifier's odds, divided by the prior odds."""
+
     classifier: Any
     log_prior_odds: float
     least_chance: float  # a forest may say 0, which its rows cannot vouch for

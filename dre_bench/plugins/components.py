@@ -1,4 +1,4 @@
-"""Resolving a spec to a checked recipe for a method or dataset."""
+"""Resolving a name or an object, with its parameters, to a checked recipe for a method or dataset."""
 
 import copy
 import inspect
@@ -23,6 +23,8 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Component:
+    """A resolved method or dataset: how to build it, and what identifies it."""
+
     name: str
     params: Mapping[str, Any]  # defaults included
     identity: Any  # canonical JSON
@@ -34,23 +36,85 @@ class Component:
 
 
 def make_method(method: Any, /, **params: Any) -> Estimator:
-    """Return an estimator, from a name and parameters or around an object of your own."""
+    """Return an estimator that checks its inputs and outputs, for a named method or one of your own.
+
+    Parameters
+    ----------
+    method : str, class or object
+        The name of a built-in or a plug-in, such as ``"ulsif"`` or ``"ulsif:centers=50"``, or the path of a .py file.
+        Or else a class or object with ``fit``, a scikit-learn classifier, or the result of ``use`` or ``tuned``.
+    **params
+        The method's parameters, which ``python -m dre_bench list NAME`` shows. An object takes none.
+
+    Returns
+    -------
+    Estimator
+        Its ``fit(numerator, denominator, seed=0)`` takes two arrays or frames. That returns a model with ``ratio(x)``,
+        ``log_ratio(x)``, ``details`` and ``history``.
+
+    Raises
+    ------
+    InputError
+        If the name or a parameter is unknown, a value is refused, or a library that the method needs is missing.
+    """
     return Estimator(resolve("method", _with(method, params)).build())
 
 
 class _TunedSpec(Spec):
+    """A spec that can also be fitted directly, as the result of ``make_method`` can."""
+
     def fit(self, numerator: Any, denominator: Any, **options: Any) -> Model:
         return make_method(self).fit(numerator, denominator, **options)
 
 
 def tuned(method: Any, /, budget: int = 8) -> Spec:
-    """A method that tries ``budget`` settings from its ``search_space``, its own first, and refits the best."""
+    """Return a method that tries several settings of another, and refits the best on all training rows.
+
+    Each setting is fitted to three quarters of the training rows and scored by logistic loss on the rest. The method's
+    own setting is tried first, and is kept unless another is clearly better.
+
+    Parameters
+    ----------
+    method : str, class or object
+        Anything that ``make_method`` takes. The settings are drawn from its ``search_space``. If it has none, it is
+        fitted as it is.
+    budget : int, default 8
+        How many settings to try, from 1 to 1,000. The method's own counts as one.
+
+    Returns
+    -------
+    Spec
+        A method to give to a suite, ``run`` or ``make_method``. It also has ``fit(numerator, denominator, seed=0)``.
+        The fitted model's ``details["chosen"]`` holds the winning setting.
+    """
     spec = as_spec(method)
     return _TunedSpec(spec.target, spec.params, spec.label, budget)
 
 
 def make_dataset(name: str, /, *, data_dir: str | Path | None = None, **params: Any) -> Dataset:
-    """Return a dataset. Its ``draw(seed=..., trial=...)`` gives one trial's rows and truth."""
+    """Return a dataset, from which trials can be drawn.
+
+    Parameters
+    ----------
+    name : str
+        The name of a built-in or a plug-in, such as ``"gaussian_shift"`` or ``"gaussian_shift:dim=3"``, or the path
+        of a .py file.
+    data_dir : str or Path, optional
+        The folder that holds the dataset's files, if it reads any. Without it, ``amazon`` downloads its own.
+    **params
+        The dataset's parameters, which ``python -m dre_bench list NAME`` shows.
+
+    Returns
+    -------
+    Dataset
+        Its ``draw(seed=..., trial=...)`` returns a ``Draw``: training rows, test rows and, if it is known, their true
+        log ratio. A built-in gives different rows for each seed and trial, and the same rows when both are repeated.
+
+    Raises
+    ------
+    InputError
+        If the name or a parameter is unknown, a value is refused, or the dataset's files cannot be read.
+    """
     dataset: Dataset = resolve_dataset(_with(name, params), Path(data_dir) if data_dir else None).build()
     return dataset
 
@@ -65,7 +129,11 @@ def name_of(spec: Spec) -> str:
 
 
 def resolve(kind: registry.Kind, spec: Spec, fixed: Collection[str] = (), *, to_fit: bool = True) -> Component:
-    """Tuning leaves the ``fixed`` parameters alone. A built-in needs its libraries only ``to_fit``."""
+    """Find a method or dataset, check its parameters, and return the recipe for it.
+
+    Tuning leaves the ``fixed`` parameters alone. With ``to_fit=False`` a built-in's libraries need not be installed,
+    since its results may be stored or shipped already.
+    """
     name, target = name_of(spec), target_of(kind, spec)
     if not any(hasattr(target, verb) for verb in registry.VERBS[kind]):
         raise InputError(f"{name} is no {kind}: it has no `{registry.VERBS[kind][0]}`.")
@@ -94,7 +162,7 @@ def target_of(kind: registry.Kind, spec: Spec) -> Any:
 
 
 def arguments_of(method: Any) -> dict[str, Any]:
-    """What makes an object again, read from attributes of the same names, as scikit-learn's ``clone`` reads them."""
+    """Return the arguments that would make an object again, read from its attributes of the same names."""
     try:
         return {key: getattr(method, key) for key in inspect.signature(type(method)).parameters}
     except AttributeError as error:
@@ -122,7 +190,7 @@ def _component(name: str, target: Any, settings: Mapping[str, Any]) -> Component
 
 
 def _with_tuning(own: Component, method: Any, budget: int) -> Component:
-    """With nothing else to try, a method is itself, and has its own key."""
+    """Wrap a method in ``Tuned``. If it has no other setting to try, return it unchanged, with its own key."""
     if not (isinstance(budget, int) and 1 <= budget <= MOST_SETTINGS):
         raise InputError(f"The tuning budget must be from 1 to {MOST_SETTINGS:,} settings, not {budget}.")
     if budget > 1:
@@ -154,7 +222,7 @@ def _with_tuning(own: Component, method: Any, budget: int) -> Component:
 
 
 def _note_unsearched(name: str, method: Any, space: SearchSpace) -> None:
-    """A plug-in that inherits its space, or has none, may have parameters that tuning never varies."""
+    """Warn of a plug-in's parameters that tuning never varies, if it declares no search space of its own."""
     lineage = type(method).__mro__
     if "search_space" in getattr(method, "__dict__", {}) or any(
         "search_space" in vars(base) for base in lineage if not is_built_in(base)
@@ -179,12 +247,12 @@ def _refuse(reason: str) -> None:
 
 
 def plain_value(value: Any) -> Any:
-    """A parameter as JSON that a reader can follow."""
+    """Return a parameter's value as readable JSON, with code given by its name."""
     return setting_text(value) if callable(value) else canonical(value)
 
 
 def resolve_dataset(spec: Spec, data_dir: Path | None) -> Component:
-    """Files are read here, once, so that workers need neither the files nor a network."""
+    """Resolve a dataset and load its files, so that workers need neither the files nor a network."""
     component = resolve("dataset", spec)
     dataset = component.build()
     if not hasattr(dataset, "load"):
@@ -203,6 +271,7 @@ def resolve_dataset(spec: Spec, data_dir: Path | None) -> Component:
 
 
 def require_modules(modules: Iterable[str], user: str) -> None:
+    """Raise an error that names ``user``, and says what to install, if any of the modules is missing."""
     for package in (module.partition(".")[0] for module in modules):
         if find_spec(package) is None:
             raise InputError(f"{user} needs {package}, which is not installed. Try: pip install {package}")

@@ -1,4 +1,4 @@
-"""The one wrapper around every method: it checks what goes in and what comes out."""
+"""What ``make_method`` returns: wrappers that check a method's inputs and outputs."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,18 +12,22 @@ from dre_bench.protocol import Array, Fitted, Method
 
 @dataclass(frozen=True)
 class Model:
-    """A fitted ratio. Queries are arrays of shape (rows, columns) or frames, matched by name."""
+    """A fitted density ratio.
+
+    Its methods take an array of shape (rows, columns) or a frame. If the model was fitted to frames, a frame's columns
+    are matched by name.
+    """
 
     _fitted: Fitted
     _width: int
     _columns: Columns = None
 
     def ratio(self, x: Any) -> Array:
-        """Return (rows,) float64, never negative."""
+        """Return the ratio at each row of ``x``, as non-negative float64 of shape (rows,)."""
         return ratio_of(self._fitted, self._rows(x))
 
     def log_ratio(self, x: Any) -> Array:
-        """Return (rows,) float64, with -inf where the ratio is 0."""
+        """Return the log ratio at each row of ``x``, as float64 of shape (rows,). It is -inf where the ratio is 0."""
         return log_ratio_of(self._fitted, self._rows(x))
 
     @property
@@ -33,7 +37,7 @@ class Model:
 
     @property
     def history(self) -> Mapping[str, Array]:
-        """Series by training step, if the method kept any."""
+        """Values that the method recorded at each training step, by name. Empty if it recorded none."""
         return mapping_of(self._fitted, "history")
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -45,6 +49,8 @@ class Model:
 
 @dataclass(frozen=True)
 class Estimator:
+    """A method that is ready to fit. ``make_method`` makes one."""
+
     _method: Method
 
     def fit(
@@ -57,10 +63,30 @@ class Estimator:
         groups: Any = None,
         split: int | None = None,
     ) -> Model:
-        """Estimate numerator density / denominator density from two arrays or frames.
+        """Estimate the numerator's density divided by the denominator's.
 
-        ``sample_weights`` and ``groups`` are each a pair: a value for every row of each sample.
-        ``split`` is as in a ``Draw``.
+        Parameters
+        ----------
+        numerator, denominator : array-like or DataFrame of shape (rows, columns)
+            The two samples: finite numbers, with at least 2 rows each. A flat array is one column.
+        seed : int, default 0
+            Seeds every random choice of the fit.
+        sample_weights : pair of array-like, optional
+            A positive sampling weight for each row of the numerator, and of the denominator.
+        groups : pair of array-like, optional
+            A label for each row of each sample. Rows that share one stay together when rows are held out.
+        split : int, optional
+            For paired data, the number of leading columns that make up the first variable.
+
+        Returns
+        -------
+        Model
+            The fitted ratio.
+
+        Raises
+        ------
+        InputError
+            If the samples are malformed or the method declines them, as one does that cannot use sampling weights.
         """
         samples, columns = as_sides(numerator, denominator)
         sampling = as_sampling(samples, sample_weights, groups, split)

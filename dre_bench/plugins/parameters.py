@@ -19,6 +19,7 @@ _WORDS = {"true": True, "false": False}
 
 
 def as_spec(target: Any) -> Spec:
+    """Return a ``Spec`` for an object, or for text of the form ``name:key=value,...``."""
     if isinstance(target, Spec):
         return target
     if not isinstance(target, str) or isinstance(target, registry.BuiltIn):
@@ -39,6 +40,7 @@ def split_list(text: str) -> list[str]:
 
 
 def parse_value(text: str) -> Any:
+    """Read text as a Python literal, or as true or false in any letter case. Anything else stays text."""
     try:
         return _WORDS[text.lower()] if text.lower() in _WORDS else ast.literal_eval(text)
     except (ValueError, SyntaxError):
@@ -46,19 +48,20 @@ def parse_value(text: str) -> Any:
 
 
 def setting_text(value: Any) -> str:
-    """Code goes by its name, since its address differs from run to run."""
+    """Return a parameter's value as text for a label. Code is given by its name, not its address in memory."""
     if isinstance(value, partial):
         return f"{setting_text(value.func)}({','.join(f'{key}={x}' for key, x in value.keywords.items())})"
     return str(getattr(value, "__name__", value))
 
 
 def with_settings(label: str, settings: Mapping[str, Any]) -> str:
+    """Append settings to a label, in the form ``label:key=value,...``."""
     words = ",".join(f"{key}={setting_text(value)}" for key, value in settings.items())
     return f"{label}{',' if ':' in label else ':'}{words}" if words else label
 
 
 def choices_text(choices: Any) -> str:
-    """One entry of a search space."""
+    """Describe one parameter's choices in a search space: a list of values, or a distribution."""
     if hasattr(choices, "rvs"):
         arguments = [*getattr(choices, "args", ()), *(f"{key}={x}" for key, x in getattr(choices, "kwds", {}).items())]
         return f"{getattr(getattr(choices, 'dist', choices), 'name', 'random')}({', '.join(map(str, arguments))})"
@@ -94,7 +97,10 @@ def _load_network(value: Any) -> Any:
 
 @dataclasses.dataclass(frozen=True)
 class LoadedBy:
-    """A parameter that names code is loaded when it is checked, so that the code counts in the key and travels."""
+    """An annotation that makes validation load the code that a parameter names.
+
+    The code then counts in the key, and is sent to workers with the method.
+    """
 
     load: Callable[[Any], Any]
 

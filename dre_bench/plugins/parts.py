@@ -11,7 +11,7 @@ from dre_bench.plugins.parameters import LoadedBy, as_spec, with_settings
 
 @dataclass(frozen=True)
 class Part:
-    """Resolved at once, so that its code counts in the key and travels."""
+    """A method given as a parameter. It is resolved at once, so that it counts in the key and reaches workers."""
 
     name: str
     identity: Any
@@ -39,4 +39,5 @@ MethodChoice = Annotated[Any, LoadedBy(_load_part)]
 
 
 def build_part(choice: str | Callable[[], Any]) -> Any:
+    """Return a new instance of the method that a ``MethodChoice`` parameter holds."""
     return registry.find("method", registry.BuiltIn(choice))() if isinstance(choice, str) else choice()

@@ -1,4 +1,4 @@
-"""From a name to its code: a built-in, an entry point, or a file in ./methods, ./datasets or ./networks."""
+"""Finding code by its name: a built-in, an entry point, or a file in ./methods, ./datasets or ./networks."""
 
 import difflib
 import inspect
@@ -23,7 +23,7 @@ _log = logging.getLogger(__name__)
 
 
 class BuiltIn(str):
-    """A name that we chose, in a suite or as a default. It means the built-in, whatever plug-in shares it."""
+    """A name in a built-in suite or a default. It always means the built-in, even if a plug-in has the same name."""
 
 
 def built_in_names(kind: Kind) -> list[str]:
@@ -77,6 +77,7 @@ def find(kind: Kind, name: str) -> Any:
 
 
 def unknown(what: str, name: object, choices: Iterable[str]) -> InputError:
+    """Return the error for an unknown name, which lists the choices and suggests the closest."""
     names = sorted(set(choices))
     close = difflib.get_close_matches(str(name).lower(), names, n=1, cutoff=0.5)
     hint = f" Did you mean {close[0]!r}?" if close else ""
@@ -93,7 +94,7 @@ def _only_member(kind: Kind, module: ModuleType) -> Any:
 
 
 def _only_network(module: ModuleType) -> Any:
-    """A function comes before the classes that it is built of."""
+    """Return the one network that a module defines. A function is preferred to a class, which it may use."""
     for is_kind in (inspect.isfunction, inspect.isclass):
         found = {
             member

@@ -1,4 +1,4 @@
-"""Users' Python files: loading them, and carrying what they define to workers that lack the files."""
+"""Loading users' Python files, and sending what they define to workers that lack the files."""
 
 import hashlib
 import io
@@ -19,6 +19,7 @@ _LOADED: dict[str, tuple[str, bytes]] = {}  # module name -> file name and conte
 
 
 def load_file(path: Path) -> ModuleType:
+    """Import a Python file as a module. Files with the same content share one module."""
     try:
         source = path.read_bytes()
     except OSError as error:
@@ -30,7 +31,7 @@ def load_file(path: Path) -> ModuleType:
 
 
 def import_failure(name: str, error: BaseException) -> InputError:
-    """Show the plug-in's own frames, without ours."""
+    """Return the error for a plug-in that failed to import, with a traceback of its own frames only."""
     trace = traceback.TracebackException.from_exception(error)
     ours = (str(Path(__file__).parent), "<frozen importlib")
     trace.stack[:] = [frame for frame in trace.stack if not frame.filename.startswith(ours)]
@@ -38,17 +39,17 @@ def import_failure(name: str, error: BaseException) -> InputError:
 
 
 def drop_in_source(module: str) -> tuple[str, bytes] | None:
-    """The file name and content of a module loaded here. Its name holds the digest of its source."""
+    """Return the file name and content of a module that ``load_file`` loaded, or None for any other."""
     return _LOADED.get(module)
 
 
 def pack(value: object) -> bytes:
-    """Pickle for a worker. This is transport only: nothing packed is ever stored."""
+    """Pickle a value for a worker, with the source of any drop-in file that it needs. The result is never stored."""
     return _dump(_ForWorkers, value)
 
 
 def portable(value: object) -> tuple[Any, ...]:
-    """A ``__reduce__`` value that carries the source of any drop-in file, so that another process can load it."""
+    """Return a ``__reduce__`` value that includes the source of any drop-in file, so that any process can load it."""
     return _restore, (type(value), _dump(_ForKeeping, vars(value)))
 
 
@@ -87,15 +88,17 @@ class _ForHashing(_ForWorkers):
 
 
 def fingerprint(value: object) -> str:
+    """Hash a value's pickle, ignoring the order of sets."""
     return hashlib.sha256(_dump(_ForHashing, value)).hexdigest()[:32]
 
 
 def place_of(filename: str, source: bytes) -> str:
-    """The name of a file that uses it, since two copies of such a file can behave differently."""
+    """Return the file's name if its code uses ``__file__``, since copies of it may then behave differently."""
     return filename if b"__file__" in source else ""
 
 
 def is_found_by_name(code: Any) -> bool:
+    """Whether a class or function can be found by its module and qualified name, as pickle needs."""
     found: Any = sys.modules.get(code.__module__)
     for part in code.__qualname__.split("."):
         found = getattr(found, part, None)

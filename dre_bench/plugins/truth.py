@@ -1,4 +1,4 @@
-"""The row that shows what the exact ratio would gain."""
+"""The row `truth`, which shows the score that the exact ratio would get."""
 
 from typing import NoReturn
 

@@ -1,4 +1,4 @@
-"""Tuning as part of a method: it sees the training rows alone, and ranks settings by held-out logistic loss."""
+"""Tuning as part of a method. It sees only the training rows, and ranks settings by held-out logistic loss."""
 
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -28,7 +28,10 @@ ResultT = TypeVar("ResultT")
 
 
 def draw_settings(space: SearchSpace, own: Mapping[str, Any], budget: int) -> list[dict[str, Any]]:
-    """No change, and then distinct draws. They depend on nothing else, so a larger budget extends a smaller."""
+    """Return up to ``budget`` distinct settings. The first is empty, and stands for the method's own.
+
+    The draws do not depend on the trial or the budget, so a larger budget extends a smaller one.
+    """
     distinct: dict[Any, dict[str, Any]] = {_value([own.get(name) for name in space]): {}}
     draws = zip(*(_values(name, choices) for name, choices in space.items()), strict=False)
     for values in islice(draws, 50 * budget):  # a small space runs out
@@ -40,14 +43,14 @@ def draw_settings(space: SearchSpace, own: Mapping[str, Any], budget: int) -> li
 
 
 def _value(setting: Any) -> object:
-    """Equal however it is spelled: 1 and 1.0 are one value, and so are a list and a tuple."""
+    """Return a hashable form of a setting in which 1 equals 1.0, and a list equals a tuple."""
     if isinstance(setting, list | tuple | np.ndarray):
         return tuple(map(_value, setting))
     return setting if isinstance(setting, Real) and not isinstance(setting, bool) else digest(setting)
 
 
 def _values(name: str, choices: Any) -> Iterator[Any]:
-    """A list is dealt like a pack of cards, so that a small budget still tries each of its values."""
+    """Yield a parameter's values without end. A list is drawn without replacement, so a small budget covers it."""
     rng = np.random.default_rng(zlib.crc32(name.encode()))
     if not hasattr(choices, "rvs") and (isinstance(choices, str) or not isinstance(choices, Sequence | np.ndarray)):
         raise InputError(f"In search_space, {name} must be a list or a scipy.stats distribution.")
@@ -80,7 +83,7 @@ class Chosen:
 
 @dataclass(frozen=True)
 class Tuned(Wrapper):
-    """In a stack, the same setting of all trials trains together."""
+    """A method that tries several settings and refits the best. In a stack, all trials try a setting together."""
 
     builds: Sequence[Build]  # one for each setting, the method's own first
     settings: Sequence[Mapping[str, Any]]
@@ -130,7 +133,10 @@ class Tuned(Wrapper):
 
 
 def _each(work: Callable[[list[int]], list[ResultT]], trials: list[int]) -> list[ResultT | BaseException]:
-    """Trials that fail together are tried apart, and one that fails alone gets its error as its result."""
+    """Run ``work`` on all trials together, and on fewer at a time if that fails.
+
+    A trial that fails alone gets its exception as its result.
+    """
     try:
         return list(work(trials))
     except (Exception, SystemExit) as error:
@@ -154,7 +160,11 @@ def _predicts(model: Fitted | BaseException, samples: Sides) -> bool:
 
 
 def _ranked(held_out: Sequence[Any], sampling: Sampling) -> list[int]:
-    """Settings that clearly beat the first, best first. Then the first, and then the others that worked."""
+    """Return the settings in the order in which to try refitting them.
+
+    Those that clearly beat the method's own setting come first, best first. Then comes its own, and then the rest.
+    Settings that failed are left out.
+    """
     losses = {setting: logistic_losses(own) for setting, own in enumerate(held_out) if _worked(own)}
 
     def rank(setting: int) -> tuple[bool, bool, bool, float]:

@@ -1,4 +1,4 @@
-"""What a user's file depends on, read from its source so that imports inside functions count too."""
+"""Finding what a user's file depends on. Its source is read, so that imports inside functions count too."""
 
 import ast
 import csv
@@ -33,6 +33,7 @@ class _Scan(NamedTuple):
 
 
 def dependencies(path: Path, source: bytes, package: str = "") -> Dependencies:
+    """Return what a file depends on, following its imports through the user's own modules."""
     files: dict[str, str] = {}
     built_ins: set[str] = set()
     texts: set[str] = set()
@@ -68,7 +69,7 @@ def is_users_module(name: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def is_installed(path: Path) -> bool:
-    """In Python's own folders, or put by an installer into another, such as one on PYTHONPATH."""
+    """Whether a file is in Python's own folders, or an installer put it elsewhere, such as on PYTHONPATH."""
     if any(path.is_relative_to(folder) for folder in _library_folders()):
         return True
     return any(path.relative_to(folder).as_posix() in _installed_in(folder) for folder in path.parents)
@@ -76,7 +77,7 @@ def is_installed(path: Path) -> bool:
 
 @cache
 def _installed_in(folder: Path) -> set[str]:
-    """An editable install lists no source file, so it stays the user's own."""
+    """Return the files that installers have recorded in a folder. An editable install records no source file."""
     files: set[str] = set()
     with suppress(OSError):
         for record in folder.glob("*.dist-info/RECORD"):
@@ -112,7 +113,7 @@ def _scan(source: bytes, package: str) -> _Scan:
 
 
 def _own_modules(dotted: str) -> Iterator[tuple[str, Path]]:
-    """The files that importing this name runs, if they are the user's. None of them is run here."""
+    """Yield the name and file of each of the user's modules that importing this name would run."""
     name, *inner = dotted.split(".")
     if name in ("dre_bench", "__main__") or name in sys.stdlib_module_names:
         return

@@ -11,15 +11,15 @@ from dre_bench.protocol import Array, Fitted, Sides, Traits
 
 
 class Wrapper(ABC):
-    """It takes and declines what its part does, and fits in stacks if that does."""
+    """A method built around another, its part. It accepts the same samples, and fits in stacks if the part does."""
 
     @abstractmethod
     def part(self) -> Any:
-        """A fresh instance."""
+        """Return a new instance of the wrapped method."""
 
     @abstractmethod
     def fit_all(self, samples: Sequence[Sides], seeds: Sequence[int], device: str, sampling: Sampling) -> list[Fitted]:
-        """Only a single pair of samples comes with weights or groups."""
+        """Fit a model to each pair of samples. ``sampling`` has weights or groups only if there is a single pair."""
 
     @property
     def traits(self) -> Traits:
