@@ -1,4 +1,4 @@
-"""Does a method keep the protocol? Each check returns what is wrong and how to mend it, or None."""
+"""Checking that a method follows the protocol. Each check returns what is wrong and how to mend it, or None."""
 
 import pickle
 import random
@@ -21,9 +21,24 @@ _NEED_SEEDING = ("leaked state", "stacks")  # they compare fits
 
 
 def check(method: Any, *, paired: bool = False, verbose: bool = False) -> dict[str, str]:
-    """Return the findings by check. A method that conforms has none.
+    """Fit a method to small synthetic samples, and report where it breaks the protocol.
 
-    ``paired`` tries it on paired data, as is done unasked if it declines the other kind.
+    The checks cover the ratio's shape, sign, direction and scale, seeding, state that leaks between fits or between
+    the trials of a stack, changes to the input arrays, and samples of unequal size. They do not measure accuracy.
+
+    Parameters
+    ----------
+    method : str, class or object
+        Anything that ``make_method`` takes.
+    paired : bool, default False
+        Check it on paired data, as for mutual information. This is automatic if it declines unpaired samples.
+    verbose : bool, default False
+        Print each check's name to standard error as it begins.
+
+    Returns
+    -------
+    dict of str to str
+        For each check that failed, its name and advice on how to mend the method. Empty if all passed.
     """
     build = resolve("method", as_spec(method)).build
     subject = _Subject(build, paired)
@@ -54,7 +69,7 @@ def _in_turn(verbose: bool) -> Iterator[tuple[str, Callable[["_Subject"], str | 
 
 
 class _Subject:
-    """The method itself, unwrapped: on N((1, 0), I) over N(0, I), or on one column paired with two."""
+    """The method under test, with its samples: N((1, 0), I) over N(0, I), or one column paired with two."""
 
     def __init__(self, build: Callable[[], Any], paired: bool) -> None:
         self.build, self.sampling = build, Sampling(split=1 if paired else None)
@@ -80,7 +95,7 @@ class _Subject:
         return self.fit_on(Sides(numerator[:numerator_rows].copy(), denominator[:denominator_rows].copy()))
 
     def fit_on(self, samples: Sides) -> Any:
-        """By the route that a run takes."""
+        """Fit the method in the same way as a run does."""
         return fit_each(self.build, [samples], [1], samplings=[self.sampling])[0]
 
     def ratio(self, rows: Array | None = None, fitted: Any = None) -> Array:
@@ -166,7 +181,10 @@ def _seeding(subject: _Subject) -> str | None:
 
 
 def _stacks(subject: _Subject) -> str | None:
-    """Stacks of one shape are compared, because another shape rounds differently and training magnifies that."""
+    """Check that a trial does not depend on the others in its stack, and that ``fit`` agrees with ``fit_many``.
+
+    The stacks that are compared have one shape, because another would round differently and training magnifies that.
+    """
     if not Traits.of(subject.build()).stacks:
         return None
     numerator, denominator = subject.samples

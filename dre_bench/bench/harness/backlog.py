@@ -1,4 +1,4 @@
-"""What is left to do, and which piece of it a free slot gets next."""
+"""The work that is left in a run, and which piece of it a free slot gets next."""
 
 import threading
 from collections import Counter, defaultdict, deque
@@ -39,12 +39,12 @@ class Lane:
 
     @property
     def pace(self) -> float | None:
-        """Seconds per trial."""
+        """The measured seconds per trial, or None before any has finished."""
         return self.measured_seconds / self.measured_trials if self.measured_trials else None
 
 
 class Backlog:
-    """Shared by the slots' threads. Alter a lane only inside ``altering``."""
+    """The lanes, in order of urgency. The slots' threads share it, so change a lane only inside ``altering``."""
 
     def __init__(self, lanes: Sequence[Lane], devices: Sequence[str]) -> None:
         self.lanes = lanes
@@ -61,6 +61,7 @@ class Backlog:
 
     @contextmanager
     def altering(self, lane: Lane) -> Iterator[None]:
+        """Hold the lock while a lane is changed, and then update the counts and wake waiting slots."""
         with self.changed:
             self._unfinished -= lane.unfinished
             self._ready[lane.device] -= lane.ready
@@ -69,7 +70,7 @@ class Backlog:
             self.changed.notify_all()
 
     def take(self, device: str) -> tuple[Lane, list[int]] | None:
-        """Block until there is a task for this kind of slot, or nothing is left."""
+        """Wait for work for this kind of slot, and return its lane and trials. Return None when nothing is left."""
         with self.changed:
             self.changed.wait_for(lambda: self.abandoned or not self._unfinished or self._ready[device])
             if self.abandoned or not self._unfinished:
@@ -100,9 +101,10 @@ class Backlog:
             self.changed.notify_all()
 
     def seconds_left(self) -> float:
-        """Looks at every lane. One that has not been timed is taken to be like the timed ones that resemble it.
+        """Estimate the seconds until the run ends. This visits every lane, so call it sparingly.
 
-        NaN if none does.
+        A lane that has not been timed gets the mean pace of its method's other lanes, or else of its stage's. The
+        result is NaN if there are none.
         """
         paces: dict[object, list[float]] = {}
         for lane in self.lanes:
@@ -121,9 +123,10 @@ def _kinds(lane: Lane) -> tuple[object, ...]:
 
 
 def _priority(lane: Lane) -> tuple[bool, bool, float]:
-    """Lowest first: scores, to keep partial reports current. Then a first task of each lane, to time it.
+    """Return a lane's sort key, where the lowest goes first.
 
-    Then the lane with the most time left, so that the run ends on short tasks and no core idles.
+    Scoring comes first, to keep partial reports current. Next is each lane's first task, which measures its pace. Then
+    comes the lane with the most time left, so that the run ends on short tasks and no core idles.
     """
     return lane.scores is not None, lane.started, -lane.ready * (lane.pace or 0)
 

@@ -12,9 +12,10 @@ from dre_bench.protocol import InputError, Spec
 
 
 def choose(own: Sequence[Any], only: Sequence[Any], added: Sequence[Any], kind: Kind = "method") -> list[Spec]:
-    """A name that the suite has takes the suite's settings, and any parameters go on top of those.
+    """Return the methods or datasets to run: the suite's ``own``, or else ``only`` those, and then the ``added``.
 
-    Where a plug-in has the name of one of our built-in rows, the row stays ours and the user's naming means theirs.
+    A name that the suite has gets the suite's settings, and any parameters given with it override those. If a plug-in
+    has the name of a built-in row, the suite's row stays built-in, and a name that the user gives means the plug-in.
     """
     plug_ins = {name for name, origin in origins(kind).items() if origin != BUILT_IN}
 
@@ -54,7 +55,7 @@ def filter_datasets(specs: Sequence[Spec], where: Mapping[str, Any]) -> list[Spe
 
 
 def _values_in(given: Any, offered: Sequence[Any]) -> list[Any]:
-    """Text is a list with commas. A value may itself hold commas, so the longest that is offered counts."""
+    """Split text into values at its commas. An offered value that itself holds commas is kept whole."""
     if not isinstance(given, str) or given in offered:
         return [given]
     by_pieces = {tuple(split_list(value)): value for value in offered if isinstance(value, str)}

@@ -1,4 +1,4 @@
-"""Slots on a Dask cluster. Each Dask thread runs a local slot, so crashes and time-outs work as at home."""
+"""Slots on a Dask cluster. Each Dask thread runs a local slot, so crashes and time-outs are handled in the same way."""
 
 import logging
 import multiprocessing
@@ -66,7 +66,10 @@ class ClusterSlot:
 
 
 def cluster_slots(address: str, jobs: int | None, use_gpus: bool) -> list[Slot]:
-    """Keep ``jobs`` tasks in flight, by default one for each thread, and one for each ``GPU`` resource."""
+    """Connect to a scheduler, and return a slot for each worker with a ``GPU`` resource and ``jobs`` CPU slots.
+
+    By default there is a CPU slot for each of the workers' remaining threads.
+    """
     require_modules(["distributed"], "--scheduler")
     from distributed import Client
 
@@ -106,5 +109,5 @@ def _call(device: str, setup: tuple[Any, ...], task: tuple[Any, ...], timeout: f
 
 @cache
 def _gpu_slot() -> LocalSlot:
-    """One for the whole Dask worker, whichever of its threads asks."""
+    """Return the Dask worker's one GPU slot, which all its threads share."""
     return LocalSlot(os.environ.get("CUDA_VISIBLE_DEVICES", "0"))

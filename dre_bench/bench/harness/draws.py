@@ -1,4 +1,4 @@
-"""The one place where a dataset's rows enter a run, and are checked."""
+"""Drawing a trial's rows from a dataset, and checking them. All of a run's rows pass through here."""
 
 import copy
 from typing import Any, NamedTuple
@@ -20,10 +20,11 @@ class Trial(NamedTuple):
 
     @property
     def signature(self) -> Array:
-        """A number for each matrix, which other rows change and another machine's rounding does not."""
+        """A number for each matrix of rows. It differs for other rows, and tolerates another machine's rounding."""
         return np.array([_signature(side[:_SIGNED_ROWS]) for side in (*self.train, *self.test)])
 
     def require_rows(self, signature: Array) -> None:
+        """Raise unless these are the rows that have this signature."""
         if not same_rows(self.signature, signature):
             raise ValueError(
                 "The dataset gave other rows for the same seed and trial, so a fit would be scored on rows that it did "
@@ -72,7 +73,7 @@ def is_built_in_dataset(dataset: Dataset) -> bool:
 
 
 def split_of(draw: Any) -> Any:
-    """A plug-in's own kind of draw may use the name for something else."""
+    """Return a draw's ``split``, or None if a plug-in's own kind of draw uses that name for something else."""
     split = draw.split if isinstance(draw, Draw) else None
     return None if isinstance(split, str) else split
 
@@ -84,7 +85,7 @@ def _two(value: Any, name: str) -> Sides:
 
 
 def _per_row(values: Any, test: Sides, name: str, dtype: Any) -> Sides:
-    """A column is taken as a vector, since it would broadcast against one."""
+    """Check that there is a value for each test row. A single column is flattened, or it would broadcast."""
     sides = [np.asarray(side, dtype) for side in _two(values, name)]
     for side, rows in zip(sides, test, strict=True):
         if side.shape[:1] != (len(rows),):

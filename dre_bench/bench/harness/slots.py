@@ -82,13 +82,13 @@ class LocalSlot:
 
 
 def local_slots(jobs: int | None, gpus: Sequence[Slot]) -> list[Slot]:
-    """The GPUs' slots, and ``jobs`` more on the CPU. A GPU's slot needs a core too."""
+    """Return the GPUs' slots and ``jobs`` CPU slots: by default, one for each core that no GPU's slot needs."""
     cores = jobs or max(1, joblib.cpu_count() - len(gpus))
     return [*gpus, *(LocalSlot() for _ in range(cores))]
 
 
 def working_gpus(slots: Sequence[Slot], *, optional: bool) -> list[Slot]:
-    """Try a real operation on each. A GPU that fails is left out if it is ``optional``, and else an error."""
+    """Return the slots whose GPU can run an operation. One that cannot is an error, unless it is ``optional``."""
     with ThreadPoolExecutor(max(1, len(slots))) as pool:
         failures = list(pool.map(lambda slot: slot.call((bool,), (probe, "cuda"), _PROBE_SECONDS), slots))
     working = [slot for slot, failure in zip(slots, failures, strict=True) if not failure]
@@ -121,7 +121,7 @@ def find_gpus(devices: str) -> list[str]:
 
 @contextmanager
 def _interrupts_blocked() -> Iterator[None]:
-    """A worker inherits the block, so Ctrl-C cannot reach it while it starts."""
+    """Block Ctrl-C in this context. A new worker inherits the block, which protects it while it starts."""
     if sys.platform == "win32":
         yield
         return

@@ -1,4 +1,4 @@
-"""What runs in a worker. Tasks get all they need as arguments, and touch no files."""
+"""The code that runs in a worker process. A task gets all that it needs as arguments, and touches no files."""
 
 import copy
 import gc
@@ -25,12 +25,14 @@ Seeds = tuple[int, int, int]
 
 
 class Done(NamedTuple):
+    """What a finished task returns, for the store."""
+
     records: list[Record]
     arrays: Arrays
 
 
 class Failure(NamedTuple):
-    """A whole task came to nothing."""
+    """The result of a task that failed as a whole."""
 
     status: Status
     cause: str
@@ -39,14 +41,14 @@ class Failure(NamedTuple):
 
 
 class Parcel(NamedTuple):
-    """Packed apart, so that the parent holds one copy of each however many cells share it."""
+    """A task's pickled inputs. They are pickled separately, so that cells which share one also share its bytes."""
 
     work: bytes  # how to build the method, or the metrics
     dataset: bytes
 
 
 def warm_up(parcel: Parcel, modules: Sequence[str], device: str) -> None:
-    """Slow imports happen here, where neither the time-out nor the fit's clock counts them."""
+    """Do a task's slow imports beforehand, so that neither the time-out nor the fit's time includes them."""
     known = len(sys.modules)
     gc.disable()  # importing makes little garbage, and much to look through
     try:
@@ -63,13 +65,16 @@ def warm_up(parcel: Parcel, modules: Sequence[str], device: str) -> None:
 
 
 def probe(device: str) -> None:
-    """A real operation, because torch also counts GPUs that its build cannot use."""
+    """Run a small operation on a device. torch also lists GPUs that its build cannot use, and only this shows it."""
     ones = import_module("torch").ones(2, 2, device=device)
     (ones @ ones).sum().item()
 
 
 def fit(parcel: Parcel, trials: Mapping[int, Seeds], device: str) -> Done:
-    """Fit and predict. A plain method's trials fail one by one; a stack fails as a whole."""
+    """Fit a method to each trial and predict the test rows.
+
+    An error in a plain method fails that trial alone. An error in a stack is raised, and fails the whole task.
+    """
     build_method, build_dataset = map(pickle.loads, parcel)
     method, dataset = build_method(), build_dataset()
     device_name = import_module("torch").cuda.get_device_name() if device != "cpu" else device
@@ -115,6 +120,7 @@ def fit(parcel: Parcel, trials: Mapping[int, Seeds], device: str) -> Done:
 
 
 def score(parcel: Parcel, trials: Mapping[int, tuple[Seeds, Arrays, Sequence[str]]]) -> Done:
+    """Compute metrics from stored predictions. Each trial comes with its seeds, predictions and metrics' keys."""
     metrics: Mapping[str, Metric] = pickle.loads(parcel.work)
     dataset = pickle.loads(parcel.dataset)()
     records = []
@@ -135,7 +141,7 @@ def score(parcel: Parcel, trials: Mapping[int, tuple[Seeds, Arrays, Sequence[str
 
 
 def guarded(task: Any, *arguments: Any) -> Any:
-    """Exceptions come back as text, because a plug-in's own classes need not unpickle elsewhere."""
+    """Run a task, and return any exception as a ``Failure``, since a plug-in's own may not unpickle elsewhere."""
     try:
         return task(*arguments)
     except BaseException as error:
@@ -143,12 +149,17 @@ def guarded(task: Any, *arguments: Any) -> Any:
 
 
 def _start_timer(on_cpu_alone: bool) -> Callable[[], float]:
-    """CPU time leaves out waiting for a busy core, but would miss a GPU, or a program that a plug-in starts."""
+    """Return a function that gives the seconds since this call.
+
+    With ``on_cpu_alone`` it gives CPU time where that is less, which leaves out waiting for a busy core. Otherwise it
+    gives wall time, since CPU time would miss a GPU, or a program that a plug-in starts.
+    """
     starts = {clock: clock() for clock in [time.perf_counter, *[time.process_time] * on_cpu_alone]}
     return lambda: min(clock() - start for clock, start in starts.items())
 
 
 def _keep(model: Fitted, log_ratios: Sides, record: Record, done: Done) -> None:
+    """Add a trial's record, predictions and history to ``done``. A log ratio of NaN or +inf marks it diverged."""
     arrays: dict[str, Array] = log_ratios._asdict()
     if bad := sum(int((~(side < np.inf)).sum()) for side in arrays.values()):
         record.status, record.cause = "diverged", f"The log ratio is NaN or +inf on {bad} test rows."
