@@ -4,7 +4,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 # The commits that `make history` times.
 RANGE ?= HEAD~5..HEAD
 
-.PHONY: run test peers gpu kernels continuous history reference reports
+.PHONY: run test peers threads gpu kernels continuous history reference reports
 
 run: .venv/.run
 	$(BIN)/python -m dre_bench run --suite table5 $(ARGS)
@@ -20,6 +20,9 @@ test: .venv/.dev
 
 peers: .venv/.dev
 	$(BIN)/python -m benchmarks.peers $(ARGS)
+
+threads: .venv/.dev
+	$(BIN)/python -m benchmarks.threads $(ARGS)
 
 gpu: .venv/.dev
 	$(BIN)/python -c "import sys, torch; sys.exit(0 if torch.cuda.is_available() else 'torch sees no GPU.')"
