@@ -1,12 +1,15 @@
 """The variables that a user's code reads. A script can set them without changing any file, so they count in a key."""
 
 import dis
+import inspect
 import io
 import pickle
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from enum import Enum
 from functools import cached_property
+from pathlib import PurePath
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple, TypeGuard
 
@@ -82,8 +85,13 @@ def _of_class(cls: type, met: list[Code]) -> Iterator[tuple[Any, str, Any]]:
     for name, member in vars(cls).items():
         if isinstance(member, FunctionType | staticmethod | classmethod | property | cached_property):
             met += filter(_is_users, (getattr(member, link, member) for link in ("__func__", "fget", "func")))
-        elif not name.startswith(("__", "_abc_")) and name not in ("search_space", "cites"):
+        elif not (_is_bookkeeping(cls, name) or inspect.isdatadescriptor(member)):
             yield cls if is_found_by_name(cls) else None, name, member
+
+
+def _is_bookkeeping(cls: type, name: str) -> bool:
+    """Whether an attribute changes no fit. Python's own also differ between its versions."""
+    return name.startswith("_" if issubclass(cls, Enum) else ("__", "_abc_")) or name in ("search_space", "cites")
 
 
 def _of_function(function: FunctionType, met: list[Code]) -> Iterator[tuple[Any, str, Any]]:
@@ -152,6 +160,8 @@ class _Fingerprinter(pickle.Pickler):
             return [name, *_distinctions(value)]
         if isinstance(value, ModuleType):
             return value.__name__
+        if isinstance(value, PurePath):  # whose pickle differs between versions of Python
+            return value.as_posix()
         if isinstance(value, set | frozenset):
             return sorted(_fingerprint(item, self.met) for item in value)
         if value is np.random.mtrand._rand:  # every scipy.stats distribution holds it

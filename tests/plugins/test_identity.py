@@ -132,7 +132,7 @@ def test_a_set_has_one_key_in_every_process():
 
 
 def test_a_files_digest_is_the_same_in_every_version_of_python():
-    """The digest was taken under 3.11 and 3.13, whose ``ast.unparse`` quote these strings differently."""
+    """The digest was taken under 3.11.7 and 3.13.1, whose ``ast.unparse`` quote these strings differently."""
     source = """def title(row, width=9):\n    return f"{row['name']!r:>{width}} {'a' if row else 'b'}" f'"{width}"'\n"""
     assert file_digest(write("titles.py", source)) == "a5b66dca888d6714e42dacd9780a00a2"
     assert file_digest(write("titles.py", source.replace("!r", "!s"))) != "a5b66dca888d6714e42dacd9780a00a2"

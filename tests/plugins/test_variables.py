@@ -13,6 +13,7 @@ import dre_bench
 from dre_bench import Metric
 from dre_bench.plugins import variables
 from dre_bench.plugins.identity import digest
+from dre_bench.plugins.sources import load_file
 from tests.helpers import stored_fits, tiny_suite, write
 
 pytestmark = pytest.mark.usefixtures("folder", "no_figures")
@@ -136,3 +137,22 @@ def test_a_worker_that_outlives_a_run_follows_a_variable_back_to_an_earlier_valu
     parcels = [variables.pack_with_variables(study.of_global) for study.level in (0.1, 0.2, 0.1)]
     monkeypatch.setattr(variables, "_applied", {})  # as in a new worker
     assert [pickle.loads(parcel)(None) for parcel in parcels] == [0.1, 0.2, 0.1]
+
+
+def test_a_key_that_reads_variables_is_the_same_in_every_version_of_python():
+    """The digest was taken under 3.11 and 3.13, which pickle or compile each of these values differently."""
+    source = """
+        import enum, pathlib, typing
+
+        class Kind(enum.Enum):
+            A = 1
+
+        class Pair(typing.NamedTuple):
+            first: int
+
+        SETTINGS = [Kind.A, Pair(1), pathlib.PurePosixPath("a/b"), lambda x: [y for y in x]]
+
+        def read():
+            return SETTINGS
+        """
+    assert digest(load_file(write("settings.py", source)).read) == "de15c04173f18f1646b14c4d29c1591c"
