@@ -3,7 +3,7 @@
 import numpy as np
 from tabulate import tabulate
 
-from dre_bench.bench.harness.shipped import parts
+from dre_bench.bench.harness.shipped import read_shipped
 from dre_bench.bench.reports.statistics import interval, versus
 
 TRIALS = (2, 3, 5, 10, 30)
@@ -12,7 +12,7 @@ rng = np.random.default_rng(0)
 CELLS = np.array(
     [
         [value for x in cell.values() for value in x["scores"].values()]
-        for cell in dict(parts())["table5"]["trials"].values()
+        for cell in read_shipped("table5")["trials"].values()
     ]
 )
 
