@@ -45,13 +45,13 @@ def _means(samples: Sides, sampling: Sampling) -> list[Array]:
 
 
 def _roots(samples: Sides, sampling: Sampling, means: list[Array]) -> list[Array]:
-    """For each side, the (rows, columns) matrix R whose RᵀR is the scatter about the mean."""
+    """Return, for each sample, the (rows, columns) matrix R whose RᵀR is the weighted scatter about its mean."""
     shares = sampling.shares(samples)
     return [(side - mean) * np.sqrt(share)[:, None] for side, mean, share in zip(samples, means, shares, strict=True)]
 
 
 def _losses(train: list[Array], test: list[Array]) -> Iterator[float]:
-    """Each candidate's held-out negative log-likelihood, from the scatter alone."""
+    """Yield each shrinkage candidate's held-out negative log-likelihood, computed from the scatter matrices."""
     covariances, held_out = ([root.T @ root for root in roots] for roots in (train, test))
     for shares in _CANDIDATES:
         pairs = zip(_shrink(covariances, *shares), held_out, strict=True)
@@ -59,7 +59,7 @@ def _losses(train: list[Array], test: list[Array]) -> Iterator[float]:
 
 
 def _wide_losses(train: list[Array], test: list[Array]) -> Iterator[float]:
-    """The same by Woodbury's identity, which solves a system in the rows and not in the columns."""
+    """Yield the same losses by Woodbury's identity, which is cheaper if there are more columns than rows."""
     rows = np.concatenate(train)
     jitter = _jitter(np.square(rows).sum(0) / 2)
     sides = np.repeat([0, 1], [len(root) for root in train])
@@ -77,7 +77,7 @@ def _wide_losses(train: list[Array], test: list[Array]) -> Iterator[float]:
 
 
 def _jitter(variances: Array) -> Array:
-    """Keeps constant and collinear columns invertible."""
+    """Return what to add to each variance, so that constant or collinear columns leave the covariance invertible."""
     return 1e-10 * np.where(variances > 1e-20, variances, 1)
 
 

@@ -21,7 +21,7 @@ class KernelLogistic(PenalizedKernelMethod):
 
 
 def _softplus(scores: Array, sign: int) -> Terms:
-    """log(1 + exp(sign · s))."""
+    """Return log(1 + exp(sign · s)) for each score s, with its first two derivatives."""
     value = np.logaddexp(0, sign * scores)
     chance = -np.expm1(-value)
     return Terms(value, sign * chance, chance * (1 - chance))

@@ -12,8 +12,9 @@ from dre_bench.protocol import Array, SearchSpace, Sides
 class KMM(PenalizedKernelMethod):
     """Kernel mean matching, with a ridge on the weights that extends them to new rows (Huang et al. 2006).
 
-    The weights minimise |De[wφ] - Nu[φ]|² + ridge De[w²], within the bounds and with De[w] = 1. What is solved is
-    the dual, in which w = clip(1 + s) for a score s that is linear in φ.
+    The weights w minimise the squared distance between the denominator's weighted mean of the kernel features φ and the
+    numerator's mean of them, plus ridge times the mean of w². They lie within the bounds and have a mean of 1. It is
+    the dual problem that is solved, in which w = clip(1 + s) for a score s that is linear in φ.
     """
 
     lower_bound: Annotated[float, Interval(ge=0, lt=1)] = 0.0

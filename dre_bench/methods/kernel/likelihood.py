@@ -8,9 +8,9 @@ from dre_bench.protocol import Array
 
 
 def mixture_weights(components: Array, tolerance: float = 1e-7, start: Array | None = None) -> Array:
-    """Maximise mean(log(weights @ components)) over the simplex, for positive (centers, rows).
+    """Maximise mean(log(weights @ components)) over the simplex, for positive components of shape (centers, rows).
 
-    Newton steps run on the few weights that are in use or want to be. The largest gradient, less 1,
+    Newton's method runs only on the weights that are positive or would gain from rising. The largest gradient, less 1,
     bounds the distance from the optimum, and the search ends when that is under ``tolerance``.
     """
     count, rows = components.shape
