@@ -21,7 +21,10 @@ def _truth(outcome: Outcome) -> Sides:
 
 
 def _ratio_error(side: int, power: int, outcome: Outcome) -> float:
-    """Return the ratio's root mean square error to this power. The largest ratio is factored out against overflow."""
+    """Return the ratio's root mean square error on one sample, raised to ``power``.
+
+    The largest ratio is factored out first, to avoid overflow.
+    """
     estimate, truth = outcome.log_ratio[side], _truth(outcome)[side]
     largest = max(estimate.max(), truth.max(), 0.0)
     scaled = np.mean(np.square(np.exp(estimate - largest) - np.exp(truth - largest)))
@@ -53,7 +56,10 @@ def _squared_log_error(outcome: Outcome) -> float:
 
 
 def _nmse(outcome: Outcome) -> float:
-    """Return the mean squared error between the ratios, once each is scaled to sum to 1 over the denominator's rows."""
+    """Return the mean squared error after scaling both ratios to sum to 1 over the denominator's rows.
+
+    The score therefore shrinks with the square of the number of rows.
+    """
     estimate, truth = map(relative_weights, (outcome.log_ratio.denominator, _truth(outcome).denominator))
     return float(np.square(estimate - truth).mean() / len(truth) ** 2)
 
@@ -76,7 +82,10 @@ def _information_error(outcome: Outcome) -> float:
 
 
 def _kl_error(outcome: Outcome) -> float:
-    """Return the plug-in KL's distance from the true log ratio's mean on the same rows, so sampling error cancels."""
+    """Return the plug-in KL's distance from the mean true log ratio on the same rows.
+
+    The rows' sampling error then cancels. Without true log ratios, the exact divergence is used.
+    """
     if outcome.draw.true_log_ratio is None:
         return _information_error(outcome)
     return abs(_plug_in_kl(outcome) - float(_truth(outcome).numerator.mean()))
