@@ -4,13 +4,14 @@ import json
 import logging
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations
+from itertools import combinations, product
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from dre_bench.bench.harness.labels import distinctions, numbered
+from dre_bench.bench.harness.migration import is_early
 from dre_bench.bench.harness.store import Store, read_description
 from dre_bench.bench.run import report
 from dre_bench.bench.succession import take_over
@@ -34,6 +35,7 @@ def merge(folders: str | Path | Sequence[str | Path], *, out: str | Path, verbos
     runs = [read_description(source) for source in sources]
     _require_comparable(sources, runs)
     stores = [Store(source, run["early_keys"]) for source, run in zip(sources, runs, strict=True)]
+    _require_no_early_fits(sources, runs, stores)
     files = [path for store in stores for path in store.provenance]  # the undamaged ones
     for path in files:
         with path.open("rb") as original, atomic(out / "store" / path.name) as copy:
@@ -89,6 +91,19 @@ def _claims(run: Run) -> Iterator[tuple[object, str, Any]]:
     for place, cell in _cells(run).items():
         what = f"the settings, code or data of {cell['label']} on {run['datasets'][cell['column']]['label']}"
         yield ("cell", place), what, cell["key"]
+
+
+def _require_no_early_fits(sources: Sequence[Path], runs: Sequence[Run], stores: Sequence[Store]) -> None:
+    """Refuse to put a fit of release 0.1 or 0.2 in the place of a current run's, since some were corrected."""
+    cells = [cell for run in runs if run["early_keys"] is None for cell in run["cells"]]
+    trials = range(max(run["trials"] for run in runs))
+    for source, store in zip(sources, stores, strict=True):
+        for cell, trial in product(cells, trials):
+            if store.find(cell["key"], trial) and is_early(store.provenance[store.file_of(cell["key"], trial)]):
+                raise InputError(
+                    f"Cannot merge {source}: it holds an earlier release's fits of {cell['label']}, which would "
+                    "replace newer ones. Repeat that run first."
+                )
 
 
 def _cells(run: Run) -> dict[tuple[str, str], Any]:

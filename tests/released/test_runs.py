@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import dre_bench
+from dre_bench import InputError
 from dre_bench.bench.harness.store import FIT, Record, Store, read_description
 from tests.helpers import STORED, tiny_suite
 
@@ -64,10 +65,19 @@ def test_results_that_were_later_corrected_are_never_reused():
     assert np.isclose(resumed, wrong, rtol=1e-3).tolist() == [True, True, False, True, False, False]
 
 
-def test_a_later_score_of_an_early_fit_is_not_reused_either():
+def test_a_later_score_of_an_early_fit_is_not_reused_either_nor_carried_into_a_merge():
     expected = dre_bench.run(tiny_suite(["constant"], trials=1), out="fresh")
     run, store = read_description(Path("fresh")), Store(Path("run"), early_keys={})
     cell, metric = run["cells"][0]["key"], run["metrics"][0]["key"]
     store.add(cell, [Record(0, FIT, "ok")], {}, {"dre_bench": "0.1.0"})
     store.add(cell, [Record(0, metric, "ok", value=-1)], {}, {"dre_bench": "0.3.0"})
     pd.testing.assert_frame_equal(dre_bench.run(tiny_suite(["constant"], trials=1), out="run"), expected)
+    pd.testing.assert_frame_equal(dre_bench.merge("run", out="merged"), expected)
+
+
+def test_early_fits_are_not_merged_into_a_row_of_this_release():
+    shutil.copy(STORED / "format1/suite.py", ".")
+    copy_run("0.1")
+    dre_bench.run("suite.py", methods="constant", out="new")
+    with pytest.raises(InputError, match=r"earlier release.* constant"):
+        dre_bench.merge(["run", "new"], out="both")

@@ -160,11 +160,11 @@ class Store:
         if early and self._early_keys is None:
             self._left_out.update((cell, record.trial) for record in records)
             return
+        if any(x.stage != FIT and (cell, x.trial) in self._left_out and not self.find(cell, x.trial) for x in records):
+            return  # a later release's scores of an early fit
         self.provenance[path] = header["provenance"]
         later_key = (self._early_keys or {}).get
         for key, record in product({cell, later_key(cell, cell)}, records):
-            if record.stage != FIT and (key, record.trial) in self._left_out and not self.find(key, record.trial):
-                continue  # a later release's score of an early fit
             for stage in {record.stage, later_key(record.stage, record.stage)}:
                 if not self.settled(key, record.trial, stage):
                     self._index[key, record.trial, stage] = record, path
