@@ -43,7 +43,13 @@ class Declined(InputError):
 
 
 class Sides(NamedTuple):
-    """One array for each of the two samples."""
+    """One array for each of the two samples.
+
+    Parameters
+    ----------
+    numerator, denominator : ndarray
+        The samples' rows, or one value for each of their rows. The two may differ in length.
+    """
 
     numerator: Array
     denominator: Array
@@ -94,7 +100,7 @@ class Traits:
 
     @classmethod
     def read(cls, method: Any) -> "Traits":
-        """From the attributes and keywords that a plug-in may have."""
+        """Read the traits from a method's attributes, and from the keywords of its ``fit``."""
         space = getattr(method, "search_space", None)
         stacks = isinstance(method, StackedMethod) and not _overrides_fit_alone(type(method))
         keywords = {"sample_weights", "groups"} & inspect.signature(method.fit).parameters.keys()
@@ -119,13 +125,13 @@ def cites_of(plug_in: Any) -> tuple[str, ...]:
 
 
 def _takes_split(fit: Callable[..., Any]) -> bool:
-    """With any other default, the keyword means something else, such as a share of rows."""
+    """Whether ``fit`` has ``split=None``. With another default it means something else, such as a share of rows."""
     parameter = inspect.signature(fit).parameters.get("split")
     return parameter is not None and parameter.default is None
 
 
 def _overrides_fit_alone(cls: type) -> bool:
-    """Such a subclass means its ``fit`` to be used, which an inherited ``fit_many`` would skip."""
+    """Whether a subclass has its own ``fit``, which the ``fit_many`` that it inherits would skip."""
     for owner in cls.__mro__:
         if {"fit", "fit_many"} & vars(owner).keys():
             return "fit_many" not in vars(owner)
@@ -134,14 +140,28 @@ def _overrides_fit_alone(cls: type) -> bool:
 
 @dataclass(frozen=True)
 class Draw:
-    """One trial's data. Methods are fitted on ``train`` alone; the rest is for scoring."""
+    """One trial's data. Methods are fitted on ``train`` alone, and the rest is for scoring.
+
+    Parameters
+    ----------
+    train, test : Sides
+        Arrays of shape (rows, columns), with the same columns throughout.
+    true_log_ratio : Sides, optional
+        The true log ratio at each test row.
+    labels : Sides, optional
+        Labels or outcomes of the test rows, for metrics that need them.
+    true_kl : float, optional
+        The exact KL divergence of the numerator from the denominator.
+    split : int, optional
+        For paired data, the number of columns of the first variable. The other columns are the second variable, and
+        the denominator holds the two shuffled apart.
+    """
 
     train: Sides
     test: Sides
-    true_log_ratio: Sides | None = None  # of the test rows
-    labels: Sides | None = None  # of the test rows
+    true_log_ratio: Sides | None = None
+    labels: Sides | None = None
     true_kl: float | None = None
-    # The columns before it are one variable, and the rest another. The denominator holds them shuffled apart.
     split: int | None = later(None)
 
 
@@ -156,20 +176,49 @@ class Dataset(Protocol):
 
 
 class Outcome(NamedTuple):
-    """What a metric sees."""
+    """What a metric is given. It is a copy, which the metric may change.
+
+    Parameters
+    ----------
+    draw : Draw
+        The trial's data.
+    log_ratio : Sides
+        The estimated log ratio at each test row. It is -inf where the estimated ratio is 0.
+    seed : int
+        A seed for any random numbers that the metric needs.
+    """
 
     draw: Draw
-    log_ratio: Sides  # the estimate on the test rows; -inf where the ratio is 0
+    log_ratio: Sides
     seed: int
 
 
 @dataclass(frozen=True)
 class Metric:
+    """A way to score a trial.
+
+    Parameters
+    ----------
+    name : str
+        Its name in ``trials.csv`` and in options.
+    title : str
+        Its name in tables and figures.
+    score : callable
+        Maps an ``Outcome`` to a number.
+    better : {"lower", "higher", None}
+        Which way is better. With None, methods are neither ranked nor marked by it.
+    requires : tuple of str
+        Modules that it needs, which a run checks for before it starts.
+    about : str
+        A sentence that explains it, for the standing's page.
+    """
+
     name: str
     title: str
     score: Callable[[Outcome], float]
     better: Literal["lower", "higher"] | None = "lower"
     requires: tuple[str, ...] = ()
+    about: str = ""
 
 
 @dataclass(frozen=True)
@@ -193,7 +242,22 @@ class Task(Spec):
 
 
 def use(target: Any, /, *, label: str | None = None, **params: Any) -> Spec:
-    """Name a method or dataset for a suite: ``use("ulsif", centers=50)``."""
+    """Give a method or dataset its parameters, for a run or a suite: ``use("ulsif", centers=50)``.
+
+    Parameters
+    ----------
+    target : str, class or object
+        A name, the path of a ``.py`` file, your own class or object, or an earlier result of ``use``.
+    label : str, optional
+        What tables and files call it.
+    **params
+        Its parameters. A method's may be a ``PerDataset``.
+
+    Returns
+    -------
+    Spec
+        A description that is accepted wherever a method or dataset is.
+    """
     if isinstance(target, Spec):
         return replace(target, params={**target.params, **params}, label=label or target.label)
     return Spec(target, params, label)
@@ -201,7 +265,17 @@ def use(target: Any, /, *, label: str | None = None, **params: Any) -> Spec:
 
 @dataclass(frozen=True)
 class PerDataset:
-    """A method's parameter whose value depends on a dataset's parameter."""
+    """A method's parameter whose value depends on a dataset's parameter.
+
+    Parameters
+    ----------
+    parameter : str
+        The dataset's parameter, such as ``"dim"``.
+    values : dict
+        Maps its values to those of the method's parameter.
+    otherwise : object
+        The value on any other dataset.
+    """
 
     parameter: str
     values: Mapping[Any, Any]
@@ -210,17 +284,37 @@ class PerDataset:
 
 @dataclass(frozen=True)
 class Trend:
-    """A figure of metrics against the suite's ``across`` parameter, or against the metric ``x``."""
+    """A figure of metrics against the suite's ``across`` parameter, with a line for each method.
+
+    Parameters
+    ----------
+    name : str
+        The name of the figure's files.
+    metrics : tuple of str
+        The metrics' names. Each gets a panel.
+    x : str, optional
+        A metric to put on the horizontal axis, in place of the parameter.
+    estimates_of_x : tuple of str
+        The metrics whose panels show the line y = x.
+    """
 
     name: str
     metrics: tuple[str, ...]
     x: str | None = None
-    estimates_of_x: tuple[str, ...] = ()  # metrics whose panels show the line y = x
+    estimates_of_x: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Curves:
-    """A figure of training histories by step, with a panel for each method and series."""
+    """A figure of training histories by step, with a panel for each method and series.
+
+    Parameters
+    ----------
+    name : str
+        The name of the figure's files.
+    series : tuple of str
+        Names in the fitted models' ``history``. A neural method with ``history=True`` has ``loss`` and ``mean_ratio``.
+    """
 
     name: str
     series: tuple[str, ...]
@@ -228,7 +322,36 @@ class Curves:
 
 @dataclass(frozen=True, kw_only=True)
 class Suite:
-    """An experiment: every method on every dataset. The first metric is the headline."""
+    """An experiment: every method on every dataset.
+
+    Parameters
+    ----------
+    name : str
+        The suite's name, and that of its folder of results.
+    methods, datasets : list
+        Names, ``use(...)`` values or objects.
+    metrics : list of Metric
+        The main tables show the first.
+    title : str
+        The report's heading.
+    trials : int
+        The trials of each method on each dataset.
+    across : str, optional
+        The dataset parameter that runs across tables and figures.
+    summary : {"mean", "median"}
+        The average that tables show.
+    figures : list of Trend or Curves
+        Figures to draw, besides the usual ones.
+    published : dict
+        Figures to print beside ours. It maps a row's label, and then a value of ``across``, to the first metric's
+        published mean, standard deviation and number of trials.
+    sweep : dict
+        Maps a parameter to its values. Each method that has it gets a row for each value.
+    tune : int, optional
+        The number of settings that each method tries.
+    edition : int, optional
+        For a suite with a standing, a number that changes with its tasks or their errors.
+    """
 
     name: str
     methods: Sequence[Any]
@@ -236,11 +359,10 @@ class Suite:
     metrics: Sequence[Metric]
     title: str = ""
     trials: int = 100
-    across: str | None = None  # the dataset parameter that runs across tables and figures
+    across: str | None = None
     summary: Literal["mean", "median"] = "mean"
     figures: Sequence[Trend | Curves] = ()
-    # Label -> value of `across` -> mean, standard deviation and trial count of the headline metric.
     published: Mapping[str, Mapping[Any, tuple[float, float, int]]] = field(default_factory=dict)
-    sweep: Mapping[str, Sequence[Any]] = field(default_factory=dict)  # a grid over the methods that have the parameter
-    tune: int | None = None  # settings that each method tries
-    edition: int | None = None  # of a suite with a standing. It changes with the tasks or their errors
+    sweep: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    tune: int | None = None
+    edition: int | None = None

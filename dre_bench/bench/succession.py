@@ -43,7 +43,7 @@ def take_over(folder: Path, run: Mapping[str, Any], *, from_other_suites: bool) 
 
 
 def _keys(run: Mapping[str, Any]) -> dict[tuple[str, str], str]:
-    """Each cell's key, by its label and by all else that the user set."""
+    """Return each cell's key, by its label and by all else that the user set."""
     datasets = [[dataset["name"], dataset["params"]] for dataset in run["datasets"]]
     keys = {}
     for cell in run["cells"]:

@@ -35,6 +35,11 @@ def _coverage(outcome: Outcome) -> float:
     return float(np.mean(above + np.random.default_rng(outcome.seed).random(len(tied)) * tied < 0.9))
 
 
-POSTERIOR_KL = Metric("posterior_kl", "KL from the true posterior, over candidates (nats)", _posterior_kl)
+POSTERIOR_KL = Metric(
+    "posterior_kl",
+    "KL from the true posterior, over candidates (nats)",
+    _posterior_kl,
+    about="It is the KL divergence from the true posterior to the estimated one, over 256 candidate parameters.",
+)
 # Never ranked: the prior is calibrated too.
 COVERAGE_90 = Metric("coverage_90", "Coverage of the 90% highest-posterior set", _coverage, better=None)

@@ -105,7 +105,12 @@ LOG_ERROR_NUMERATOR = Metric(
 LOG_ERROR_DENOMINATOR = Metric(
     "log_error_denominator", "Log-ratio error on denominator rows", partial(_log_error, (_DENOMINATOR,))
 )
-CLIPPED_LOG_ERROR = Metric("clipped_log_error", "Clipped log-ratio error", _clipped_log_error)
+CLIPPED_LOG_ERROR = Metric(
+    "clipped_log_error",
+    "Clipped log-ratio error",
+    _clipped_log_error,
+    about="It is the mean absolute error of log r over both samples, with every log ratio raised to at least -5.",
+)
 SQUARED_LOG_ERROR = Metric("squared_log_error", "Mean squared log-ratio error", _squared_log_error)
 NMSE = Metric("nmse", "Normalised MSE on denominator rows", _nmse)
 INFORMATION_ERROR = Metric("information_error", "Error of the estimated information (nats)", _information_error)

@@ -61,8 +61,18 @@ def _mean_error(outcome: Outcome) -> float:
     return float(np.mean(np.abs(_mean_gaps(outcome)) / np.where(spread > 0, spread, 1)))
 
 
-VALUE_ERROR = Metric("value_error", "Error of the estimated policy value", _value_error)
+VALUE_ERROR = Metric(
+    "value_error",
+    "Error of the estimated policy value",
+    _value_error,
+    about="It is the distance from the weighted mean of the logged rewards to the exact value of the policy.",
+)
 VALUE_BIAS = Metric("value_bias", "Estimated less true policy value", _value_bias, better=None)
-MEAN_ERROR = Metric("mean_error", "Error of weighted means (standard deviations)", _mean_error)
+MEAN_ERROR = Metric(
+    "mean_error",
+    "Error of weighted means (standard deviations)",
+    _mean_error,
+    about="It is the distance from the weighted mean of an outcome to the target mean, in standard deviations.",
+)
 OUTLIER_AUC = Metric("outlier_auc", "AUC of low ratios for outliers", _outlier_auc, "higher")
 TARGET_MSE = Metric("target_mse", "Target MSE of weighted least squares", _target_mse)

@@ -31,7 +31,7 @@ def _is_added(row: Row, suite: Suite) -> bool:
 
 
 def _departures(row: Row, method: Component, dataset: Component, suite: Suite) -> list[str]:
-    """Of an added row: the parameters that the suite sets for its own rows, and that it has at none of those values."""
+    """Return the parameters in which an added row differs from every value that the suite gives its own rows."""
     own = list(map(as_spec, suite.methods))
     if not _is_added(row, suite):
         return []

@@ -8,7 +8,7 @@ from dre_bench.plugins.parameters import with_settings
 
 
 def distinctions(datasets: Sequence[Mapping[str, Any]], ignore: str | None = None) -> list[str]:
-    """What sets each dataset apart from the others, of its ``name`` and ``params``."""
+    """Return what sets each dataset apart from the others, from its ``name`` and ``params``."""
     first: dict[str, Mapping[str, Any]] = {}
     varying = set()
     for dataset in datasets:
@@ -23,7 +23,7 @@ def distinctions(datasets: Sequence[Mapping[str, Any]], ignore: str | None = Non
 
 
 def task_names(run: Mapping[str, Any]) -> list[str]:
-    """Each dataset's given label, or else its name and parameters, which are the same in any run."""
+    """Return each dataset's given label, or else its name and parameters, which are the same in any run."""
     return [
         x["label"] if x["named"] else with_settings(x["name"], {key: x["params"][key] for key in x["keyed"]})
         for x in run["datasets"]

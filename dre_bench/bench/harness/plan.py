@@ -217,7 +217,7 @@ def _describe_task(suite: Suite, spec: Spec) -> dict[str, Any]:
     """Describe what a task declares. One whose parameters the user changed keeps its error, but has no kind."""
     if not (isinstance(spec, Task) and (error := _own_error(suite, spec))):
         return {}
-    facts = {"error": {"key": metric_key(error), "name": error.name, "title": error.title}}
+    facts = {"error": {"key": metric_key(error), "name": error.name, "title": error.title, "about": error.about}}
     return facts | ({"kind": spec.kind, "heading": spec.heading, "about": spec.about} if spec in suite.datasets else {})
 
 

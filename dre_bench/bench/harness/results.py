@@ -24,7 +24,7 @@ _FIT_COLUMNS = ["method", "column", "trial", "status", "seconds", "predict_secon
 
 @dataclass(frozen=True)
 class Results:
-    """In both frames ``column`` is the dataset's position in ``run["datasets"]``."""
+    """A run's description, scores and fits. In both frames, ``column`` is the dataset's position in ``run["datasets"]``."""
 
     run: Mapping[str, Any]
     store: Store
@@ -57,7 +57,7 @@ class Results:
         return [label for label, name in self.methods.items() if name == TRUTH]
 
     def trials(self) -> pd.DataFrame:
-        """The public table, which is trials.csv."""
+        """Return the public table, which is trials.csv."""
         columns = ["method", "dataset", "trial", "metric", "value", "status"]
         frame = self.with_datasets(self.scores.drop(columns="cause"))
         return frame[columns + [name for name in frame if name not in columns]]

@@ -40,9 +40,10 @@ class Runner:
         self._signatures: dict[int, dict[str, Array]] = defaultdict(dict)  # by dataset, those of its first two trials
 
     def run(self, slots: Sequence[Slot], progress: bool, *, insist_on_gpu: bool = False) -> None:
-        """With a GPU, stacks go there alone, since one on a core would be the last to finish.
+        """Compute everything that is missing, on these slots.
 
-        Unless the user insists, it is spared what would leave it idle: stacks of one, and work that stays on the host.
+        If there is a GPU, stacks go only there, since one on a core would be the last to finish. Unless the user
+        insists, it gets no stacks of one, and no methods that mostly work on the host.
         """
         devices = [slot.device for slot in slots]
         for lane in self.stacked:
@@ -143,7 +144,7 @@ class Runner:
         return outcome
 
     def _blame(self, slot: Slot, lane: Lane, trial: int, failure: Failure) -> Done:
-        """Metrics that failed together are tried one at a time, so that only the guilty one fails."""
+        """Record a trial's failure. Metrics that failed together are tried one at a time, to find the faulty one."""
         stages = [FIT] if lane.scores else self._missing_scores(lane.cell, trial)
         records = []
         for stage in stages:

@@ -83,7 +83,7 @@ class Store:
                 self.damaged.append(path)
 
     def set_aside(self, paths: Collection[Path], suffix: str) -> None:
-        """The files are renamed, never deleted."""
+        """Rename files to end in ``suffix``, and forget their results."""
         for path in paths:
             with suppress(FileNotFoundError):
                 path.replace(path.with_suffix(suffix))
@@ -99,7 +99,7 @@ class Store:
         return record is not None and record.status not in RETRIED
 
     def missing_scores(self, cell: str, trial: int, metrics: Iterable[str]) -> list[str]:
-        """Only a fit that ended ``ok`` can lack any."""
+        """Return the metrics that a trial still needs. Only a fit that ended ``ok`` needs any."""
         fit = self.find(cell, trial)
         if fit is None or fit.status != "ok":
             return []
@@ -122,7 +122,7 @@ class Store:
         return [Sides(**found[trial]) for trial in trials]
 
     def predictions(self, cell: str, trials: Sequence[int]) -> list[Arrays]:
-        """Each trial's log ratios by side, and the ``rows`` that they are of, where those were noted."""
+        """Return each trial's log ratios by side, and the signature of its ``rows`` if that was stored."""
         return list(self._arrays(cell, trials, [*Sides._fields, "rows"]).values())
 
     def signature(self, cell: str, trial: int) -> Array | None:
@@ -191,7 +191,7 @@ def read_description(folder: Path) -> dict[str, Any]:
 
 
 def _read_header(path: Path) -> dict[str, Any]:
-    """Read whole first, so that an error of the disk is never taken for damage, nor damage for such an error."""
+    """Check a file and return its header. It is read whole first, to tell a disk's error from a damaged file."""
     with zipfile.ZipFile(io.BytesIO(path.read_bytes())) as archive:
         if member := archive.testzip():
             raise ValueError(f"bad checksum in {member}")

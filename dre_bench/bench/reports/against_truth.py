@@ -35,6 +35,7 @@ def against_truth(results: Results) -> tuple[Figure, str] | None:
         return None
     figure, all_axes = panels(len(shown), 3 if len(shown) <= _PANELS else 4, [*_SIDES, _BACKDROP])
     marks, headings = {}, []
+    titles = {results.rows[known[column].estimates[row][0]["label"]]["title"] for row, column in shown}
     for axes, (row, column) in zip(all_axes, shown, strict=True):
         _, truth, _, estimates = known[column]
         cell, estimate = estimates[row]
@@ -47,14 +48,15 @@ def against_truth(results: Results) -> tuple[Figure, str] | None:
         for (title, (color, marker)), x, y in zip(_SIDES.items(), truth, _on_scale(estimate, truth), strict=True):
             marks[title] = axes.plot(x, y, marker, color=color, **_DOTS)[0]
         axes.axline((0, 0), slope=1, color="black", linewidth=0.5)
-        axes.locator_params(nbins=4)
-        headings.append(results.cell_title(cell))
+        axes.update_datalim([(x, x) for x in _on_scale(truth, truth).ravel()])
+        axes.locator_params(nbins=3)
+        axes.tick_params(labelsize=6.5)
+        headings.append(known[column].label if len(titles) == 1 else results.cell_title(cell))
     label_panels(all_axes, headings, "True log ratio", ["Estimated"] * len(shown))
     add_legend(figure, marks)
-    more = f" These are {len(shown)} of {len(places)} cells: `report --rows` chooses others." * (
-        places != sorted(shown)
-    )
-    return figure, f"Test rows of the first trial. An estimate far off the scale is drawn at its edge.{more}"
+    more = f" These are {len(shown)} of {len(places)} cells: report --rows chooses others." * (places != sorted(shown))
+    whose = f"Estimates of {min(titles)}" if len(titles) == 1 else "Estimates"
+    return figure, f"{whose} on test rows of the first trial. A value far off the scale is drawn at its edge.{more}"
 
 
 def ratio_in_few_columns(results: Results) -> tuple[Figure, str] | None:
@@ -80,12 +82,12 @@ def ratio_in_few_columns(results: Results) -> tuple[Figure, str] | None:
         low, high = np.quantile(exact, [0.02, 0.98])
         for axes, title, colors in zip(all_axes, ["true ratio", *titles], [exact, *(y for _, y in drawn)], strict=True):
             dots = axes.scatter(*columns, c=colors, s=3, linewidths=0, vmin=low, vmax=high, rasterized=True)
-            axes.set_title(title, fontsize=6.5)
+            axes.set_title(title, fontsize=6)
             axes.tick_params(labelsize=6)
         strip.colorbar(dots, ax=all_axes, label="log ratio", pad=0.01)
     return figure, (
-        f"The log ratio on test rows of the first trial, for the truth and up to {_MOST_ROWS} rows: `report --rows` "
-        "chooses them. An estimate far off the scale is drawn at its edge."
+        f"The log ratio on test rows of the first trial, for the truth and up to {_MOST_ROWS} rows: report --rows "
+        "chooses them. A value far off the scale is drawn at its edge."
     )
 
 
@@ -108,11 +110,13 @@ def _known(results: Results) -> Iterator[_Known]:
         methods = [cell for cell in cells if noted and cell["method"] not in (FLOOR, TRUTH)]
         estimates = [(x, ratios) for x in methods[:_MOST_PANELS] if (ratios := results.few_ratios(x)) is not None]
         if noted and estimates:
-            yield _Known(results.run["datasets"][column]["label"], noted["truth"], noted.get("points"), estimates)
+            # Far below this a ratio is as good as zero, and such rows would flatten the rest.
+            truth = noted["truth"].clip(min=-max(10, 1.5 * noted["truth"].max()))
+            yield _Known(results.run["datasets"][column]["label"], truth, noted.get("points"), estimates)
 
 
 def _on_scale(log_ratios: Array, truth: Array) -> Array:
     """Clip log ratios to a margin around the range of the finite true ones."""
     finite = np.append(truth[np.isfinite(truth)], 0)
-    reach = max(np.ptp(finite) / 2, 1)
+    reach = max(np.ptp(finite) / 4, 1)
     return np.asarray(log_ratios.clip(finite.min() - reach, finite.max() + reach))

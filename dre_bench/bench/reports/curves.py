@@ -18,7 +18,7 @@ _TITLES = {"loss": "Training loss", "mean_ratio": "Mean ratio, denominator"}
 
 
 def curves(results: Results, view: Mapping[str, Any]) -> tuple[Figure, str] | None:
-    """A row that kept no such history gets no panel."""
+    """Draw a panel for each series and each cell that kept its history."""
     run, styles = results.run, line_styles(results.methods, results.floor)
     contents = [
         (series, cell, histories)
@@ -38,7 +38,7 @@ def curves(results: Results, view: Mapping[str, Any]) -> tuple[Figure, str] | No
 
 
 def percentiles(histories: Sequence[Array]) -> Array:
-    """Return (5, steps). A trial that ends or turns NaN keeps its last value, so none drops out."""
+    """Return five percentiles at each step. A trial that ends or turns NaN keeps its last value, so none drops out."""
     table = np.full((len(histories), max(map(len, histories))), np.nan)
     for row, history in zip(table, histories, strict=True):
         row[: len(history)] = np.clip(history, -_EDGE, _EDGE)

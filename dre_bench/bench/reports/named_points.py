@@ -37,7 +37,7 @@ def against_time(
     """Draw the points, and a line through those that no faster one beats. The user's own rows are never left out."""
     points = sorted(points, key=lambda point: not point.is_own)[:MOST_POINTS]
     figure, (width, height) = Figure(figsize=inches, dpi=72), inches  # so that a pixel is a point
-    axes = figure.add_axes((0.52 / width, 0.45 / height, 1 - 0.58 / width, 1 - 0.5 / height))
+    axes = figure.add_axes((0.52 / width, 0.5 / height, 1 - 0.58 / width, 1 - 0.55 / height))
     places = np.array([(max(point.seconds, _LEAST_SECONDS), point.value) for point in points]).reshape(-1, 2)
     by_time = places[np.argsort(places[:, 0])]
     frontier = (np.minimum if lower_is_better else np.maximum).accumulate(by_time[:, 1])
@@ -68,7 +68,8 @@ def _write_names(axes: Axes, points: Sequence[Point], places: Array) -> None:
         point, center = points[index], centers[index]
         name = point.name if len(point.name) <= _LONGEST_NAME else f"{point.name[: _LONGEST_NAME - 1]}…"
         color, weight = (_OWN, "bold") if point.is_own else ("black", "normal")
-        text = axes.text(0, 0, name, fontsize=7, color=color, weight=weight, ha="center", va="center", zorder=5)
+        text = axes.text(0, 0, name, fontsize=7, color=color, weight=weight, ha="center", va="center", zorder=2.5)
+        text.set_bbox({"facecolor": "white", "linewidth": 0, "pad": 0})  # or the frontier would strike it out
         half = np.array(text.get_window_extent().size) / 2 + (1.5, 0.6)
         ends = center + directions * distances[:, None]
         middles = ends + half * directions / np.abs(directions).max(1, keepdims=True)

@@ -18,7 +18,7 @@ Center = Literal["mean", "median"]
 
 
 def holm(p_values: Array) -> np.ndarray:
-    """Which hypotheses fall, with the chance of any false rejection held at ``LEVEL``."""
+    """Return which hypotheses Holm's method rejects, with the chance of any false rejection held at ``LEVEL``."""
     order = np.argsort(p_values)
     rejected = np.empty(len(order), bool)
     rejected[order] = np.logical_and.accumulate(p_values[order] <= LEVEL / np.arange(len(order), 0, -1))
@@ -41,15 +41,15 @@ def tied(scores: Array, floor: Array | float = 0.0) -> Array:
 
 
 def shown(scores: Array, center: Center) -> Array:
-    """The number that a table gives for each method."""
+    """Return the average that a table gives for each method."""
     with quiet():
         return np.asarray((np.nanmean if center == "mean" else np.nanmedian)(scores, axis=1))
 
 
 def bold(scores: Array, center: Center = "mean") -> np.ndarray:
-    """The best, and those behind it up to the first that is significantly worse than it.
+    """Mark the best method, and those behind it up to the first that is significantly worse than it.
 
-    With too few trials, the best alone.
+    With too few trials for a test, only the best is marked.
     """
     values, counts = shown(scores, center), (~np.isnan(scores)).sum(1)
     if np.isnan(values).all():
@@ -61,7 +61,7 @@ def bold(scores: Array, center: Center = "mean") -> np.ndarray:
 
 
 def versus(scores: Array, rival: int, center: Center = "mean") -> np.ndarray:
-    """1 where a method is significantly better than ``rival``, -1 where it is worse, and else 0.
+    """Return 1 where a method is significantly better than ``rival``, -1 where it is worse, and else 0.
 
     Each is a paired t-test of those two rows alone, and counts only if it agrees with the averages that are shown.
     """
@@ -76,7 +76,7 @@ def versus(scores: Array, rival: int, center: Center = "mean") -> np.ndarray:
 
 
 def interval(scores: Array, center: Center = "mean") -> tuple[float, float]:
-    """A 95% interval from one row of scores, or of paired differences. NaN where there are too few."""
+    """Return a 95% interval for the average of scores or of paired differences, or NaN if they are too few."""
     scores = np.sort(scores[~np.isnan(scores)])
     count = len(scores)
     if center == "median":
@@ -102,7 +102,7 @@ def is_decided_by_few(scores: Array) -> bool:
 
 
 def ranks(scores: Array) -> Array:
-    """Each method's rank in each column, from 1. Ties share their places, and failures share the last."""
+    """Return each method's rank in each column, from 1. Ties share their places, and failures share the last."""
     finite = np.nan_to_num(scores, nan=np.inf, posinf=np.finfo(float).max)
     return pd.DataFrame(finite).rank().to_numpy(np.float64)
 
@@ -116,14 +116,14 @@ def critical_difference(methods: int, datasets: int) -> float:
 
 @contextmanager
 def quiet() -> Iterator[None]:
-    """Infinite and identical scores are legal here, and the callers deal with the NaN that they cause."""
+    """Silence NumPy's warnings. Infinite and identical scores are legal, and callers deal with the resulting NaN."""
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
         yield
 
 
 def _gains(own: Array, rival: Array) -> Array:
-    """(b - a) / (a + b), which one huge score cannot decide. For two rows with scores of both signs, b - a."""
+    """Return (b - a) / (a + b), which one huge score cannot dominate, or b - a if the scores have both signs."""
     own, rival = np.broadcast_arrays(own.clip(-1e150, 1e150), rival.clip(-1e150, 1e150))
     is_mixed = ((own < 0) | (rival < 0)).any(1) & ((own > 0) | (rival > 0)).any(1)
     sizes = np.where(np.reshape(is_mixed, (-1, 1)) | (own == rival), 1, np.abs(own + rival))

@@ -18,7 +18,7 @@ COLUMN, PAGE = 3.25, 5.5  # inches: one column of two, and the text of a page wi
 
 
 def line_styles(labels: Iterable[str], floor: str | None = None) -> dict[str, dict[str, Any]]:
-    """By position, so that a row looks the same in all of a run's figures. The floor is a plain dotted line."""
+    """Return each row's style, by position so that it is the same in all of a run's figures. The floor is dotted."""
     styles: dict[str, dict[str, Any]] = {}
     for index, label in enumerate(labels):
         styles[label] = {
@@ -34,7 +34,7 @@ def line_styles(labels: Iterable[str], floor: str | None = None) -> dict[str, di
 
 
 def panels(count: int, columns: int, legend: Sequence[str] = ()) -> tuple[Figure, list[Axes]]:
-    """One panel is a column wide, and more are a page wide. There is room for the ``legend`` below."""
+    """Make a figure of panels, with room for the ``legend`` below. One is a column wide, and more are a page wide."""
     columns = min(count, columns)
     rows, width = -(-count // columns), COLUMN if count == 1 else PAGE
     height = (2.1 if columns < 3 else 1.7) * rows + 0.15 * -(-len(legend) // _legend_columns(width, legend))
@@ -43,9 +43,9 @@ def panels(count: int, columns: int, legend: Sequence[str] = ()) -> tuple[Figure
 
 
 def label_panels(all_axes: Sequence[Axes], headings: Sequence[str], x: str | None, y_titles: Sequence[str]) -> None:
-    """Headings wrap to their panel, and a row does not repeat its y title."""
+    """Title the panels and their axes. Headings wrap, and a row of panels does not repeat its y title."""
     columns = all_axes[0].get_gridspec().ncols  # type: ignore[union-attr]
-    width = 20 if columns > 2 else 32  # characters
+    width = {3: 20, 4: 15}.get(columns, 32)  # characters
     for index, (axes, heading, y) in enumerate(zip(all_axes, headings, y_titles, strict=True)):
         is_repeat = index % columns > 0 and y == y_titles[index - 1]
         lines = re.sub(r"(?<=:)(?=\S)", " ", heading).splitlines()  # a label's settings may go on the next line
@@ -66,7 +66,7 @@ def _legend_columns(width: float, titles: Sequence[str]) -> int:
 
 
 def outlier_limit(values: Any) -> float:
-    """Where an axis should end so that a few huge values do not flatten the rest: infinity if there are none."""
+    """Return where an axis should end so that a few huge values do not flatten the rest, or infinity if none do."""
     values = np.asarray(values, float)
     values = values[~np.isnan(values)].clip(-1e250, 1e250)
     if len(values) < 4:

@@ -20,7 +20,7 @@ _MOST_PANELS = 30
 
 
 def trend(results: Results, summary: pd.DataFrame, view: Mapping[str, Any]) -> tuple[Figure, str]:
-    """Like every figure, it comes with its caption, which is not drawn."""
+    """Draw metrics against a dataset's parameter, or against another metric. Return the figure and its caption."""
     run = results.run
     titles = {metric["name"]: metric["title"] for metric in run["metrics"]}
     contents = list(product(view["metrics"], facets(run).items()))
@@ -47,7 +47,7 @@ def trend(results: Results, summary: pd.DataFrame, view: Mapping[str, Any]) -> t
 
 
 def sweep(results: Results, summary: pd.DataFrame, view: Mapping[str, Any]) -> tuple[Figure, str]:
-    """The headline metric against one swept parameter, with a line for each method and value of the others."""
+    """Draw the first metric against one swept parameter, with a line for each method and value of the others."""
     run, parameter = results.run, view["parameter"]
     metric = run["metrics"][0]
     rows = {label: row for label, row in results.rows.items() if parameter in row["swept"]}
@@ -114,7 +114,7 @@ def _positions(run: Mapping[str, Any], summary: pd.DataFrame, metric: str | None
 
 
 def _on_an_axis(values: Sequence[Any]) -> Sequence[float]:
-    """Evenly spaced, if they are no numbers, or if a 0 rules out the log scale that they need."""
+    """Place values on an axis. They are evenly spaced if they are not numbers, or need a log scale but include 0."""
     if not all(isinstance(value, int | float) for value in values):
         return range(len(values))
     distinct = sorted(set(values))

@@ -60,7 +60,7 @@ def present_tasks(suite: Suite, out: Path | None, verbose: bool) -> pd.DataFrame
 
 
 def _write_frame(frame: pd.DataFrame, out: Path) -> None:
-    """A CSV file has no caption, so the edition, version and seed are columns."""
+    """Write a CSV file. It has no caption, so the edition, version and seed are columns."""
     write_csv(out, frame.assign(**{str(name): value for name, value in frame.attrs.items()}).reset_index())
 
 

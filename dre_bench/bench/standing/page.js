@@ -79,13 +79,13 @@ function standingColumns(scope, pairs) {
   const kinds = DATA.scopes.slice(0, -1).map((title, kind) => ({ title, cell: (row) => row.scopes[kind].brief }));
   const paired = [
     { title: "gain", hasBar: true, cell: (_, place) => pairs[place].gains[scope] },
-    { title: "wins/ties/losses", cell: (_, place) => pairs[place].records[scope] },
+    { title: "wins / ties / losses", cell: (_, place) => pairs[place].records[scope] },
   ];
   return [
     METHOD,
     of("rank", "rank", true),
-    { title: "score", hasBar: !pairs, cell: score },
     ...(pairs ? paired : []),
+    { title: "score", hasBar: !pairs, cell: score },
     ...(scope === kinds.length ? kinds : []),
     of("seconds", "seconds", true),
     of("failed or declined", "failed", true),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from math import isnan
 
 import pandas as pd
 
@@ -90,11 +91,18 @@ class View:
 
     def summaries(self) -> list[str]:
         """Describe each of the user's best rows: its rank, its weakest kinds and its nearest rivals."""
-        own = [name for name in self.standing.ranked if name in self.names and self.standing.rows[name].is_own]
+        own = [name for name in self.standing.rows if name in self.names and self.standing.rows[name].is_own]
         return [" ".join(self._summary(name)) for name in own[:_MOST_SUMMARIES]]
 
     def _summary(self, name: str) -> Iterator[str]:
         standing, peers = self.standing, self.standing.peers(name)
+        if name not in peers:
+            scores = {kind: standing.score(name, scope) for scope, kind in enumerate(standing.contest.kinds)}
+            whole = ", ".join(f"{score:z.2f} on {kind}" for kind, score in scores.items() if not isnan(score))
+            yield f"{self.names[name]} is unranked." + f" On the kinds that it has finished, it scores {whole}." * bool(
+                whole
+            )
+            return
         sort = "composite" if standing.rows[name].listing.composite else "single"
         score = estimate(standing.intervals[name][ALL])
         yield f"{self.names[name]} ranks {standing.rank(name)} of {len(peers)} {sort} methods, with a score of {score}."

@@ -96,7 +96,7 @@ def test_the_table_and_the_charts_agree_through_filters_sorts_rivals_and_back(sm
 
         page.select_option("#kind", "all")
         own = next(row for row in table(page) if row["method"] == MARKUP)
-        assert own["wins/ties/losses"] == "{:.0f}/{:.0f}/{:.0f}".format(
+        assert own["wins / ties / losses"] == "{:.0f}/{:.0f}/{:.0f}".format(
             *standing.loc[MARKUP, ["wins", "ties", "losses"]]
         )
         page.go_back()
