@@ -30,6 +30,7 @@ if __name__ == "__main__":
     parser.add_argument("--data-dir", type=Path, help="for amazon, whose keys need its files; else it is left out")
     data_dir = parser.parse_args().data_dir
     dre_bench.leaderboard(out=OUT / "leaderboard.html")
+    dre_bench.leaderboard(out=ROOT / "docs/pictures/standing.png")
     for name in RUNS:
         if name != "amazon" or data_dir:
             rebuild(name, data_dir)

@@ -8,7 +8,7 @@ _KINDS: tuple[registry.Kind, ...] = ("method", "dataset")
 
 
 def catalog() -> dict[str, dict[str, str]]:
-    """Plug-ins are listed by where they are, without importing them, so a broken one does no harm."""
+    """Describe everything that has a name. Plug-ins are listed by path and not imported, in case one is broken."""
     sections = {"Suites": {name: load_suite(name).title for name in registry.built_in_names("suite")}}
     for kind in _KINDS:
         sections[f"{kind.title()}s"] = {

@@ -23,7 +23,22 @@ Run = Mapping[str, Any]
 
 
 def merge(folders: str | Path | Sequence[str | Path], *, out: str | Path, verbose: bool = False) -> pd.DataFrame:
-    """Write the union of the folders' latest runs to ``out``, with its report, and return its trials."""
+    """Join runs of one suite from several folders. No input is changed.
+
+    Parameters
+    ----------
+    folders : list of paths
+        Each folder's latest run is taken. They must agree in suite, seed, tuning budget, code and data.
+    out : path
+        The folder for the merged run and its report.
+    verbose : bool
+        Print the main tables.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The lines of ``trials.csv``, as ``run`` returns them.
+    """
     sources = [Path(folders)] if isinstance(folders, str | Path) else list(map(Path, folders))
     out = Path(out)
     if not sources:
@@ -69,7 +84,7 @@ def _require_comparable(sources: Sequence[Path], runs: Sequence[Run]) -> None:
 
 
 def _claims(run: Run) -> Iterator[tuple[object, str, Any]]:
-    """All that must agree between runs: where it applies, its name for the user, and its value."""
+    """Yield all that must agree between runs: where it applies, its name for the user, and its value."""
     facts = {"suite": run["suite"], "edition": run["edition"] or 1, "seed": run["seed"]}
     for what, value in (facts | {"tuning budget": run["tune"] or 1}).items():
         yield what, what, value
@@ -145,7 +160,7 @@ def _union(runs: Sequence[Run]) -> dict[str, Any]:
 
 
 def _relabelled(datasets: list[Any]) -> list[Any]:
-    """A label that was derived from a run's other datasets is derived again, and one that was given stays."""
+    """Label the merged datasets. A label that the user gave stays, and one that we derived is derived again."""
     labels = [
         dataset["label"] if dataset["named"] else words or dataset["name"]
         for dataset, words in zip(datasets, distinctions(datasets), strict=True)

@@ -7,7 +7,7 @@ from dre_bench.protocol import Metric, Outcome, Suite, Trend, use
 
 
 def _task_error(outcome: Outcome) -> float:
-    """A suite scores all its datasets alike, and these three kinds of task each have a score of their own."""
+    """Return the score that suits this task: the normalised MSE, 1 - AUC for outliers, or the target MSE."""
     if outcome.draw.labels is None:
         return truth.NMSE.score(outcome)
     if np.isin(outcome.draw.labels.denominator, (0, 1)).all():

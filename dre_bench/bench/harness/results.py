@@ -24,7 +24,7 @@ _FIT_COLUMNS = ["method", "column", "trial", "status", "seconds", "predict_secon
 
 @dataclass(frozen=True)
 class Results:
-    """A run's description, scores and fits. In both frames, ``column`` is the dataset's position in ``run["datasets"]``."""
+    """A run's scores and fits. In both frames, ``column`` is the dataset's position in ``run["datasets"]``."""
 
     run: Mapping[str, Any]
     store: Store
