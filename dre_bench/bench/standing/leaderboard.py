@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from dre_bench.bench.reports import formats, latex
+from dre_bench.bench.reports.entries import ReportTable
 from dre_bench.bench.standing.score_table import score_table
 from dre_bench.bench.standing.task_table import COLUMN_SHARES, task_frame, task_table
 from dre_bench.bench.standing.view import View
@@ -22,12 +23,8 @@ def present_standing(view: View, out: Path | None, verbose: bool) -> pd.DataFram
     frame, table = view.frame(), score_table(view)
     if out is not None:
         match out.suffix.lower():
-            case ".csv":
-                _write_frame(frame, out)
-            case ".md":
-                write_text(out, formats.as_markdown("", [table]))
-            case ".tex":
-                write_text(out, latex.as_floats(table, "tab:standing" + "-tuned" * view.standing.tuned))
+            case ".csv" | ".md" | ".tex":
+                _write_table(frame, table, latex.as_floats(table, "tab:standing" + "-tuned" * view.standing.tuned), out)
             case ".pdf" | ".png":
                 _write_figure(view, out)
             case _:
@@ -47,21 +44,17 @@ def present_tasks(suite: Suite, out: Path | None, verbose: bool) -> pd.DataFrame
     frame = task_frame(suite)
     table = task_table(suite, frame)
     if out is not None:
-        match out.suffix.lower():
-            case ".csv":
-                _write_frame(frame, out)
-            case ".md":
-                write_text(out, formats.as_markdown("", [table]))
-            case _:
-                write_text(out, latex.as_wrapped_floats(table, "tab:tasks", COLUMN_SHARES))
+        _write_table(frame, table, latex.as_wrapped_floats(table, "tab:tasks", COLUMN_SHARES), out)
     if verbose:
         print(formats.as_text([table], widest=40))
     return frame
 
 
-def _write_frame(frame: pd.DataFrame, out: Path) -> None:
-    """Write a CSV file. It has no caption, so the edition, version and seed are columns."""
-    write_csv(out, frame.assign(**{str(name): value for name, value in frame.attrs.items()}).reset_index())
+def _write_table(frame: pd.DataFrame, table: ReportTable, as_latex: str, out: Path) -> None:
+    if out.suffix.lower() == ".csv":  # it has no caption, so the edition, version and seed are columns
+        write_csv(out, frame.assign(**{str(name): value for name, value in frame.attrs.items()}).reset_index())
+    else:
+        write_text(out, as_latex if out.suffix.lower() == ".tex" else formats.as_markdown("", [table]))
 
 
 def _write_figure(view: View, out: Path) -> None:
