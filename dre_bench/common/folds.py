@@ -37,6 +37,14 @@ class Folds:
         """As many parts as the rows or groups allow."""
         return cls(samples, min(count, sampling.units(samples)), rng, sampling)
 
+    @classmethod
+    def if_grouped(cls, samples: Sides, sampling: Sampling, rng: np.random.Generator, count: int = 5) -> "Folds | None":
+        """Return folds of whole groups, or None if there are no groups.
+
+        Leaving out a single row then tests nothing, because the rest of its group stays in the fit.
+        """
+        return None if sampling.groups is None else cls.up_to(samples, count, rng, sampling)
+
     def thinned(self, limit: int, rng: np.random.Generator) -> "Folds":
         """At most ``limit`` rows a side, each in the part that it had."""
         if max(map(len, self.samples)) <= limit:
@@ -46,6 +54,12 @@ class Folds:
         fewer.numbers = [numbers[kept] for numbers, kept in zip(self.numbers, rows, strict=True)]
         fewer.sampling = self.sampling.take(rows)
         return fewer
+
+    def over(self, samples: Sides) -> "Folds":
+        """Return the same folds, over other columns of the same rows."""
+        other = copy(self)
+        other.samples = samples
+        return other
 
     def sampling_of(self, fold: int) -> tuple[Sampling, Sampling]:
         """The weights and groups that go with ``split``."""

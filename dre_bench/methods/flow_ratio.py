@@ -5,13 +5,14 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from dre_bench.common.folds import Folds
+from dre_bench.common.sampling import SIMPLE, Sampling
 from dre_bench.methods.neural.settings import Widths
-from dre_bench.methods.shared.base import LogRatio, ScaledMethod, Scaler, draw_seed, own_scalers
+from dre_bench.methods.shared.base import GroupedMethod, LogRatio, Scaler, draw_seed, own_scalers
 from dre_bench.protocol import Array, Count, Positive, SearchSpace, Sides
 
 
 @dataclass(frozen=True, kw_only=True)
-class FlowRatio(ScaledMethod):
+class FlowRatio(GroupedMethod):
     """Two densities from one normalising flow that is conditioned on the sample. Needs zuko."""
 
     transform: Literal["affine", "spline"] = "affine"  # in one column, an affine flow is a Gaussian
@@ -31,7 +32,7 @@ class FlowRatio(ScaledMethod):
         "learning_rate": [3e-4, 1e-3, 3e-3],
     }
 
-    def fit_scaled(self, samples: Sides, rng: np.random.Generator) -> LogRatio:
+    def fit_scaled(self, samples: Sides, rng: np.random.Generator, sampling: Sampling = SIMPLE) -> LogRatio:
         from dre_bench.methods.density.conditional_flow import TrainedFlow, new_flow, train
 
         varies = np.ptp(np.concatenate(samples), axis=0) > 0  # a constant column has no density
@@ -40,7 +41,7 @@ class FlowRatio(ScaledMethod):
         scaled = Sides(*(scaler(side[:, varies]) for scaler, side in zip(scalers, samples, strict=True)))
         recipe = int(varies.sum()), self.transform == "spline", self.transforms, self.hidden, draw_seed(rng)
         flow = new_flow(*recipe)
-        epoch = train(flow, Folds.up_to(scaled, 5, rng).split(0), self, rng)
+        epoch = train(flow, Folds.up_to(scaled, 5, rng, sampling).split(0), self, rng)
         return LogRatio(partial(_log_ratio, TrainedFlow.of(flow, recipe), varies, scalers), {"epoch": epoch})
 
 

@@ -6,16 +6,17 @@ import numpy as np
 from annotated_types import Ge
 
 from dre_bench.common.folds import Folds
-from dre_bench.common.holdout import subsample
+from dre_bench.common.holdout import subsample_with
+from dre_bench.common.sampling import SIMPLE, Sampling
 from dre_bench.methods.density.quadratic_softmax import QuadraticSoftmax
 from dre_bench.methods.kernel.gaussian_basis import Grid
-from dre_bench.methods.shared.base import LogRatio, ScaledMethod, Scaler
+from dre_bench.methods.shared.base import GroupedMethod, LogRatio, Scaler
 from dre_bench.methods.shared.designed import FAR_APART
 from dre_bench.protocol import Array, Positive, SearchSpace, Sides
 
 
 @dataclass(frozen=True, kw_only=True)
-class MDRE(ScaledMethod):
+class MDRE(GroupedMethod):
     """One quadratic softmax over both samples and auxiliary classes that overlap them (Srivastava et al. 2023)."""
 
     mixtures: Annotated[int, Ge(0)] = 3  # auxiliary classes that lie between the samples
@@ -35,15 +36,15 @@ class MDRE(ScaledMethod):
         "ridge": [ridge, 100.0, 1.0, 0.01],
     }
 
-    def fit_scaled(self, samples: Sides, rng: np.random.Generator) -> LogRatio:
-        ridge, model = self._select(subsample(samples, self.selection_rows, rng), rng)
+    def fit_scaled(self, samples: Sides, rng: np.random.Generator, sampling: Sampling = SIMPLE) -> LogRatio:
+        ridge, model = self._select(*subsample_with(samples, sampling, self.selection_rows, rng), rng)
         model = model.fitted([*samples, *self.auxiliaries(samples, samples, rng)], ridge, self.tolerance)
         return LogRatio(partial(_log_ratio, model), {"ridge": ridge})
 
-    def _select(self, samples: Sides, rng: np.random.Generator) -> tuple[float, QuadraticSoftmax]:
+    def _select(self, samples: Sides, sampling: Sampling, rng: np.random.Generator) -> tuple[float, QuadraticSoftmax]:
         """Weaken the ridge while the softmax's loss on a fifth of the rows falls."""
         # Split before mixing, or the auxiliary classes would carry held-out rows into the fit.
-        parts = Folds.up_to(samples, 5, rng).split(0)
+        parts = Folds.up_to(samples, 5, rng, sampling).split(0)
         train, held_out = ([*part, *self.auxiliaries(part, parts[0], rng)] for part in parts)
         ridges = sorted(np.atleast_1d(self.ridge).tolist(), reverse=True)
         best_loss, best_ridge, best = np.inf, ridges[0], QuadraticSoftmax.start(train)

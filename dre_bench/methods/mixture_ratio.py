@@ -6,12 +6,14 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import numpy as np
 from annotated_types import MinLen
 
-from dre_bench.methods.shared.base import LogRatio, ScaledMethod, draw_seed
+from dre_bench.common.folds import Folds
+from dre_bench.common.sampling import SIMPLE, Sampling
+from dre_bench.methods.shared.base import GroupedMethod, LogRatio, draw_seed
 from dre_bench.protocol import Array, Count, Positive, SearchSpace, Sides
 
 
 @dataclass(frozen=True, kw_only=True)
-class MixtureRatio(ScaledMethod):
+class MixtureRatio(GroupedMethod):
     """A Gaussian mixture for each sample, fitted by EM, with its size and form chosen by BIC."""
 
     components: Count | Annotated[tuple[Count, ...], MinLen(1)] = (1, 2, 3, 4, 6, 8, 12, 16, 20)
@@ -27,10 +29,14 @@ class MixtureRatio(ScaledMethod):
         "standardize": [True, False],
     }
 
-    def fit_scaled(self, samples: Sides, rng: np.random.Generator) -> LogRatio:
+    def fit_scaled(self, samples: Sides, rng: np.random.Generator, sampling: Sampling = SIMPLE) -> LogRatio:
         # One floor for both, or a column that is constant in both would not cancel.
         floor = self.floor * min((side.var(0).mean() for side in samples if np.ptp(side, axis=0).any()), default=1)
-        mixtures = [self._best(side, floor, draw_seed(rng)) for side in samples]
+        folds = Folds.if_grouped(samples, sampling, rng, 3)
+        mixtures = [
+            self._best(rows, floor, draw_seed(rng), folds.numbers[side] if folds else None)
+            for side, rows in enumerate(samples)
+        ]
         details = {
             name: f"{mixture.n_components} {mixture.covariance_type}"
             for name, mixture in zip(Sides._fields, mixtures, strict=True)
@@ -38,18 +44,24 @@ class MixtureRatio(ScaledMethod):
         numerator, denominator = map(_Mixture.of, mixtures)
         return LogRatio(partial(_difference, numerator, denominator), details)
 
-    def _best(self, rows: Array, floor: float, seed: int) -> Any:
+    def _best(self, rows: Array, floor: float, seed: int, folds: np.ndarray | None) -> Any:
+        """Fit the mixture with the least BIC. That assumes independent rows, so groups are cross-validated instead."""
         from sklearn.exceptions import ConvergenceWarning
         from sklearn.mixture import GaussianMixture
+        from sklearn.model_selection import LeaveOneGroupOut, cross_val_score
 
+        most = len(rows) if folds is None else len(rows) - np.bincount(folds).max()
         candidates = []
         for covariance in ("diag", "full") if self.covariance == "both" else (self.covariance,):
             scores: list[float] = []
-            for count in np.unique(np.minimum(self.components, len(rows))):
+            for count in np.unique(np.minimum(self.components, most)):
                 mixture = GaussianMixture(int(count), covariance_type=covariance, reg_covar=floor, random_state=seed)
                 with warnings.catch_warnings():
                     warnings.simplefilter("ignore", ConvergenceWarning)  # such a fit competes as it stands
-                    scores.append(mixture.fit(rows).bic(rows))
+                    score = mixture.fit(rows).bic(rows)
+                    if folds is not None:
+                        score = -cross_val_score(mixture, rows, groups=folds, cv=LeaveOneGroupOut()).mean()
+                scores.append(score)
                 candidates.append((scores[-1], mixture))
                 if len(scores) - np.argmin(scores) > 2:  # two larger ones were no better
                     break

@@ -5,15 +5,18 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 from annotated_types import MinLen
 
+from dre_bench.common.folds import Folds
 from dre_bench.common.holdout import logistic_losses, mean_and_error, subsample
-from dre_bench.methods.shared.base import LogRatio, ScaledMethod, chunks
+from dre_bench.common.sampling import SIMPLE, Sampling
+from dre_bench.methods.shared.base import GroupedMethod, LogRatio, chunks
 from dre_bench.protocol import Array, Count, SearchSpace, Sides
 
 _SELECTION_ROWS = 500  # a side; their neighbours are sought among all rows
+_FOR_GROUPS = (512, 1024, 2048)  # join the default k, since a few groups may fill a small neighbourhood
 
 
 @dataclass(frozen=True, kw_only=True)
-class Neighbors(ScaledMethod):
+class Neighbors(GroupedMethod):
     """Nearest neighbours: each sample's share of them, or its distance to the k-th (Wang, Kulkarni and Verdú 2009)."""
 
     k: Count | Annotated[tuple[Count, ...], MinLen(1)] = (4, 8, 16, 32, 64, 128, 256)
@@ -27,14 +30,30 @@ class Neighbors(ScaledMethod):
         "standardize": [True, False],
     }
 
-    def fit_scaled(self, samples: Sides, rng: np.random.Generator) -> LogRatio:
-        search = _Counts(samples, rng) if self.rule == "counts" else _Distances(samples)
-        ks = np.unique(np.minimum(self.k, min(map(len, samples)) - 1))
-        chosen = subsample(samples, _SELECTION_ROWS, rng)
-        left_out = [search.log_ratios(rows, ks, member_of=side).T for side, rows in enumerate(chosen)]
-        losses = [mean_and_error(logistic_losses(Sides(*pair)))[0] for pair in zip(*left_out, strict=True)]
+    def fit_scaled(self, samples: Sides, rng: np.random.Generator, sampling: Sampling = SIMPLE) -> LogRatio:
+        search = self._search(samples, rng)
+        if folds := Folds.if_grouped(samples, sampling, rng):
+            ks, held_out = self._without_folds(folds, rng)
+        else:
+            ks = np.unique(np.minimum(self.k, min(map(len, samples)) - 1))
+            chosen = subsample(samples, _SELECTION_ROWS, rng)
+            held_out = [search.log_ratios(rows, ks, member_of=side).T for side, rows in enumerate(chosen)]
+        losses = [mean_and_error(logistic_losses(Sides(*pair)))[0] for pair in zip(*held_out, strict=True)]
         k = int(ks[np.argmin(losses)])
         return LogRatio(partial(_predict, search, k), {"k": k})
+
+    def _search(self, samples: Sides, rng: np.random.Generator) -> "_Counts | _Distances":
+        return _Counts(samples, rng) if self.rule == "counts" else _Distances(samples)
+
+    def _without_folds(self, folds: Folds, rng: np.random.Generator) -> tuple[np.ndarray, list[Array]]:
+        """Return the values of k, and each side's log ratios (k, rows) from neighbours outside a row's fold."""
+        fewest = min(len(numbers) - np.bincount(numbers).max() for numbers in folds.numbers)
+        ks = np.unique(np.minimum(np.append(self.k, _FOR_GROUPS) if self.k == Neighbors.k else self.k, fewest))
+        parts = []
+        for train, test in folds:
+            search = self._search(train, rng)
+            parts.append([search.log_ratios(x, ks).T for x in subsample(test, _SELECTION_ROWS // folds.count, rng)])
+        return ks, [np.hstack(side) for side in zip(*parts, strict=True)]
 
 
 class _Counts:

@@ -6,6 +6,7 @@ from typing import Annotated, ClassVar
 import numpy as np
 from annotated_types import Interval
 
+from dre_bench.common.sampling import SIMPLE, Sampling
 from dre_bench.methods.kernel.gaussian_basis import HALF_DECADES, Grid, KernelMethod
 from dre_bench.methods.kernel.least_squares import fit_least_squares
 from dre_bench.methods.shared.base import LogRatio
@@ -28,10 +29,10 @@ class RuLSIF(KernelMethod):
         "alpha": [0.01, 0.1, 0.5],
     }
 
-    def fit_scaled(self, samples: Sides, rng: np.random.Generator) -> LogRatio:
+    def fit_scaled(self, samples: Sides, rng: np.random.Generator, sampling: Sampling = SIMPLE) -> LogRatio:
         relative = fit_least_squares(
             samples,
-            self.basis(samples, rng),
+            self.basis(samples, rng, sampling),
             self.ridge,
             alpha=self.alpha,
             signed=self.signed,

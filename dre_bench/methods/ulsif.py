@@ -3,6 +3,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from dre_bench.common.sampling import SIMPLE, Sampling
 from dre_bench.methods.kernel.gaussian_basis import BASIS_SPACE, HALF_DECADES, Grid, KernelMethod
 from dre_bench.methods.kernel.least_squares import Selection, fit_least_squares
 from dre_bench.methods.shared.base import LogRatio
@@ -29,10 +30,10 @@ class ULSIF(KernelMethod):
         "selection": ["logistic", "squared"],
     }
 
-    def fit_scaled(self, samples: Sides, rng: np.random.Generator) -> LogRatio:
+    def fit_scaled(self, samples: Sides, rng: np.random.Generator, sampling: Sampling = SIMPLE) -> LogRatio:
         return fit_least_squares(
             samples,
-            self.basis(samples, rng),
+            self.basis(samples, rng, sampling),
             self.ridge,
             alpha=0.0,
             signed=self.signed,

@@ -62,12 +62,7 @@ class DensityRatio(BaseEstimator):  # type: ignore[misc]
     _sizes: tuple[float, float] | None = None
 
     def __init__(
-        self,
-        method: Any = None,
-        *,
-        categorical: Names = (),
-        numerator_label: Any = None,
-        random_state: int | None = 0,
+        self, method: Any = None, *, categorical: Names = (), numerator_label: Any = None, random_state: int | None = 0
     ) -> None:
         self.method = method
         self.categorical = categorical

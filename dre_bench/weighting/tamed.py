@@ -5,7 +5,6 @@ one-to-one, so it does not change the density ratio.
 """
 
 from collections.abc import Sequence
-from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -67,9 +66,8 @@ class Tamed(Wrapper):
         return list(map(_chained, tamers, fit_each(self.build, tame, seeds, device, [sampling] * len(tame), ask=False)))
 
     def cross_fit(self, folds: Folds, rng: np.random.Generator) -> CrossFit:
-        tamer, tame = InUnits.of(folds.samples), copy(folds)
-        tame.samples = tamer.both(folds.samples)
-        done = self.part().cross_fit(tame, rng)
+        tamer = InUnits.of(folds.samples)
+        done = self.part().cross_fit(folds.over(tamer.both(folds.samples)), rng)
         return CrossFit([_chained(tamer, model) for model in done.models], done.held_out)
 
 

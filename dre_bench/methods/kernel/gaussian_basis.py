@@ -6,8 +6,10 @@ from typing import Annotated
 import numpy as np
 from annotated_types import MinLen
 
-from dre_bench.common.holdout import subsample
-from dre_bench.methods.shared.base import ScaledMethod
+from dre_bench.common.folds import Folds
+from dre_bench.common.holdout import subsample_with
+from dre_bench.common.sampling import SIMPLE, Sampling
+from dre_bench.methods.shared.base import GroupedMethod
 from dre_bench.protocol import Array, Count, Positive, SearchSpace, Sides
 
 Grid = Positive | Annotated[tuple[Positive, ...], MinLen(1)]
@@ -69,16 +71,17 @@ class Basis:
     centers: Array
     distances: Sides  # (rows, centers)
     sigmas: list[float]  # widest first
+    folds: Folds | None = None  # of those rows, if they come in groups
 
 
 @dataclass(frozen=True, kw_only=True)
-class KernelMethod(ScaledMethod):
+class KernelMethod(GroupedMethod):
     sigma: Grid | None = None  # None scales a grid to the data
     centers: Count = 100
     selection_rows: Count = 5000  # rows a side for model selection; the final fit uses all
 
-    def basis(self, samples: Sides, rng: np.random.Generator) -> Basis:
-        chosen = subsample(samples, max(self.selection_rows, self.centers), rng)
+    def basis(self, samples: Sides, rng: np.random.Generator, sampling: Sampling = SIMPLE, folds: int = 5) -> Basis:
+        chosen, sampling = subsample_with(samples, sampling, max(self.selection_rows, self.centers), rng)
         centers = chosen.numerator[: self.centers]
         distances = Sides(*(squared_distances(side, centers) for side in chosen))
         grid = bandwidths_for(distances) if self.sigma is None else np.atleast_1d(self.sigma)
@@ -89,7 +92,7 @@ class KernelMethod(ScaledMethod):
                 f"Every candidate bandwidth fails: the widest is {max(grid):.3g}, but no denominator row is "
                 f"within {nearest**0.5:.3g} of a kernel centre. Widen sigma, or leave it unset."
             )
-        return Basis(centers, distances, sigmas)
+        return Basis(centers, distances, sigmas, Folds.if_grouped(chosen, sampling, rng, folds))
 
 
 def bandwidths_for(distances: Sides, count: int = 9) -> Array:

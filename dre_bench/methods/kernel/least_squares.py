@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from dre_bench.common.folds import Folds
 from dre_bench.common.holdout import ZERO_FLOOR
 from dre_bench.methods.kernel.gaussian_basis import Basis, Grid, KernelSum, kernel, squared_distances
 from dre_bench.methods.shared.base import LogRatio, chunks
@@ -16,7 +17,7 @@ Selection = Literal["squared", "logistic"]
 def fit_least_squares(
     samples: Sides, basis: Basis, ridges: Grid, *, alpha: float, signed: bool, intercept: bool, selection: Selection
 ) -> LogRatio:
-    """Return log g, at the bandwidth and ridge that leave-one-out prefers. Unless ``signed``, θ is clipped at 0."""
+    """Return log g, at the bandwidth and ridge with the least held-out loss. Unless ``signed``, θ is clipped at 0."""
 
     def features(distances: Array, sigma: float) -> Array:
         values = kernel(distances, sigma)
@@ -24,7 +25,10 @@ def fit_least_squares(
 
     def scores(sigma: float, ridges: list[float]) -> Array:
         numerator, denominator = (features(side, sigma) for side in basis.distances)
-        return leave_one_out(numerator, denominator, ridges, alpha, signed, selection)
+        if basis.folds is None:
+            return leave_one_out(numerator, denominator, ridges, alpha, signed, selection)
+        kernels = Sides(numerator, denominator)
+        return leave_folds_out(kernels, basis.folds, len(basis.centers), ridges, alpha, signed, selection)
 
     sigma, ridge = _select(basis.sigmas, np.atleast_1d(ridges).tolist(), scores)
     numerator, denominator = (
@@ -99,3 +103,24 @@ def leave_one_out(
             else:
                 scores[index] += np.sum((alpha * on_numerator**2 + (1 - alpha) * on_denominator**2) / 2 - on_numerator)
     return scores / pairs
+
+
+def leave_folds_out(
+    kernels: Sides, folds: Folds, centers: int, ridges: list[float], alpha: float, signed: bool, selection: Selection
+) -> Array:
+    """Return the cross-validated loss for each ridge. The first ``centers`` numerator rows are the kernels' centres."""
+    fitted = Sides(*(np.empty((len(side), len(ridges))) for side in kernels))
+    for fold in range(folds.count):
+        inside = [numbers == fold for numbers in folds.numbers]
+        usable = np.ones(kernels.numerator.shape[1], bool)
+        usable[:centers] = ~inside[0][:centers]  # a held-out row is no centre
+        numerator, denominator = (side[np.ix_(~rows, usable)] for side, rows in zip(kernels, inside, strict=True))
+        moments = (1 - alpha) / len(denominator) * (denominator.T @ denominator)
+        eigenvalues, vectors = np.linalg.eigh(moments + alpha / len(numerator) * (numerator.T @ numerator))
+        theta = vectors @ ((numerator.mean(0) @ vectors)[:, None] / (eigenvalues.clip(0)[:, None] + ridges))
+        for values, side, rows in zip(fitted, kernels, inside, strict=True):
+            values[rows] = (side[np.ix_(rows, usable)] @ (theta if signed else theta.clip(0))).clip(0)
+    numerator, denominator = fitted
+    if selection == "logistic":
+        return np.asarray(np.log1p(1 / numerator.clip(ZERO_FLOOR)).mean(0) + np.log1p(denominator).mean(0))
+    return np.asarray((alpha * numerator**2 / 2 - numerator).mean(0) + (1 - alpha) * (denominator**2).mean(0) / 2)

@@ -8,9 +8,11 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from dre_bench.common.holdout import logistic_losses, mean_and_error, subsample
+from dre_bench.common.folds import Folds
+from dre_bench.common.holdout import logistic_losses, mean_and_error, subsample_with
+from dre_bench.common.sampling import SIMPLE, Sampling
 from dre_bench.methods.kernel.gaussian_basis import BASIS_SPACE, Grid, bandwidths_for, kernel, squared_distances
-from dre_bench.methods.shared.base import LogRatio, ScaledMethod, chunks
+from dre_bench.methods.shared.base import GroupedMethod, LogRatio, chunks
 from dre_bench.methods.shared.linear import has_turned
 from dre_bench.protocol import Array, Count, SearchSpace, Sides
 
@@ -42,7 +44,7 @@ class Features:
 
 
 @dataclass(frozen=True, kw_only=True)
-class PenalizedKernelMethod(ScaledMethod):
+class PenalizedKernelMethod(GroupedMethod):
     sigma: Grid | None = None  # None scales a grid to the data
     ridge: Grid = tuple(10.0**-power for power in range(8))
     centers: Count = 100  # drawn from both samples
@@ -58,28 +60,45 @@ class PenalizedKernelMethod(ScaledMethod):
     def link(self, scores: Array) -> Array:
         """From scores to log ratios. A score of 0 must give 0, which is where a large ridge leads."""
 
-    def fit_scaled(self, samples: Sides, rng: np.random.Generator) -> LogRatio:
-        chosen = subsample(samples, max(self.selection_rows, self.centers), rng)
+    def fit_scaled(self, samples: Sides, rng: np.random.Generator, sampling: Sampling = SIMPLE) -> LogRatio:
+        chosen, sampling = subsample_with(samples, sampling, max(self.selection_rows, self.centers), rng)
         centers = rng.permutation(np.concatenate([side[: self.centers] for side in chosen]))[: self.centers]
-        _, sigma, ridge, start = min(self._candidates(chosen, centers), key=lambda candidate: candidate[0])
+        candidates = self._candidates(chosen, centers, Folds.if_grouped(chosen, sampling, rng))
+        _, sigma, ridge, start = min(candidates, key=lambda candidate: candidate[0])
         features = Features(centers, sigma)
         coefficients = self._solve(Sides(*map(features, samples)), ridge, start)[0]
         return LogRatio(partial(_predict, features, coefficients, self.link), {"sigma": sigma, "ridge": ridge})
 
-    def _candidates(self, samples: Sides, centers: Array) -> Iterator[tuple[float, float, float, Array]]:
+    def _candidates(
+        self, samples: Sides, centers: Array, folds: Folds | None
+    ) -> Iterator[tuple[float, float, float, Array]]:
         """For each bandwidth, weaken the ridge until the held-out loss has risen twice."""
         sigmas = self.sigma or bandwidths_for(Sides(*(squared_distances(side, centers) for side in samples)), 6)
         for sigma in np.atleast_1d(sigmas).tolist():
             features = Sides(*map(Features(centers, sigma), samples))
             coefficients = np.zeros(features.numerator.shape[1])
+            by_fold = [coefficients] * (folds.count if folds else 0)
             losses: list[float] = []
             for ridge in sorted(np.atleast_1d(self.ridge).tolist(), reverse=True):
                 coefficients, hessian = self._solve(features, ridge, coefficients, tolerance=1e-5)
-                held_out = self.left_out_scores(features, coefficients, hessian)
+                if folds is None:
+                    held_out = self.left_out_scores(features, coefficients, hessian)
+                else:
+                    held_out, by_fold = self._cross_validated(features, folds, ridge, by_fold)
                 losses.append(mean_and_error(logistic_losses(Sides(*map(self.link, held_out))))[0])
                 yield losses[-1], sigma, ridge, coefficients
                 if has_turned(losses):
                     break
+
+    def _cross_validated(
+        self, features: Sides, folds: Folds, ridge: float, starts: list[Array]
+    ) -> tuple[Sides, list[Array]]:
+        """Return each row's score from the fit that lacks its fold, and the coefficients of those fits."""
+        scores, fits = [], []
+        for (train, test), start in zip(folds.over(features), starts, strict=True):
+            fits.append(self._solve(train, ridge, start, tolerance=1e-5)[0])
+            scores.append(_scores(test, fits[-1]))
+        return folds.join(scores), fits
 
     def left_out_scores(self, features: Sides, coefficients: Array, hessian: Array) -> Sides:
         """Each row's score after one Newton step of the fit that lacks that row."""

@@ -91,11 +91,23 @@ class ScaledMethod(ABC):
 
 
 @dataclass(frozen=True, kw_only=True)
-class WeightedMethod(ScaledMethod):
-    """A method that uses sampling weights, and keeps a group's rows together when it tunes itself."""
+class GroupedMethod(ScaledMethod):
+    """A method that keeps a group's rows together when it tunes itself."""
 
     @abstractmethod
     def fit_scaled(self, samples: Sides, rng: np.random.Generator, sampling: Sampling = SIMPLE) -> LogRatio: ...
+
+    def fit(self, numerator: Array, denominator: Array, *, seed: int, groups: Groups | None = None) -> LogRatio:
+        return self.fit_sampled(Sides(numerator, denominator), seed, Sampling(groups=groups))
+
+    def fit_sampled(self, samples: Sides, seed: int, sampling: Sampling) -> LogRatio:
+        scaler = self.scaler(samples)
+        return replace(self.fit_scaled(scaler.both(samples), np.random.default_rng(seed), sampling), scaler=scaler)
+
+
+@dataclass(frozen=True, kw_only=True)
+class WeightedMethod(GroupedMethod):
+    """A method that also uses sampling weights."""
 
     def fit(
         self,
@@ -107,7 +119,3 @@ class WeightedMethod(ScaledMethod):
         groups: Groups | None = None,
     ) -> LogRatio:
         return self.fit_sampled(Sides(numerator, denominator), seed, Sampling(sample_weights, groups))
-
-    def fit_sampled(self, samples: Sides, seed: int, sampling: Sampling) -> LogRatio:
-        scaler = self.scaler(samples)
-        return replace(self.fit_scaled(scaler.both(samples), np.random.default_rng(seed), sampling), scaler=scaler)
