@@ -4,7 +4,7 @@ import csv
 import io
 import logging
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from itertools import islice, zip_longest
 from typing import Any, NamedTuple
 
@@ -42,7 +42,6 @@ class Layout(NamedTuple):
     first_row: int  # the number of records above the data
     marks: Marks
     texts: set[int]  # positions of the columns that are kept as text
-    missing: list[str]  # the texts that mean a missing value in the other columns
 
 
 def as_text(content: bytes, encoding: str | None, source: str) -> Text:
@@ -57,9 +56,7 @@ def as_text(content: bytes, encoding: str | None, source: str) -> Text:
     return Text(content, encoding, source)
 
 
-def find_layout(
-    text: Text, separator: str | None, decimal: str | None, missing: Sequence[str], is_text: Callable[[str], bool]
-) -> Layout:
+def find_layout(text: Text, separator: str | None, decimal: str | None, is_text: Callable[[str], bool]) -> Layout:
     """Find the separator, the header, the decimal mark and the text columns from a file's first lines."""
     stream = text.open()
     lines = [line.lstrip("\ufeff") for line in islice(iter(lambda: stream.readline(_LONGEST_LINE), ""), SAMPLE_ROWS)]
@@ -73,12 +70,12 @@ def find_layout(
         rows[0].insert(0, "")
     header = find_header(rows, text.source)
     columns = list(zip_longest(*rows[header + 1 :], fillvalue=""))
-    words = [sum(is_word(cell) and cell not in missing for cell in cells) for cells in columns]
+    words = [sum(map(is_word, cells)) for cells in columns]
     shown = set().union(*(marks_shown(x) for x, count in zip(columns, words, strict=True) if 2 * count < len(x)))
     marks = Marks(decimal, shown.pop() if len(shown) == 1 else None, doubts_points=separator == ";")
     texts = {index for index, name in enumerate(rows[header]) if is_text(name) or any(words[index : index + 1])}
     texts |= {index for index, cells in enumerate(columns) if cells[0] in DASHES}  # perhaps a row of units
-    return Layout(separator, rows[header], header + 1, marks, texts, [*_MISSING_SPELLINGS, *filter(is_word, missing)])
+    return Layout(separator, rows[header], header + 1, marks, texts)
 
 
 def read_rows(text: Text, layout: Layout) -> pd.DataFrame:
@@ -95,7 +92,7 @@ def read_rows(text: Text, layout: Layout) -> pd.DataFrame:
 def _parse(text: Text, layout: Layout, skipped: int | list[int]) -> pd.DataFrame:
     usual_mark = "." if layout.separator in (",", _ONE_COLUMN) else _NO_MARK
     positions = range(len(layout.names))
-    na_values: Any = {index: [""] if index in layout.texts else layout.missing for index in positions}
+    na_values: Any = {index: [""] if index in layout.texts else _MISSING_SPELLINGS for index in positions}
     with warnings.catch_warnings():
         warnings.simplefilter("error", pd.errors.ParserWarning)  # a long row must not be cut short
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)
@@ -128,7 +125,7 @@ def _separator(lines: list[str], source: str) -> str:
     offered = [mark for mark in ",;\t|" if mark in worded] or [" "] * all(" " in line.strip() for line in lines)
     dialect = clevercsv.Detector().detect("".join(lines)[:_SAMPLE_CHARACTERS], ["", *offered], method="consistency")
     if dialect is None:
-        advice = "Give --separator, such as `space`, or `tab` for a file of one column."
+        advice = "Save it with commas or tabs. Or give --separator, such as `space`, or `tab` for a file of one column."
         raise InputError(f"Cannot tell what separates the columns of {source}. {advice}")
     return dialect.delimiter or _ONE_COLUMN
 

@@ -48,17 +48,20 @@ def kind_of(name: str, tables: Sequence[Table]) -> Kind:
 def read_outcome(table: Table, name: str) -> tuple[Array, str | None]:
     """Return an outcome's values, with NaN where missing, and the label that counts as 1.
 
-    Of two labels, the later in the alphabet counts as 1. For an outcome of numbers, the label is None.
+    Of two labels, the later in the alphabet counts as 1. A lone "no" counts as 0, and any other lone label as 1.
+    For an outcome of numbers, the label is None.
     """
     if kind_of(name, [table]) == "category":
         labels = [label for label in join_labels([table.counts(name)]) if label]
-        if len(labels) == 2 and table.parse(name).words.any():
+        if len(labels) <= 2 and table.parse(name).words.any():
+            if len(labels) == 1:  # a rare answer may never occur
+                labels = [labels[0], "yes"] if labels[0].lower() in ("no", "n") else ["\0", labels[0]]
             codes = table.codes(name, labels)
             return np.where(codes < 0, np.nan, codes), labels[1]
         if table.parse(name).words.any():
             raise InputError(
                 f"An outcome holds numbers, or two labels. In {table.source}, {name!r} has {len(labels)}: "
-                f"{', '.join(map(repr, labels[:5]))}. If one is a gap, name it in --missing."
+                f"{', '.join(map(repr, labels[:5]))}. If one means no answer, give --missing {name}=VALUE."
             )
     table.refuse(name, table.parse(name).words, "is not a number. An outcome holds numbers, or two labels.")
     return table.numbers(name).astype(np.float64), None

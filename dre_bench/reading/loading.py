@@ -46,12 +46,13 @@ class Spelling:
     decimal : {".", ","}, optional
         The decimal mark. It is needed only if a file does not show how to read a number such as ``1,234``.
     separator : str, optional
-        The character between the cells of a text file, or "tab" or "space". By default commas, semicolons, tabs and
-        vertical bars are recognised.
+        The character between the cells of a text file, or "tab" or "space". By default commas, semicolons, tabs,
+        vertical bars and spaces are recognised, and so is a file of one column.
     day_first : bool, optional
         Whether ``01/02/2024`` is 1 February. It is used only if no date in the column shows the order.
     missing : str, number or sequence of them, optional
-        Values that mean "missing" in any column, such as -999. Empty cells always do.
+        Values that mean "missing". ``"income=99"`` applies to that column alone, and a bare value such as -999 to
+        every column. Empty cells are always missing.
     """
 
     encoding: str | None = None
@@ -63,6 +64,7 @@ class Spelling:
     def __post_init__(self) -> None:
         is_one = isinstance(self.missing, str) or not isinstance(self.missing, Iterable)
         values = [self.missing] if is_one else self.missing
+        values = [f"{name}={x}" for name, x in values.items()] if isinstance(values, Mapping) else values
         object.__setattr__(self, "missing", tuple(spelling_of(value) for value in values if value is not None))
         if self.decimal not in (None, ".", ","):
             raise InputError(f"The decimal mark must be . or , and not {self.decimal!r}.")
@@ -101,7 +103,7 @@ class Spelling:
             raise
         except UnicodeError:
             raise InputError(
-                f"{data} is not {self.encoding or 'UTF-8'} text. Name its encoding, such as --encoding cp1250."
+                f"{data} is not {self.encoding or 'UTF-8'} text. Save it as UTF-8. Or name its encoding, such as --encoding cp1250."
             ) from None
         except pd.errors.ParserWarning:
             raise InputError(f"The first row of {data} has more cells than its header has names.") from None
@@ -129,7 +131,7 @@ class Spelling:
         elif name.removesuffix(".gz").endswith(_TEXT):
             text = as_text(_unpack(path) if name.endswith(".gz") else path.read_bytes(), self.encoding, str(path))
             separator = self.separator and _SEPARATOR_NAMES.get(self.separator, self.separator)
-            layout = find_layout(text, separator, self.decimal, self.missing, is_text)
+            layout = find_layout(text, separator, self.decimal, is_text)
             table = self._table(read_rows(text, layout), path, layout.marks)
             table.converted = [x for index, x in enumerate(layout.names) if x and index not in layout.texts]
         else:

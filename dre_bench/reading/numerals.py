@@ -137,7 +137,7 @@ def _choose_mark(numerals: dict[str, Numeral], marks: Marks) -> tuple[str, dict[
         faults = {cell: f"stands amid decimal {name}. Mend it." for cell, x in numerals.items() if x.mark == other}
         # Among 0,25 and 3,7, a lone 1.500 could be a typo for 1,500 or could mean 1500.
         if not marks.given and not any(other in x.digits for x in numerals.values() if x.mark == mark):
-            why = f"stands amid decimal {name}. Mend it, or give --decimal if it holds a thousands separator."
+            why = f"stands amid decimal {name}. Mend it. Or give --decimal if it holds a thousands separator."
             faults |= {cell: why for cell in ambiguous_cells if other in cell}
     units = [found.unit for found in numerals.values()]
     usual = max(dict.fromkeys(units), key=units.count, default="")

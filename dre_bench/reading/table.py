@@ -1,8 +1,11 @@
 """A user's table, whose columns can be read as numbers, dates or labels."""
 
+import logging
+import shlex
 from collections import Counter
 from collections.abc import Collection, Sequence
 from copy import copy
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -15,6 +18,20 @@ from dre_bench.reading.labels import key_of, positions, spelling_of
 from dre_bench.reading.numerals import NA_TEXTS, Marks, Numbers, distinct_cells, numeral, read_numbers
 
 Scale = Literal["number", "date"]
+_log = logging.getLogger(__name__)
+
+
+@dataclass
+class Remarks:
+    """What the user is told about how their tables were read."""
+
+    readings: dict[str, str] = field(default_factory=dict)  # column -> how it was read
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def note(self, text: str) -> None:
+        self.notes.append(text)
+        _log.warning("%s", text)
 
 
 class Table:
@@ -52,21 +69,21 @@ class Table:
         """Return a column, with the user's ``missing`` values replaced by NaN."""
         self.require(name)
         if (key := column_key(name)) not in self._columns:
-            self._columns[key] = self._with_missing(self.frame[self.names[key]])
+            pairs = (pair for text in self.missing for pair in scopes_of(text))
+            codes = [*self.missing, *(value for column, value in pairs if column_key(column) == key)]
+            column, missing = self.frame[self.names[key]], self.holds(name, codes)
+            self._columns[key] = column.mask(missing) if missing.any() else column
         return self._columns[key]
 
-    def _with_missing(self, column: "pd.Series[Any]") -> "pd.Series[Any]":
-        if not self.missing:
-            return column
-        numbers = [value for text in self.missing if (value := self._number(text)) is not None]
-        if column.dtype.kind in "iuf":
-            missing = np.any([(column == number).to_numpy(bool, na_value=False) for number in numbers], 0)
-        else:
-            keys = {key_of(spelling_of(text)) for text in self.missing}
-            codes, cells = distinct_cells(column)
-            named = [key_of(text) in keys or self._number(text) in numbers for text in map(spelling_of, cells)]
-            missing = np.array([*named, False])[codes]
-        return column.mask(missing) if missing.any() else column
+    def holds(self, name: str, texts: Sequence[str]) -> np.ndarray:
+        """Mark the cells of a column that are one of ``texts``, as a label or as a number."""
+        column = self.frame[self.names[column_key(name)]]
+        numbers = [value for text in texts if (value := self._number(text)) is not None]
+        if column.dtype.kind in "iuf" or not texts:
+            return np.asarray(np.any([(column == number).to_numpy(bool, na_value=False) for number in numbers], 0))
+        keys, (codes, cells) = set(map(key_of, texts)), distinct_cells(column)
+        named = [key_of(text) in keys or self._number(text) in numbers for text in map(spelling_of, cells)]
+        return np.asarray(np.array([*named, False])[codes])
 
     def _number(self, text: str) -> float | None:
         if (found := numeral(text)) is None:
@@ -100,12 +117,12 @@ class Table:
     def numbers(self, name: str, scale: Scale = "number") -> Array:
         """Return a column as numbers, with NaN where missing. Raise at a word, an ambiguous cell or an infinity."""
         values, words, faults = self.parse(name, scale)
-        advice = "Mend it, name it in --missing, or name the column in --categorical, --exclude or --id."
+        advice = "Mend it. Or name it in --missing, or the column in --categorical, --exclude or --id."
         self.refuse(name, words, f"is not a {scale}. {advice}")
         if faults:
             doubted = self[name].isin(list(faults)).to_numpy()
             self.refuse(name, doubted, faults[self[name].iloc[doubted.argmax()]])
-        self.refuse(name, np.isinf(values), "is infinite. Empty the cell, or leave such rows out with --drop-missing.")
+        self.refuse(name, np.isinf(values), "is infinite. Empty the cell. Or leave such rows out with --drop-missing.")
         return values
 
     def spellings(self, name: str) -> tuple[np.ndarray, list[str]]:
@@ -131,6 +148,16 @@ class Table:
         codes, spellings = self.spellings(name)
         return np.take(np.array(list(map(key_of, spellings)), object), codes)
 
+    def is_numeric(self, name: str) -> bool:
+        """Return whether a column holds more numbers than words."""
+        values, words, _ = self.parse(name)
+        return bool(np.isfinite(values).sum() > words.sum())
+
+    def place(self, rows: Sequence[int]) -> str:
+        """Name the rows at these positions, by their numbers among the rows of data."""
+        shown = ", ".join(str(self.frame.index[row] + 1) for row in rows[:10])
+        return f"row{'s' * (len(rows) > 1)} {shown}{f' and {len(rows) - 10:,} more' * (len(rows) > 10)} of {self.source}"
+
     def is_blank(self, name: str, missing: Collection[str] = NA_TEXTS) -> bool:
         column = self[name]
         if column.dtype.kind != "O":
@@ -147,3 +174,13 @@ class Table:
                 f"In {self.source}, column {column.name!r}, row {column.index[first] + 1} of the data "
                 f"holds {cell!r}, which {reason}"
             )
+
+
+def missing_option(name: str, value: str) -> str:
+    """Spell the option that marks a value as missing in one column, ready to paste into a shell."""
+    return f"--missing {shlex.quote(f'{name}={value}')}"
+
+
+def scopes_of(text: str) -> list[tuple[str, str]]:
+    """Return each way to read a ``missing`` option as COLUMN=VALUE, since both parts may hold an equals sign."""
+    return [(text[:index], text[index + 1 :].strip()) for index, sign in enumerate(text) if sign == "=" and index]

@@ -1,6 +1,6 @@
 """A table as a pool to select from: its features, its outcomes, and the ranks of the columns that drive selection."""
 
-import logging
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 from importlib.util import find_spec
@@ -14,12 +14,14 @@ from dre_bench.common.samples import column_key
 from dre_bench.plugins.registry import unknown
 from dre_bench.protocol import Array, InputError
 from dre_bench.reading import limits
+from dre_bench.reading.footnotes import without_footnotes
+from dre_bench.reading.ids import is_id
 from dre_bench.reading.kinds import kind_of, read_outcome
 from dre_bench.reading.loading import Spelling
-from dre_bench.reading.table import Table
+from dre_bench.reading.table import Remarks, Table
+from dre_bench.reading.totals import without_totals
 
 _LEAST_ROWS, _MOST_LABELS = 150, 50
-_log = logging.getLogger(__name__)
 
 
 class _Carried(NamedTuple):
@@ -43,11 +45,28 @@ def read_pool(name: str, named: Sequence[str]) -> tuple[Array, Array, Array]:
     if not Path(name).suffix and not Path(name).is_dir():
         raise unknown("table", name, _TABLES)
     try:
-        return _pool(Spelling().load_all({"the table": name})[0], named, with_functions=not named)
+        return _users_pool(name, named)
     except InputError as error:
-        if " --" not in str(error):
-            raise
-        raise InputError(f"{error} That option is for `weights`: for `selected`, mend the file.") from None
+        cause, *advice = re.split(r"(?<=\.) (?=[A-Z])", str(error))
+        # The reader's advice may name options of `weights`, which a dataset does not have.
+        usable = [sentence for sentence in advice if not re.search(r" --[a-z]", sentence)]
+        raise InputError(" ".join([cause, *(usable or ["Mend the file."] * bool(advice))])) from None
+
+
+def _users_pool(path: str, named: Sequence[str]) -> tuple[Array, Array, Array]:
+    """Read a file as ``weights`` does, which sets aside totals, footnotes and ids."""
+    remarks = Remarks()
+    table = without_totals(without_footnotes(Spelling().load_all({"the table": path})[0], remarks), remarks)
+    ids = [name for key, name in table.names.items() if key not in map(column_key, named) and is_id(name, [table])]
+    for text in [*remarks.warnings, *(f"In {table.source}, column {name!r} is an id, and is no feature." for name in ids)]:
+        remarks.note(text)
+    pool = _pool(table, named, with_functions=not named, unused=ids)
+    if (distinct := len(pool[0])) < len(table):
+        remarks.note(
+            f"Only {distinct:,} of the {len(table):,} rows of {table.source} differ in their features. Each is used "
+            f"once, so that no row is in both samples, which leaves the denominator at most {distinct // 3:,} rows."
+        )
+    return pool
 
 
 @lru_cache(maxsize=len(_TABLES))
@@ -60,9 +79,9 @@ def _carried_pool(name: str, named: tuple[str, ...]) -> tuple[Array, Array, Arra
     return _pool(Spelling().load(frame, name), named or carried.outcomes, with_functions=not named)
 
 
-def _pool(table: Table, hidden: Sequence[str], with_functions: bool) -> tuple[Array, Array, Array]:
+def _pool(table: Table, hidden: Sequence[str], with_functions: bool, unused: Sequence[str] = ()) -> tuple[Array, Array, Array]:
     outcomes = [_outcome(table, name) for name in hidden]
-    hidden_keys = set(map(column_key, hidden))
+    hidden_keys = set(map(column_key, [*hidden, *unused]))
     # In order of name, so that the order in the file makes no difference.
     keys = sorted(table.names.keys() - hidden_keys, key=lambda key: (len(key), key))
     columns = [column for key in keys for column in _features(table, table.names[key])]
@@ -92,13 +111,13 @@ def _features(table: Table, name: str) -> list[np.ndarray]:
     kind = kind_of(name, [table])
     if kind == "number" or kind == "date":
         values = table.numbers(name, kind)
-        gaps = np.isnan(values)
-        return [np.where(gaps, np.nanmedian(values), values), gaps] if gaps.any() else [values]
+        missing = np.isnan(values)
+        return [np.where(missing, np.nanmedian(values), values), missing] if missing.any() else [values]
     if kind == "category":
         labels = table.labels(name)
         commonest = pd.Series(labels).value_counts().sort_index().nlargest(_MOST_LABELS).index
         return [labels == label for label in sorted(commonest)]
-    _log.warning("In %s, column %r is %s, and is no feature.", table.source, name, kind)
+    Remarks().note(f"In {table.source}, column {name!r} is {kind}, and is no feature.")
     return []
 
 

@@ -31,6 +31,11 @@ def copies_of(counts: Array, exact: bool, source: str) -> tuple[np.ndarray, Arra
     return copies.astype(int), sizes / copies.clip(min=1)
 
 
+def cell_order(table: Table, names: Iterable[str], *numbers: Array) -> np.ndarray:
+    """Return the positions of the cells, sorted by their values, so that a file's order cannot change the weights."""
+    return np.lexsort([*numbers, *(table.labels(name) for name in reversed(list(names)))])
+
+
 def is_grid(table: Table, names: Iterable[str]) -> bool:
     """Return whether the table looks like one of counts: small, with one row for most combinations of its values."""
     names = list(names)

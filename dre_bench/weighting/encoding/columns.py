@@ -1,7 +1,7 @@
 """Encode one column as features. The encoding is learnt from both samples and saved with the model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -96,11 +96,13 @@ class Categorical:
     common: tuple[int, ...]  # positions in `labels`
     rare: int  # how many labels share the last indicator; with none, there is no such indicator
     marks_gaps: bool
+    private: tuple[int, ...] = ()  # positions of the labels that so few rows have that they could identify a person
+    private_share: float = 0.0  # the share of rows that have one, in the sample where it is larger
 
     @property
     def features(self) -> list[str]:
         values = [self.labels[code] or self.missing_name for code in self.common]
-        return [f"{self.name} = {value}" for value in values + [self._unused("other")] * (self.rare > 0)]
+        return [f"{self.name} = {value}" for value in values + [self.other_name] * (self.rare > 0)]
 
     @property
     def missing_feature(self) -> int | None:
@@ -109,6 +111,16 @@ class Categorical:
     @property
     def missing_name(self) -> str:
         return self._unused("missing")
+
+    @property
+    def other_name(self) -> str:
+        return self._unused("other")
+
+    def without_private_labels(self) -> "Categorical":
+        """Return a column that encodes every row as this one does, but does not know the private labels."""
+        kept = np.setdiff1d(np.arange(len(self.labels)), self.private)
+        common = tuple(np.searchsorted(kept, self.common).tolist())
+        return replace(self, labels=tuple(self.labels[code] for code in kept), common=common, private=())
 
     def _unused(self, word: str) -> str:
         """Put the word in brackets until it differs from every real label."""
@@ -127,7 +139,16 @@ class Categorical:
         counts[MISSING] *= marks_gaps
         commonest = np.argsort(counts, kind="stable")[1 - MOST_LABELS :]
         common = np.sort(commonest[counts[commonest] >= LEAST_COUNT])
-        return cls(name, labels, tuple(common.tolist()), int(np.count_nonzero(counts)) - len(common), marks_gaps)
+        private = 1 + np.flatnonzero(counts[1:] < LEAST_COUNT)
+        share = max(float(side[private].sum() / max(side.sum(), 1)) for side in by_side)
+        rare = int(np.count_nonzero(counts)) - len(common)
+        return cls(name, labels, tuple(common.tolist()), rare, marks_gaps, tuple(private.tolist()), share)
+
+    @classmethod
+    def unpooled(cls, name: str, tables: Sequence[Table]) -> "Categorical":
+        """Give every label an indicator, and missing values none."""
+        labels = tuple(join_labels([{"": 0}, *(table.counts(name) for table in tables)]))
+        return cls(name, labels, tuple(range(1, len(labels))), 0, False)
 
     def read(self, table: Table) -> Cells:
         return Cells(table.codes(self.name, self.labels))
@@ -139,7 +160,9 @@ class Categorical:
         return np.asarray(indicators, np.float64)
 
     def unfamiliar(self, cells: Cells) -> np.ndarray:
-        return np.asarray(cells.codes < 0)
+        """Mark the labels that the column does not know, unless they are few enough to be its private ones."""
+        unknown = cells.codes < 0
+        return np.asarray(unknown & (unknown.sum() > min(2 * self.private_share, (1 + self.private_share) / 2) * len(unknown)))
 
 
 Column = Number | Categorical

@@ -1,30 +1,30 @@
 """Describe to the user how each column was read."""
 
-import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
 
+from dre_bench.protocol import InputError
 from dre_bench.reading.labels import join_labels, key_of
 from dre_bench.reading.numerals import NA_TEXTS
-from dre_bench.reading.table import Table
+from dre_bench.reading.table import Table, missing_option, scopes_of
 from dre_bench.weighting.encoding.columns import MISSING, Categorical, Cells, Column, Number, unmarked_missing
 from dre_bench.weighting.encoding.roles import is_named_like_a_weight
 
 _MOST_NAMED = 3
-_log = logging.getLogger(__name__)
 
 
-@dataclass
-class Remarks:
-    readings: dict[str, str] = field(default_factory=dict)  # column -> how it was read
-    notes: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-
-    def note(self, text: str) -> None:
-        self.notes.append(text)
-        _log.warning("%s", text)
+def missing_notes(tables: Sequence[Table], names: Sequence[str]) -> Iterator[str]:
+    """Yield, for each bare value in ``missing``, the cells that it took. Raise if COLUMN=VALUE names no column."""
+    for text in dict.fromkeys(tables[0].missing):
+        if any(column in table for column, _ in scopes_of(text) for table in tables):
+            continue
+        counts = {name: sum(table.holds(name, [text]).sum() for table in tables if name in table) for name in names}
+        taken = ", ".join(f"{count:,} of {name!r}" for name, count in counts.items() if count)
+        if scopes_of(text) and not taken:
+            raise InputError(f"--missing {text} names no column, and no cell holds that text. Check its spelling.")
+        advice = f" For one column only, give {missing_option('COLUMN', text)}." * (np.count_nonzero([*counts.values()]) > 1)
+        yield f"The value {text!r} is read as missing in {f'these cells: {taken}' if taken else 'no cell'}.{advice}"
 
 
 def describe_column(column: Column, sides: Sequence[Cells]) -> str:
@@ -42,11 +42,11 @@ def column_notes(column: Column, sides: Sequence[Cells], tables: Sequence[Table]
     name = column.name
     if filled and (missing := int(unmarked_missing(column, sides[0]).sum())) >= _MOST_NAMED:
         yield (
-            f"Column {name!r} has {missing:,} gaps in the numerator and hardly any in the denominator, "
-            "so they are filled from similar rows for the fit."
+            f"Column {name!r} has {missing:,} missing values in the numerator and hardly any in the denominator, "
+            "so they are imputed from similar rows for the fit."
         )
     if isinstance(column, Categorical):
-        yield from _label_notes(name, tables)
+        yield from _label_notes(column.without_private_labels(), tables)
         return
     if is_named_like_a_weight(name):
         yield (
@@ -59,9 +59,10 @@ def column_notes(column: Column, sides: Sequence[Cells], tables: Sequence[Table]
             yield f"In {table.source}, column {name!r} has distinct whole numbers. If it is an id, name it in --id."
 
 
-def _label_notes(name: str, tables: Sequence[Table]) -> Iterator[str]:
-    labels = join_labels([table.counts(name) for table in tables])
-    if joined := [" and ".join(map(repr, spellings)) for spellings in labels.values() if len(spellings) > 1]:
+def _label_notes(column: Categorical, tables: Sequence[Table]) -> Iterator[str]:
+    name, labels = column.name, join_labels([table.counts(column.name) for table in tables])
+    merged = [labels[label] for label in column.labels if len(labels.get(label, ())) > 1]
+    if joined := [" and ".join(map(repr, spellings)) for spellings in merged]:
         yield f"In column {name!r}, these spellings count as one value: {'; '.join(joined[:_MOST_NAMED])}."
     if doubted := next((label for label in labels if label and key_of(label) in NA_TEXTS), None):
-        yield f"In column {name!r}, {doubted!r} is a value like any other. If it is a gap, name it in --missing."
+        yield f"In column {name!r}, {doubted!r} is a label. If it means no answer, give {missing_option(name, doubted)}."

@@ -11,10 +11,11 @@ from dre_bench.common.sampling import Sampling
 from dre_bench.protocol import Array, Sides
 from dre_bench.reading import limits
 from dre_bench.reading.kinds import Kind
-from dre_bench.reading.table import Table
+from dre_bench.reading.table import Remarks, Table
 from dre_bench.weighting.encoding.columns import Categorical, Column, Number
-from dre_bench.weighting.encoding.description import Remarks, column_notes, describe_column
+from dre_bench.weighting.encoding.description import column_notes, describe_column
 from dre_bench.weighting.encoding.features import Encoding
+from dre_bench.weighting.encoding.margins import Margin
 from dre_bench.weighting.encoding.suspects import suspicions
 
 Codes = tuple[list[np.ndarray], list[np.ndarray]]
@@ -33,17 +34,18 @@ class Pair:
     remarks: Remarks
     outcomes: dict[str, Array]  # name -> its values on the denominator's usable rows
     population: float  # how many units each numerator row stands for; 1 without a column of counts
+    margins: tuple[Margin, ...] = ()  # if the target is margins, the numerator's rows are the denominator's, raked
 
     @property
     def names(self) -> list[str]:
         return [column.name for column in self.encoding.columns]
 
     def sampled(self, limit: int, rng: np.random.Generator) -> "Pair":
-        """Subsample each side to at most ``limit`` rows, in random order.
+        """Subsample each side to at most ``limit`` rows, in random order."""
+        return self.take(pick_rows(self.samples, limit, rng))
 
-        ``usable``, ``ids`` and ``outcomes`` are not subsampled, so they no longer line up with the rows.
-        """
-        rows = pick_rows(self.samples, limit, rng)
+    def take(self, rows: Sequence[np.ndarray]) -> "Pair":
+        """Keep these rows of each side. ``usable``, ``ids`` and ``outcomes`` then no longer line up with them."""
         samples = Sides(*(side[kept] for side, kept in zip(self.samples, rows, strict=True)))
         first, second = ([codes[kept] for codes in side] for side, kept in zip(self.codes, rows, strict=True))
         return replace(self, samples=samples, sampling=self.sampling.take(rows), codes=(first, second))
@@ -56,7 +58,7 @@ def encode(
     encoding = Encoding(tuple(_learn(name, kind, tables, for_weights) for name, kind in kinds.items()))
     if (width := len(encoding.features)) > len(kinds):
         rows = max(map(len, tables))
-        limits.require_cells("With an indicator for each category and gap, a table", rows, width, limits.MOST_FEATURES)
+        limits.require_cells("With an indicator for each category, a table", rows, width, limits.MOST_FEATURES)
     cells = encoding.read(tables[0]), encoding.read(tables[1])
     samples = Sides(*map(encoding.encode, cells))
     if for_weights:

@@ -1,27 +1,32 @@
 """Read a user's two tables, and decide which columns are features and which rows are usable."""
 
 import inspect
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from dre_bench.common.samples import column_key, match_columns
 from dre_bench.common.sampling import Sampling
 from dre_bench.common.signatures import FunctionT, with_options_of
 from dre_bench.protocol import Array, InputError, Sides
 from dre_bench.reading import limits
+from dre_bench.reading.footnotes import without_footnotes
+from dre_bench.reading.ids import is_id, is_named_like_an_id, repeats
 from dre_bench.reading.kinds import Kind, kind_of, read_outcome
 from dre_bench.reading.loading import Spelling, SpellingOptions
-from dre_bench.reading.numerals import NA_TEXTS, distinct_cells
-from dre_bench.reading.table import Table
+from dre_bench.reading.numerals import NA_TEXTS
+from dre_bench.reading.table import Remarks, Table
+from dre_bench.reading.totals import refuse_subtotals, without_totals
 from dre_bench.weighting.encoding import roles
-from dre_bench.weighting.encoding.cells import copies_of, is_grid
-from dre_bench.weighting.encoding.description import Remarks
+from dre_bench.weighting.encoding.cells import cell_order, copies_of, is_grid
+from dre_bench.weighting.encoding.description import missing_notes
+from dre_bench.weighting.encoding.margins import Margin, filled_keys, holds_margins, raked_target
 from dre_bench.weighting.encoding.pair import Pair, encode
 from dre_bench.weighting.encoding.roles import Names, among, as_names
-from dre_bench.weighting.encoding.rows import complete_rows, without_summaries
+from dre_bench.weighting.encoding.rows import complete_rows
 from dre_bench.weighting.encoding.suspects import suspicions
 
 _COUNT_ADVICE = "If each row is a cell that stands for many, name the column of counts in --numerator-count."
@@ -69,7 +74,8 @@ class Reader(Spelling):
     categorical : str or sequence of str, optional
         Columns whose numbers are codes for categories.
     numerator_count : str, optional
-        The column that says how many units each numerator row stands for, as in a census table.
+        The column that says how many units each numerator row stands for, as in a census table. If no row fills every
+        other column, the table holds margins, which ``weights`` matches by raking.
     numerator_weight, denominator_weight : str, optional
         The column of sampling weights in that sample. The method must support sampling weights.
     group : str, optional
@@ -115,36 +121,69 @@ class Reader(Spelling):
         given = self.load_all(sources, lambda name: self.is_text(name) and not among(name, uses))
         self._require_known(given, outcomes)
         self._require_rows(given)
-        tables = [without_summaries(table, remarks) for table in given]
+        tables, filled = self._data_rows(given, uses, remarks)
+        if filled is not None:  # the values in a margin are categories, so they must be read as text
+            if not for_weights:
+                raise InputError(f"{given[0].source} holds margins, which only `weights` takes. This needs whole rows.")
+            keys = [name for name in filled if self._is_wanted(name)]
+            self = replace(self, categorical=[*as_names(self.categorical), *keys])
+            given = self.load_all(sources, lambda name: self.is_text(name) and not among(name, uses))
+            tables = [whole.take(part.frame.index.to_numpy()) for whole, part in zip(given, tables, strict=True)]
         ids = self._ids(tables, uses, remarks)
         remarks.readings |= uses
         kinds = self._features(tables, [*ids, *uses], for_weights, remarks)
+        for note in missing_notes(tables, [*kinds, *uses, *as_names(self.group)]):
+            remarks.note(note)
         if self.numerator_weight and not self.numerator_count and is_grid(tables[0], kinds):
             remarks.note(f"{tables[0].source} is read as a sample of {len(tables[0]):,} rows. {_COUNT_ADVICE}")
         if self.drop_missing:
             answered = {name: kind_of(name, tables[1:]) for name in outcomes}
-            tables = [complete_rows(tables[0], kinds, remarks), complete_rows(tables[1], kinds | answered, remarks)]
+            tables = [complete_rows(tables[0], kinds if filled is None else {}, remarks), complete_rows(tables[1], kinds | answered, remarks)]
         complete = np.isin(np.arange(len(given[1])), tables[1].frame.index)
         self._require_rows(tables)
-        tables, sampling, population = self._sampling(tables, exact_counts)
+        tables, sampling, population = self._sampling(tables, kinds if filled is None else None, exact_counts)
         usable = np.isin(np.arange(len(given[1])), tables[1].frame.index)
         self._require_rows(tables)
-        samples, encoding, codes = encode(tables, kinds, for_weights, seed, remarks)
+        margins: tuple[Margin, ...] = ()
+        if filled is None or self.numerator_count is None:
+            samples, encoding, codes = encode(tables, kinds, for_weights, seed, remarks)
+        else:
+            samples, encoding, codes, sampling, margins, population = raked_target(
+                tables, filled[list(kinds)], self.numerator_count, sampling, remarks
+            )
         source = given[1]
         carried = source.frame[[name for key, name in source.names.items() if key in ids]].set_axis(source.index).copy()
         order = tuple(name for name in source.names.values() if name in kinds)
         answers = {name: _answers(tables[1], name, remarks) for name in outcomes}
         weightless = source.keep(complete & ~usable)
         return Pair(
-            samples, sampling, encoding, codes, order, usable, weightless, carried, remarks, answers, population
+            samples, sampling, encoding, codes, order, usable, weightless, carried, remarks, answers, population, margins
         )
+
+    def _data_rows(
+        self, given: Sequence[Table], uses: dict[str, str], remarks: Remarks
+    ) -> tuple[list[Table], pd.DataFrame | None]:
+        """Set aside totals and footnotes. If the target holds margins, also return which keys each of its rows fills."""
+        target, source = (without_footnotes(table, remarks) for table in given)
+        source = without_totals(source, remarks)
+        target = without_totals(target, remarks, self.numerator_count, source if self.numerator_count else None)
+        if self.numerator_count is None:
+            return [target, source], None
+        names = [x for x in target.names.values() if not among(x, uses) and not (self.may_be_id(x) and target[x].notna().all())]
+        shared = [name for name in names if name in source and self._is_wanted(name)]
+        # R writes NA for a blank key, and the source may have that as a label too.
+        for filled in (filled_keys(target, names, shared, source), filled_keys(target, names, shared, None)):
+            if holds_margins(filled):
+                return [target, source], filled
+        refuse_subtotals(target, self.numerator_count, filled_keys(target, names, shared, source))
+        return [target, source], None
 
     def is_text(self, name: str) -> bool:
         """Return whether a file's column must be kept as text: an id, a category code or an unused column."""
         return self.may_be_id(name) or among(name, as_names(self.categorical)) or not self._is_wanted(name)
 
     def may_be_id(self, name: str) -> bool:
-        return self._is_named_id(name) or (roles.is_named_like_an_id(name) and not self._is_named_feature(name))
+        return self._is_named_id(name) or (is_named_like_an_id(name) and not self._is_named_feature(name))
 
     def _is_named_id(self, name: str) -> bool:
         return among(name, [*as_names(self.ids), *as_names(self.group)])
@@ -182,12 +221,7 @@ class Reader(Spelling):
                 )
 
     def _is_id(self, name: str, tables: Sequence[Table]) -> bool:
-        holders = [table for table in tables if name in table]
-        if self.may_be_id(name):
-            return self._is_named_id(name) or not all(roles.is_flag(table, name) for table in holders)
-        # Ages in a table of counts also rise by 1, but unlike ids they repeat in the other table.
-        counts_rows = any(roles.counts_rows(table, name) for table in holders[-1 if self.numerator_count else 0 :])
-        return counts_rows and not self._is_named_feature(name) and not any(_where_repeated(tables, name))
+        return self._is_named_id(name) or (not self._is_named_feature(name) and is_id(name, tables))
 
     def _ids(self, tables: Sequence[Table], uses: dict[str, str], remarks: Remarks) -> set[str]:
         """Return the keys of the id columns, and note those that were guessed."""
@@ -203,7 +237,7 @@ class Reader(Spelling):
                     if name
                     else "The unnamed column is taken as an id, not a feature."
                 )
-            if self.group is None and name and (repeating := next(_where_repeated(tables, name), None)):
+            if self.group is None and name and (repeating := next((x.source for x in tables if repeats(x, name)), None)):
                 remarks.note(
                     f"In {repeating}, the id {name!r} repeats. If such rows belong together, give --group {name}: "
                     "they are otherwise taken as independent."
@@ -243,8 +277,8 @@ class Reader(Spelling):
             raise InputError("No column is left to use as a feature.")
         return kinds
 
-    def _sampling(self, tables: Sequence[Table], exact_counts: bool) -> tuple[list[Table], Sampling, float]:
-        """Repeat each numerator row by its count, and drop rows whose sampling weight is 0.
+    def _sampling(self, tables: Sequence[Table], keys: dict[str, Kind] | None, exact_counts: bool) -> tuple[list[Table], Sampling, float]:
+        """Repeat each cell by its count, unless there are no ``keys`` of whole cells, and drop rows whose sampling weight is 0.
 
         Return the tables, their weights and groups, and the number of units that each numerator row stands for.
         """
@@ -254,13 +288,11 @@ class Reader(Spelling):
             for table, name in zip(tables, names, strict=True)
         ]
         target, population = tables[0], 1.0
-        if self.numerator_count is not None:
+        if self.numerator_count is not None and keys is not None:
             counts = roles.sampling_weights(target, self.numerator_count, "count")
-            copies, shares = copies_of(counts, exact_counts, target.source)
-            target, weights[0] = (
-                target.take(np.arange(len(target)).repeat(copies)),
-                (weights[0] * shares).repeat(copies),
-            )
+            order = cell_order(target, keys, counts, weights[0])
+            copies, shares = copies_of(counts[order], exact_counts, target.source)
+            target, weights[0] = target.take(order.repeat(copies)), (weights[0][order] * shares).repeat(copies)
             population = counts.sum() / len(target)
         kept = [table.keep(side > 0) for table, side in zip((target, tables[1]), weights, strict=True)]
         positive = Sides(*(side[side > 0] for side in weights)) if self.is_weighted or np.ptp(weights[0]) else None
@@ -268,16 +300,16 @@ class Reader(Spelling):
 
 
 def _answers(table: Table, name: str, remarks: Remarks) -> Array:
-    """Read an outcome, and warn of its missing values and outliers."""
+    """Read an outcome, and tell of its missing values and outliers."""
     values, label = read_outcome(table, name)
     if label is not None:
         remarks.readings[name] = f"outcome: the share of {label!r}"
     if (answered := np.count_nonzero(~np.isnan(values))) < limits.LEAST_ROWS:
         raise InputError(f"The outcome {name!r} has {answered} values, and at least {limits.LEAST_ROWS} are needed.")
     if answered < len(values):
-        remarks.warnings.append(
-            f"The outcome {name!r} is missing in {len(values) - answered:,} rows, which its mean leaves out. "
-            "With --drop-missing, the rows that have it are weighted to stand for the whole."
+        remarks.note(
+            f"The outcome {name!r} is missing in {len(values) - answered:,} rows. For its mean, the other rows are "
+            "weighted to the target by a fit of their own."
         )
     remarks.warnings += suspicions(name, "number", [table]) if label is None else []
     return values
@@ -297,10 +329,3 @@ def _require_matching(tables: Sequence[Table], kinds: dict[str, Kind], spare: li
         match_columns(first, second, tables[1].source, tables[0].source)
     except InputError as error:
         raise InputError(f"{error} Rename them, or name them in --exclude.") from None
-
-
-def _where_repeated(tables: Sequence[Table], name: str) -> Iterator[str]:
-    """Yield the name of each table in which the column repeats a value, without being constant."""
-    for table in tables:
-        if name in table and 1 < len(distinct_cells(table[name])[1]) < table[name].count():
-            yield table.source

@@ -9,14 +9,10 @@ from dre_bench.common.samples import column_key
 from dre_bench.common.sampling import Groups
 from dre_bench.protocol import Array, InputError
 from dre_bench.reading.labels import join_labels
-from dre_bench.reading.limits import LEAST_ROWS
-from dre_bench.reading.numerals import distinct_cells
 from dre_bench.reading.table import Table
 
 Names = str | Sequence[str]
-_ID_NAME = re.compile(r"|id|index|uuid|unnamed:_\d+|.*[_.-]id")
 _WEIGHT_NAME = re.compile(r"((.*[_.-])?([pfa]|sample|sampling|survey|design|base|final)[_.-]?)?(weights?|wt|wgt|wght)")
-_FLAGS = {"", "0", "1", "0.0", "1.0", "true", "false", "yes", "no", "y", "n"}
 
 
 def as_names(names: Names | None) -> list[str]:
@@ -28,26 +24,8 @@ def among(name: str, names: Iterable[str]) -> bool:
     return column_key(name) in map(column_key, names)
 
 
-def is_named_like_an_id(name: str) -> bool:
-    return bool(_ID_NAME.fullmatch(column_key(name)))
-
-
 def is_named_like_a_weight(name: str) -> bool:
     return bool(_WEIGHT_NAME.fullmatch(column_key(name)))
-
-
-def is_flag(table: Table, name: str) -> bool:
-    """Return whether a column holds only yes-or-no values. It is then not an id, even if it is named ``valid_id``."""
-    return len(distinct_cells(table[name])[1]) < len(_FLAGS) and set(table.labels(name)) <= _FLAGS
-
-
-def counts_rows(table: Table, name: str) -> bool:
-    """Return whether a column numbers the rows, with integers that rise by 1."""
-    # If a row of totals was removed, it may have left this column's type as text or float.
-    if len(table) < LEAST_ROWS or table[name].dtype.kind not in ("iuOf" if table.is_cut else "iuO"):
-        return False
-    values = table.parse(name).values
-    return bool(np.isfinite(values).all() and values[0] % 1 == 0 and (np.diff(values) == 1).all())
 
 
 def sampling_weights(table: Table, name: str, what: str = "sampling weight") -> Array:

@@ -1,26 +1,12 @@
-"""Leave out rows that hold totals or missing values, and tell the user."""
+"""Leave out rows that hold missing values, and tell the user."""
 
 import numpy as np
 import pandas as pd
 
 from dre_bench.protocol import Array
 from dre_bench.reading.kinds import Kind
-from dre_bench.reading.table import Table
+from dre_bench.reading.table import Remarks, Table
 from dre_bench.weighting.encoding.columns import MOST_LABELS
-from dre_bench.weighting.encoding.description import Remarks
-from dre_bench.weighting.encoding.totals import summary_rows
-
-
-def without_summaries(table: Table, remarks: Remarks) -> Table:
-    certain, doubted = summary_rows(table)
-    for row in certain:
-        remarks.note(f"In {table.source}, row {row + 1} of the data holds totals or a note, and is set aside.")
-    for row in doubted:
-        remarks.warnings.append(
-            f"In {table.source}, row {row + 1} of the data may hold totals or a note. It is used as data."
-            " If it is none, remove it."
-        )
-    return table.keep(~np.isin(np.arange(len(table)), certain))
 
 
 def complete_rows(table: Table, kinds: dict[str, Kind], remarks: Remarks) -> Table:

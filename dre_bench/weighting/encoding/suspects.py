@@ -7,9 +7,10 @@ from itertools import permutations
 import numpy as np
 
 from dre_bench.protocol import Array
+from dre_bench.reading.dates import as_date
 from dre_bench.reading.labels import spelling_of
 from dre_bench.reading.numerals import decimals
-from dre_bench.reading.table import Scale, Table
+from dre_bench.reading.table import Scale, Table, missing_option
 
 _MOST_NAMED = 3
 _FEW = 100  # distinct values
@@ -22,11 +23,12 @@ def suspicions(name: str, scale: Scale, tables: Sequence[Table]) -> Iterator[str
     if not all(map(len, distinct)):
         return
     if len(far := _far_values(distinct)):
+        far_text = as_date(far[0]) if scale == "date" else spelling_of(far[0])
         places = "; ".join(_place(value, name, tables, sides) for value in far[:_MOST_NAMED])
         more = f"; and {len(far) - _MOST_NAMED:,} more" * (len(far) > _MOST_NAMED)
         yield (
             f"Column {name!r} has values far from its others: {places}{more}. They are used as they are. "
-            "If one is a typo, or stands for no answer, name it in --missing."
+            f"If one is a typo, or means no answer, give an option such as {missing_option(name, far_text)}."
         )
     for exact, rounded in permutations(range(len(tables)), 2):
         if scale == "number" and (example := _rounding(distinct[exact], distinct[rounded])):
