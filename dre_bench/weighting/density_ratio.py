@@ -36,7 +36,8 @@ class DensityRatio(BaseEstimator):  # type: ignore[misc]
     Parameters
     ----------
     method : str, result of ``use``, or object, optional
-        The estimator; the built-in ``auto`` by default. In ``set_params`` or a grid search, ``method__NAME`` sets one of its parameters.
+        The estimator; the built-in ``auto`` by default. In ``set_params`` or a grid search, ``method__NAME``
+        sets one of its parameters.
     categorical : str or sequence of str, optional
         Columns whose numbers are codes for categories.
     numerator_label : object, optional
