@@ -27,7 +27,7 @@ def _roles(
     ids: Ids = None,
     categorical: Annotated[Texts, Option(metavar="A,B", help="Columns whose numbers are codes.")] = None,
     numerator_count: Annotated[
-        str | None, Option(metavar="COLUMN", help="Each numerator row stands for this many, as in a census table.")
+        str | None, Option(metavar="COLUMN", help="The counts in a census table, of cells or of margins.")
     ] = None,
     numerator_weight: Annotated[str | None, Option(metavar="COLUMN", help="The numerator's sampling weights.")] = None,
     denominator_weight: DenominatorWeight = None,
@@ -49,7 +49,7 @@ def _spelling(
         bool | None, Option("--day-first/--month-first", help="How to read dates such as 01/02/2024.")
     ] = None,
     missing: Annotated[
-        Texts, Option(metavar="VALUE", help="A code for a missing value, such as -999. Repeatable.")
+        Texts, Option(metavar="[COLUMN=]VALUE", help="A code for a missing value, in one column or all. Repeatable.")
     ] = None,
 ) -> None:
     """The options that say how a file is written."""
@@ -99,6 +99,7 @@ def weights(
 ) -> None:
     """Write a weight for each denominator row, to make that sample resemble the numerator."""
     print(dre_bench.weights(**_keywords(context), verbose=True))
+    print(f"\nThe weights are in {out}, and all the diagnostics in {out.with_suffix('.balance.html')}.")
 
 
 @with_options_of(_spelling)

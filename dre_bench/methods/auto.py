@@ -108,12 +108,12 @@ class Auto(WeightedMethod):
     def _choose(self, folds: Folds, rng: np.random.Generator) -> _Choice:
         seeds = [draw_seed(rng) for _ in range(folds.count)]
         fits = cross_fit_all(self.candidates(folds.samples, folds.sampling), folds, seeds)
-        held_out, ceilings = {}, {}
+        held_out, ceilings, groups = {}, {}, folds.sampling.groups[0] if folds.sampling.groups else None
         for name, fit in fits.items():
             scores = folds.join(fit.held_out)
             if np.isfinite(np.hstack(scores)).all():
                 # Each candidate is judged with its ceiling, or one wild row would rule out the best of them.
-                ceilings[name] = ceiling_of(scores.numerator) if self.bounded else np.inf
+                ceilings[name] = ceiling_of(scores.numerator, groups) if self.bounded else np.inf
                 held_out[name] = Sides(*(side.clip(max=ceilings[name]) for side in scores))
         shares = blend(held_out, folds.sampling, stretch=True)
         if sum(shares.values()) > 1:

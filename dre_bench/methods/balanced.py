@@ -8,7 +8,7 @@ from dre_bench.common.classifiers import sizes
 from dre_bench.common.fitting import fit_each, log_ratios_of, mapping_of
 from dre_bench.common.sampling import Sampling, effective_size
 from dre_bench.methods.shared.base import LogRatio, Scaler
-from dre_bench.methods.shared.ceiling import Blend, ceiling_of
+from dre_bench.methods.shared.ceiling import Blend, ceiling_of, ceiling_of_both
 from dre_bench.methods.shared.designed import EVERY_KIND
 from dre_bench.methods.shared.taming import Tamer
 from dre_bench.methods.shared.tilting import tilt
@@ -49,7 +49,7 @@ class Balanced(Wrapper):
 
     def _tilted(self, model: Fitted, samples: Sides, sampling: Sampling) -> Blend:
         scores = log_ratios_of(model, samples)
-        bounded = Blend([(1.0, model)], max(map(ceiling_of, scores)))
+        bounded = Blend([(1.0, model)], ceiling_of_both(scores, sampling))
         start = Sides(*(side.clip(max=bounded.ceiling) for side in scores))
         scaler = Scaler.of(samples)
         shares, rows = sampling.shares(samples), sizes(samples, sampling.weights)
@@ -72,7 +72,8 @@ class Balanced(Wrapper):
         tilted = LogRatio(Blend([(1.0, LogRatio(found, scaler=scaler))], float(change.max())))
         # New rows get no ratio far above those that these have, and these keep theirs.
         numerator = start.numerator + trust * tilted.log_ratio(samples.numerator)
-        ceiling = max(ceiling_of(numerator), float(np.max(start.denominator + trust * change)))
+        largest = float(np.max(start.denominator + trust * change))
+        ceiling = max(ceiling_of(numerator, sampling.groups[0] if sampling.groups else None), largest)
         return Blend([(1.0, LogRatio(bounded)), (trust, tilted)], ceiling)
 
 

@@ -50,9 +50,9 @@ class Spelling:
         vertical bars and spaces are recognised, and so is a file of one column.
     day_first : bool, optional
         Whether ``01/02/2024`` is 1 February. It is used only if no date in the column shows the order.
-    missing : str, number or sequence of them, optional
-        Values that mean "missing". ``"income=99"`` applies to that column alone, and a bare value such as -999 to
-        every column. Empty cells are always missing.
+    missing : str, number, sequence of them, or dict, optional
+        Values that mean "missing". ``"income=99"`` or ``{"income": 99}`` applies to that column alone, and a bare
+        value such as -999 to every column. Empty cells are always missing.
     """
 
     encoding: str | None = None
@@ -64,7 +64,8 @@ class Spelling:
     def __post_init__(self) -> None:
         is_one = isinstance(self.missing, str) or not isinstance(self.missing, Iterable)
         values = [self.missing] if is_one else self.missing
-        values = [f"{name}={x}" for name, x in values.items()] if isinstance(values, Mapping) else values
+        if isinstance(values, Mapping):
+            values = [f"{name}={x}" for name, own in values.items() for x in Spelling(missing=own).missing]
         object.__setattr__(self, "missing", tuple(spelling_of(value) for value in values if value is not None))
         if self.decimal not in (None, ".", ","):
             raise InputError(f"The decimal mark must be . or , and not {self.decimal!r}.")
@@ -102,9 +103,8 @@ class Spelling:
         except InputError:
             raise
         except UnicodeError:
-            raise InputError(
-                f"{data} is not {self.encoding or 'UTF-8'} text. Save it as UTF-8. Or name its encoding, such as --encoding cp1250."
-            ) from None
+            advice = "Save it as UTF-8. Or name its encoding, such as --encoding cp1250."
+            raise InputError(f"{data} is not {self.encoding or 'UTF-8'} text. {advice}") from None
         except pd.errors.ParserWarning:
             raise InputError(f"The first row of {data} has more cells than its header has names.") from None
         except (OSError, ValueError, LookupError, EOFError, TypeError, csv.Error, zlib.error) as error:
@@ -138,6 +138,11 @@ class Spelling:
             raise InputError(f"Cannot read {path}: save it as .csv, .tsv, .csv.gz, .xlsx, .parquet or .npy.")
         table.is_typed = True
         return table
+
+
+def source_name(data: Any, role: str) -> str:
+    """Return what messages call a table: its path, or else its role."""
+    return str(data) if isinstance(data, str | Path) else role
 
 
 def as_frame(data: Any, source: str) -> pd.DataFrame:

@@ -156,7 +156,9 @@ class Table:
     def place(self, rows: Sequence[int]) -> str:
         """Name the rows at these positions, by their numbers among the rows of data."""
         shown = ", ".join(str(self.frame.index[row] + 1) for row in rows[:10])
-        return f"row{'s' * (len(rows) > 1)} {shown}{f' and {len(rows) - 10:,} more' * (len(rows) > 10)} of {self.source}"
+        return (
+            f"row{'s' * (len(rows) > 1)} {shown}{f' and {len(rows) - 10:,} more' * (len(rows) > 10)} of {self.source}"
+        )
 
     def is_blank(self, name: str, missing: Collection[str] = NA_TEXTS) -> bool:
         column = self[name]

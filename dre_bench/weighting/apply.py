@@ -7,18 +7,22 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
+from dre_bench.common.samples import column_key
 from dre_bench.common.sampling import effective_size
 from dre_bench.protocol import Array
+from dre_bench.reading.footnotes import without_footnotes
+from dre_bench.reading.labels import key_of
 from dre_bench.reading.limits import within_memory
 from dre_bench.reading.loading import Spelling, SpellingOptions
+from dre_bench.reading.table import Remarks
+from dre_bench.reading.totals import without_totals
 from dre_bench.weighting.balance import balance_text
 from dre_bench.weighting.encoding import roles
 from dre_bench.weighting.encoding.columns import Cells
-from dre_bench.weighting.encoding.description import Remarks
+from dre_bench.weighting.encoding.description import note_missing
 from dre_bench.weighting.encoding.moments import differences, moments_by_feature
 from dre_bench.weighting.encoding.reader import Reader, with_reading_options
 from dre_bench.weighting.encoding.roles import Names
-from dre_bench.weighting.encoding.rows import without_summaries
 from dre_bench.weighting.fitting import blamed_on
 from dre_bench.weighting.outputs import require_writable, weights_table, write_all
 from dre_bench.weighting.saved_model import load_model
@@ -59,7 +63,7 @@ class Applied:
         weights = self.table["weight"].dropna()
         summary = f"Weighted {len(weights):,} rows. Mean weight {weights.mean():.3g}, largest {weights.max():.3g}."
         summary += f"\nEffective sample size: {self.effective_sample_size:,.0f}"
-        tables = [] if self.balance is None else [balance_text.as_text(self.balance, None, None)]
+        tables = [] if self.balance is None else [balance_text.as_text(balance_text.tables(self.balance))]
         return "\n\n".join([summary, *tables, *(f"Warning: {warning}" for warning in self.warnings)])
 
 
@@ -108,7 +112,9 @@ def apply(
     reader = Reader(columns=model._order, ids=all_ids, categorical=model._categories, **spelled)
     remarks = Remarks()
     given = reader.load(denominator, "the denominator", reader.is_text)
-    table = without_summaries(given, remarks)
+    labels = {column_key(x.name): set(map(key_of, getattr(x, "labels", ()))) for x in model._encoding.columns}
+    table = without_totals(without_footnotes(given, remarks), remarks, None, lambda x: labels.get(column_key(x), ()))
+    note_missing(Spelling(**spelling).missing, [table], model._order, remarks)
     for name in roles.as_names(ids):
         table.require(name)
     weight = denominator_weight or model._weight

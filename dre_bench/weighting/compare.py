@@ -20,20 +20,21 @@ from dre_bench.common.files import write_csv
 from dre_bench.common.folds import Folds
 from dre_bench.common.holdout import floored, improvement, logistic_losses, mean_and_error
 from dre_bench.common.sampling import SIMPLE, SampledDraw, Sampling, effective_size
+from dre_bench.methods.shared.ceiling import ceiling_of_both
 from dre_bench.metrics.held_out import KL_LOSS, LEAST_SQUARES_LOSS, LOGISTIC_LOSS
+from dre_bench.plugins.components import Component
 from dre_bench.plugins.registry import BuiltIn
-from dre_bench.protocol import Draw, Sides, Spec, Suite, later
+from dre_bench.protocol import Draw, InputError, Outcome, Sides, Spec, Suite, later
 from dre_bench.reading.limits import within_memory
 from dre_bench.weighting.balance import balance_text, diagnostics
 from dre_bench.weighting.encoding.pair import Pair
 from dre_bench.weighting.encoding.reader import Reader, ReaderOptions, with_reading_options
-from dre_bench.weighting.fitting import checked_seed, method_for
+from dre_bench.weighting.fitting import checked_seed, fit_samples, group_warnings, method_for
 from dre_bench.weighting.outputs import require_writable
 from dre_bench.weighting.tamed import tamed
 
 _USUAL = ("balanced", "auto", "logistic", "gaussian", "boosting", "alpha_div", "kliep", "ulsif")
 _WEIGHTED = ("balanced", "auto", "logistic", "gaussian", "boosting", "entropy")  # the usual ones under sampling weights
-_METRICS = (LOGISTIC_LOSS, KL_LOSS, LEAST_SQUARES_LOSS)
 _COLUMNS = ["method", "status", "logistic_loss", "standard_error", "gain", "gain_standard_error", "beats_constant"]
 _COLUMNS += ["kl_loss", "least_squares_loss", "cause", "effective_size", "largest_difference"]
 
@@ -52,7 +53,7 @@ class Comparison:
         - ``gain``, ``gain_standard_error``: how far that lies below the loss of a constant ratio of 1.
         - ``beats_constant``: whether the gain is significant (one-sided, at 5% with Holm's correction).
         - ``kl_loss``, ``least_squares_loss``: two other held-out losses. NaN under sampling weights.
-        - ``effective_size``: the effective sample size of the denominator, weighted by the held-out ratios.
+        - ``effective_size``: the effective sample size of the weights that ``weights`` gives with this method.
         - ``largest_difference``: the largest absolute standardised mean difference after that weighting.
     readings : dict
         For each column, how it was read.
@@ -171,55 +172,58 @@ def compare(
     usual = list(map(BuiltIn, _WEIGHTED if reader.is_weighted else _USUAL))
     only, added = ([names] if isinstance(names, str | Spec) else names for names in (methods, add_methods))
     rows = [row for row in choose(usual, only, added) if row.target != "constant"]
-    for row in rows:
-        method_for(row, reader.is_weighted)
+    components = [method_for(row, reader.is_weighted) for row in rows]
     require_writable(None if out is None else Path(out, "ranking.csv"), [], [numerator, denominator])
-    pair = reader.read(numerator, denominator).sampled(most_rows, np.random.default_rng(seed))
+    pair = reader.read(numerator, denominator, for_weights=True, seed=seed)
+    if max(map(len, pair.samples)) > most_rows:
+        pair = pair.sampled(most_rows, np.random.default_rng(seed))
     dataset = _Folded(pair.samples, folds, seed, pair.sampling)
-    rows.append(Spec("constant"))
-    suite = Suite(name="compare", title="Held-out losses by fold", methods=usual, datasets=[dataset], metrics=_METRICS)
-    plan = make_plan(suite, rows, [Spec(dataset, label="your samples")], folds, seed, None)
+    suite = Suite(name="compare", title="Held-out loss", methods=usual, datasets=[dataset], metrics=[LOGISTIC_LOSS])
+    plan = make_plan(suite, [*rows, Spec("constant")], [Spec(dataset, label="your samples")], folds, seed, None)
     plan = replace(plan, cells=[replace(cell, method=tamed(cell.method)) for cell in plan.cells])
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(out or scratch)
         results = execute(plan, folder, "python -m dre_bench compare ...", jobs, devices, timeout, None, verbose)
-        ranking = _rank(results, dataset.folds, pair)
+        ranking = _rank(results, [cell.method for cell in plan.cells], dataset, pair)
         write_csv(folder / "ranking.csv", ranking)
-    return Comparison(ranking, pair.remarks.readings, (*pair.remarks.warnings, *_small_size_warnings(ranking)))
+    warnings = [warning for component in components for warning in group_warnings(component, pair.sampling)]
+    warnings = [*pair.remarks.warnings, *warnings, *_small_size_warnings(ranking)]
+    return Comparison(ranking, pair.remarks.readings, tuple(warnings))
 
 
-def _rank(results: Results, folds: Folds, pair: Pair) -> pd.DataFrame:
+def _rank(results: Results, methods: list[Component], dataset: _Folded, pair: Pair) -> pd.DataFrame:
     """Build the ranking. Standard errors come from each row's held-out loss, since fold means are too few."""
-    rows = []
-    for cell in results.run["cells"]:
-        scores = results.scores[results.scores["method"] == cell["label"]]
-        failed = scores[scores["status"] != "ok"]
-        if len(failed):
+    rows, folds = [], dataset.folds
+    for cell, method in zip(results.run["cells"], methods, strict=True):
+        scores, row = results.scores[results.scores["method"] == cell["label"]], {"method": cell["label"]}
+        if len(failed := scores[scores["status"] != "ok"]):
             cause = f"{failed['trial'].nunique()} of {folds.count} folds failed: {failed['cause'].iloc[0]}"
-            rows.append({"method": cell["label"], "status": failed["status"].iloc[0], "cause": cause})
+            rows.append(row | {"status": failed["status"].iloc[0], "cause": cause})
             continue
-        log_ratio = folds.join(results.store.log_ratios(cell["key"], range(folds.count)))
-        # The harness's metrics ignore sampling weights, so they are left out when there are any.
-        others = {} if folds.sampling.weights else scores.groupby("metric")["value"].mean().to_dict()
-        rows.append({**others, "method": cell["label"], "status": "ok", **_judge(log_ratio, pair)})
+        held_out = folds.join(results.store.log_ratios(cell["key"], range(folds.count)))
+        try:
+            rows.append(row | {"status": "ok"} | _judge(method, held_out, pair, dataset.seed))
+        except InputError as error:
+            rows.append(row | {"status": "error", "cause": str(error)})
     ranking = pd.DataFrame(rows, columns=_COLUMNS)
     z = (ranking["gain"] / ranking["gain_standard_error"].clip(lower=1e-12)).fillna(0).to_numpy(float)
     ranking["beats_constant"] = [*holm(stats.norm.sf(z[:-1])), False]  # constant is the last row
     return ranking.sort_values("logistic_loss", kind="stable", ignore_index=True)
 
 
-def _judge(log_ratio: Sides, pair: Pair) -> dict[str, float]:
-    """Compute one method's figures in the ranking from its held-out log ratios."""
-    losses, floor = logistic_losses(log_ratio), logistic_losses(Sides(*map(np.zeros_like, log_ratio)))
-    loss, error = mean_and_error(losses, pair.sampling)
-    gain, gain_error = improvement(floor, losses, pair.sampling)
-    logs = floored(log_ratio.denominator)
-    ratio = np.exp(logs - logs.max())
-    return {
-        "logistic_loss": loss,
-        "standard_error": error,
-        "gain": gain,
-        "gain_standard_error": gain_error,
+def _judge(method: Component, held_out: Sides, pair: Pair, seed: int) -> dict[str, float]:
+    """Compute one method's figures, with its ratios fitted and capped as ``weights`` does it."""
+    ceiling, own = ceiling_of_both(held_out, pair.sampling), held_out.denominator
+    if method.traits.in_sample:
+        fit = fit_samples(method, pair.samples, pair.sampling, seed)
+        ceiling, own = fit.ceiling, fit.log_ratio
+    capped, logs = Sides(*(side.clip(max=ceiling) for side in held_out)), floored(own.clip(max=ceiling))
+    losses, floor = logistic_losses(capped), logistic_losses(Sides(*map(np.zeros_like, capped)))
+    ratio, outcome = np.exp(logs - logs.max()), Outcome(Draw(pair.samples, pair.samples), capped, seed)
+    figures = [*mean_and_error(losses, pair.sampling), *improvement(floor, losses, pair.sampling)]
+    return dict(zip(_COLUMNS[2:6], figures, strict=True)) | {
+        # These two metrics ignore sampling weights, so they are left out when there are any.
+        **{x.name: x.score(outcome) for x in (KL_LOSS, LEAST_SQUARES_LOSS) if not pair.sampling.weights},
         "effective_size": effective_size(diagnostics.row_shares(pair, ratio)[2]),
         "largest_difference": diagnostics.mean_differences(pair, ratio)["after"].abs().max(),
     }

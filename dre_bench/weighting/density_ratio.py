@@ -16,11 +16,12 @@ from dre_bench.plugins.components import arguments_of
 from dre_bench.plugins.parameters import as_spec
 from dre_bench.plugins.registry import BuiltIn
 from dre_bench.protocol import Array, InputError, Sides, use
+from dre_bench.reading.ids import is_id, is_named_like_an_id, repeats
 from dre_bench.reading.kinds import Kind, kind_of
 from dre_bench.reading.limits import LEAST_ROWS, MOST_FEATURES, require_cells
 from dre_bench.reading.loading import Spelling, as_frame
+from dre_bench.reading.table import Remarks
 from dre_bench.weighting import fitting
-from dre_bench.weighting.encoding.description import Remarks
 from dre_bench.weighting.encoding.pair import encode
 from dre_bench.weighting.encoding.roles import Names, among, as_names
 from dre_bench.weighting.table_model import TableModel
@@ -30,8 +31,8 @@ class DensityRatio(BaseEstimator):  # type: ignore[misc]
     """Estimate a density ratio from labelled rows, as a scikit-learn estimator.
 
     The ratio is the density of the rows where ``y`` is true (the numerator) over that of the other rows (the
-    denominator). Every column of ``X`` is a feature, except free text and empty columns, so drop any ids first. A
-    DataFrame may hold categories, dates and missing values. Unlike ``weights``, this does not cross-fit.
+    denominator). Every column of ``X`` is a feature, except free text, empty columns, and ids that never repeat
+    within a sample. A DataFrame may hold categories, dates and missing values. Unlike ``weights``, this does not cross-fit.
 
     Parameters
     ----------
@@ -118,8 +119,9 @@ class DensityRatio(BaseEstimator):  # type: ignore[misc]
         kinds: dict[str, Kind] = {}
         for name in table.names.values():
             kind = "category" if among(name, as_names(self.categorical)) else kind_of(name, tables)
-            if kind in ("free text", "empty"):
-                remarks.note(f"Column {name!r} is {kind}, and is set aside.")
+            is_unique = is_named_like_an_id(name) and not any(repeats(side, name) for side in tables)
+            if kind in ("free text", "empty") or (is_unique and is_id(name, tables)):
+                remarks.note(f"Column {name!r} is {'an id' if is_unique else kind}, and is set aside.")
             else:
                 kinds[name] = kind
         if not kinds:
@@ -135,7 +137,7 @@ class DensityRatio(BaseEstimator):  # type: ignore[misc]
             warnings.warn(f"With under {LEAST_ROWS} rows on a side, the ratio is 1 everywhere.", stacklevel=2)
             method, sampling = fitting.method_for("constant", weighted=False), Sampling()
         fit = fitting.fit_samples(method, samples, sampling, seed)
-        self.model_ = TableModel(encoding, fit.model, fit.ceiling, tuple(kinds))
+        self.model_ = TableModel(encoding.without_private_labels(), fit.model, fit.ceiling, tuple(kinds))
         self.numerator_label_, self._sizes = chosen, (weights[sides[0]].sum(), weights[sides[1]].sum())
         return self
 

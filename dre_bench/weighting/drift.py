@@ -151,7 +151,8 @@ def drift(
     remarks = pair.remarks
     found = _ranked_columns(pair, np.mean(importances, 0))
     p_value = _bonferroni([_bonferroni(p_values), found["p_value"].min()])
-    return Drift(p_value, found, float(np.mean(areas)), remarks.readings, tuple(remarks.notes), remarks.warnings)
+    warnings = remarks.warnings + (fitting.group_warnings(component, pair.sampling) if component else [])
+    return Drift(p_value, found, float(np.mean(areas)), remarks.readings, tuple(remarks.notes), warnings)
 
 
 def _bonferroni(p_values: list[float]) -> float:

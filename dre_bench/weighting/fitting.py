@@ -14,12 +14,14 @@ from dre_bench.common.fitting import fit_each, log_ratios_of, mapping_of
 from dre_bench.common.folds import Folds
 from dre_bench.common.sampling import Sampling
 from dre_bench.methods.shared.base import LogRatio, Scaler
-from dre_bench.methods.shared.ceiling import Blend, ceiling_of
+from dre_bench.methods.shared.ceiling import Blend, ceiling_of_both
 from dre_bench.methods.shared.tilting import tilt
 from dre_bench.plugins.components import Component, resolve
 from dre_bench.plugins.parameters import as_spec
-from dre_bench.protocol import Array, Declined, InputError, Sides
+from dre_bench.plugins.wrapper import Wrapper
+from dre_bench.protocol import Array, Declined, InputError, Sides, Traits
 from dre_bench.weighting.encoding.columns import MISSING
+from dre_bench.weighting.encoding.margins import rake
 from dre_bench.weighting.encoding.pair import Pair
 from dre_bench.weighting.tamed import tamed
 
@@ -47,6 +49,17 @@ def method_for(method: Any, weighted: bool) -> Component:
     if weighted and "sample_weights" not in component.traits.keywords:
         raise InputError(f"{component.name} cannot use sampling weights. {WEIGHTED_METHODS} can.")
     return tamed(component)
+
+
+def group_warnings(method: Component, sampling: Sampling) -> list[str]:
+    """Warn if there are groups and a plug-in, alone or inside a wrapper, cannot take them."""
+    inner = method.build()
+    while isinstance(inner, Wrapper):
+        inner = inner.part()
+    if sampling.groups is None or method.traits.built_in or "groups" in Traits.of(inner).keywords:
+        return []
+    why = "If it tunes itself on rows that it holds out, it may overfit. Add the keyword `groups` to its fit."
+    return [f"{method.name} cannot take the groups of --group. {why}"]
 
 
 @contextmanager
@@ -96,13 +109,13 @@ def fit_samples(method: Component, samples: Sides, sampling: Sampling, seed: int
             models, scores = done.models, parts.join(done.held_out)
     details = [mapping_of(model, "details") for model in models]
     # The cap lowers only outliers of both samples. After balancing it lowers no fitted row, to keep the balance.
-    ceiling = scores.denominator.max() + _HEADROOM if traits.in_sample else max(map(ceiling_of, scores))
+    ceiling = scores.denominator.max() + _HEADROOM if traits.in_sample else ceiling_of_both(scores, sampling)
     return Fit(LogRatio(Blend.mean(models), details[0]), ceiling, scores, details)
 
 
 def held_out_scores(method: Component, fit: Fit, pair: Pair, seed: int) -> Sides:
     """Return held-out log ratios. A method that was fitted to all rows is fitted again, to each half."""
-    if not method.traits.in_sample:
+    if pair.margins or not method.traits.in_sample:
         return fit.scores
     try:
         halves = Folds(pair.samples, 2, np.random.default_rng(seed), pair.sampling)
@@ -116,8 +129,17 @@ def fold_seeds(seed: int, folds: Folds) -> list[int]:
     return [(seed + fold) % 2**31 for fold in range(folds.count)]
 
 
+def raked(pair: Pair, cap: float = np.inf) -> Fit:
+    """Rake the denominator to the target's margins, with no log ratio above ``cap``."""
+    model = LogRatio(rake(pair.margins, pair.samples[1], pair.sampling.shares(pair.samples)[1], cap))
+    scores = Sides(*map(model.log_ratio, pair.samples))
+    return Fit(model, min(cap, scores.denominator.max() + _HEADROOM), scores, [{}])
+
+
 def calibrated(fit: Fit, pair: Pair, cap: float) -> Fit:
     """Tilt the ratio exponentially until the weighted means match the numerator's, with no log ratio above ``cap``."""
+    if pair.margins:
+        return raked(pair, cap)
     samples, sampling = pair.samples, pair.sampling
     scaler = Scaler.of(samples)
     scaled = scaler.both(samples)

@@ -12,6 +12,7 @@ m is estimated by ridge regression. That affects only the interval's width, neve
 
 import numpy as np
 import pandas as pd
+from numpy.random import Generator
 from scipy import stats
 
 from dre_bench.common.folds import Folds
@@ -27,25 +28,16 @@ _FOLDS = 5
 _MOST_CELLS = 4_000_000  # in one regression
 
 
-def estimate_outcomes(pair: Pair, ratio: Array, scores: Sides, seed: int) -> pd.DataFrame:
-    rows = [_estimate(pair, name, ratio, scores, np.random.default_rng(seed)) for name in pair.outcomes]
-    columns = ["unweighted", "estimate", "low", "high"]
-    return pd.DataFrame(rows, pd.Index(list(pair.outcomes), name="column"), columns, dtype=float)
-
-
-def _estimate(pair: Pair, name: str, ratio: Array, scores: Sides, rng: np.random.Generator) -> list[float]:
-    """Return one outcome's unweighted mean, its weighted mean, and the ends of the 95% interval."""
+def estimate(pair: Pair, ratio: Array, scores: Sides, seed: int) -> list[float]:
+    """Return the unweighted mean, the weighted mean and the ends of the 95% interval, for the pair's one outcome."""
+    (name, values), sampling = next(iter(pair.outcomes.items())), pair.sampling
     targets, _, weights = row_shares(pair, ratio)
-    answered = ~np.isnan(pair.outcomes[name])
-    values, weights = pair.outcomes[name][answered], weights[answered]
-    sampling = pair.sampling.take([np.ones(len(targets), bool), answered])
     groups = np.arange(len(values)) if sampling.groups is None else sampling.groups[1]
-    if not weights.any() or len(np.unique(groups)) < 2:
-        raise InputError(f"The outcome {name!r} needs values in at least two groups, and in rows that have weight.")
-    weights /= weights.sum()
-    samples = Sides(pair.samples.numerator, pair.samples.denominator[answered])
-    logs = Sides(scores.numerator, scores.denominator[answered])
-    fitted, held_out = _regression(samples, logs, values, weights, groups, rng)
+    if len(np.unique(groups)) < 2:
+        raise InputError(f"The outcome {name!r} needs values in at least two groups.")
+    # Raking leaves products of columns unbalanced, so what they explain is still noise.
+    degree, rng = 1 if pair.margins else 2, np.random.default_rng(seed)
+    fitted, held_out = _regression(pair.samples, scores, values, weights, groups, degree, rng)
 
     residuals = values - held_out
     source_noise = weights * (residuals - weights @ residuals)
@@ -53,14 +45,20 @@ def _estimate(pair: Pair, name: str, ratio: Array, scores: Sides, rng: np.random
     imbalance = weights @ fitted.denominator - targets @ fitted.numerator
     noise = np.square(group_totals([target_noise, source_noise], sampling.groups)).sum()
     units = effective_size(np.asarray(pd.Series(weights).groupby(groups).sum(), np.float64))
-    dof = max(min(units, sampling.units(samples)) - 1, 1)
+    dof = max(min(units, sampling.units(pair.samples)) - 1, 1)
     half_width = stats.t.isf(0.025, dof) * np.sqrt(noise * (dof + 1) / dof + imbalance**2)
-    estimate = float(weights @ values)
-    return [float(values.mean()), estimate, estimate - half_width, estimate + half_width]
+    mean = float(np.clip(weights @ values, values.min(), values.max()))
+    if not np.isin(values, (0, 1)).all():
+        return [values.mean(), mean, mean - half_width, mean + half_width]
+    # Korn and Graubard's interval is Clopper and Pearson's, for the sample size that would have this variance.
+    size = mean * (1 - mean) * (stats.norm.isf(0.025) / half_width) ** 2 if 0 < mean < 1 else units
+    yes, no = np.array([mean, 1 - mean]) * min(size, effective_size(weights))
+    low, high = stats.beta.ppf([0.025, 0.975], [yes, yes + 1], [no + 1, no])
+    return [values.mean(), mean, low if yes else 0.0, high if no else 1.0]
 
 
 def _regression(
-    samples: Sides, log_ratio: Sides, values: Array, weights: Array, groups: np.ndarray, rng: np.random.Generator
+    samples: Sides, log_ratio: Sides, values: Array, weights: Array, groups: np.ndarray, degree: int, rng: Generator
 ) -> tuple[Sides, Array]:
     """Estimate m by ridge regression on the tamed columns, their products and the log ratio.
 
@@ -72,7 +70,7 @@ def _regression(
     tamer, bounds = Tamer.of(samples), np.quantile(log_ratio.denominator.clip(-30), [0.01, 1])
 
     def terms(side: int, rows: np.ndarray | slice) -> Array:
-        return np.column_stack([expand(tamer(samples[side][rows]), 2), log_ratio[side][rows].clip(*bounds)])
+        return np.column_stack([expand(tamer(samples[side][rows]), degree), log_ratio[side][rows].clip(*bounds)])
 
     # Folds expects two samples, so pass the denominator as both.
     folds = Folds.up_to(Sides(values, values), _FOLDS, rng, Sampling(groups=(groups, groups)))

@@ -1,34 +1,39 @@
 """``weights``: importance weights that make one sample resemble another."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 import pandas as pd
 
 from dre_bench.common.progress import fitting_with
 from dre_bench.common.sampling import effective_size
+from dre_bench.plugins.components import Component
 from dre_bench.plugins.registry import BuiltIn
 from dre_bench.protocol import Array, InputError
 from dre_bench.reading.limits import within_memory
-from dre_bench.reading.loading import Spelling
+from dre_bench.reading.loading import Spelling, source_name
 from dre_bench.weighting import fitting
 from dre_bench.weighting.balance import balance_text, diagnostics
 from dre_bench.weighting.balance.alarms import alarms, cost_of_cap
-from dre_bench.weighting.encoding.columns import MISSING, Number
+from dre_bench.weighting.balance.page import balance_page
+from dre_bench.weighting.encoding.columns import MISSING
 from dre_bench.weighting.encoding.pair import Pair
 from dre_bench.weighting.encoding.reader import Reader, ReaderOptions, with_reading_options
 from dre_bench.weighting.encoding.roles import Names
-from dre_bench.weighting.outcomes import estimate_outcomes
+from dre_bench.weighting.held_rows import held_row_warnings
+from dre_bench.weighting.outcomes import estimate
 from dre_bench.weighting.outputs import require_writable, weights_table, write_all
 from dre_bench.weighting.saved_model import dump_model
 from dre_bench.weighting.table_model import TableModel
 
 _DEFAULT = BuiltIn("balanced")
+_RAKING = (_DEFAULT, BuiltIn("entropy"))  # on margins, these come to raking
 _FOLDS = 5
+_WORST = 5  # the features that are printed
 _UNWEIGHTED = "Nothing was weighted: every row has the same ratio, so any difference between the samples remains."
 
 
@@ -47,7 +52,7 @@ class Weights:
     largest_share : float
         The largest weight divided by the sum of the weights.
     warnings : list of str
-        Reasons to distrust the weights or the data, such as poor overlap.
+        Reasons to distrust the weights or the data, such as poor overlap, or to keep a saved model private.
     balance : DataFrame
         For each feature, the standardised mean difference (numerator minus denominator) ``before`` and ``after``
         weighting.
@@ -61,7 +66,8 @@ class Weights:
         variance over the numerator's (``variance_ratio_before``, ``variance_ratio_after``).
     shares : DataFrame
         Indexed by column and value: the value's share of the ``numerator``, and of the denominator ``before`` and
-        ``after`` weighting. It covers categories, missing values and numbers that occur often.
+        ``after`` weighting. It covers categories, missing values and numbers that occur often. A value's share is
+        taken among the rows where its column is not missing. Labels of under 5 rows are pooled as "other".
     readings : dict
         For each column, how it was read, such as "number, 12 missing" or "id".
     notes : tuple of str
@@ -70,7 +76,9 @@ class Weights:
         A sentence on how ``clip`` changed the effective sample size and the balance. Empty without ``clip``.
     outcomes : DataFrame
         For each outcome, its ``unweighted`` mean, its weighted mean (``estimate``), and a 95% interval from ``low`` to
-        ``high``.
+        ``high``. If some rows lack the outcome, the estimate uses weights that were fitted to the other rows alone.
+    verdict : str
+        Three lines: which table was weighted to which, whether the means balance, and the effective sample size.
     """
 
     table: pd.DataFrame
@@ -86,27 +94,31 @@ class Weights:
     notes: tuple[str, ...]
     cap_cost: str
     outcomes: pd.DataFrame | None = None
+    verdict: str = ""
 
     @property
     def summary(self) -> list[str]:
-        """The main figures, as lines of text."""
+        """The figures that the verdict leaves out, as lines of text."""
         weights = self.table["weight"].dropna()
         return [
-            *(note for note in self.notes if note == _UNWEIGHTED),
-            *balance_text.choices(self.details),
             f"Weighted {len(weights):,} rows. Mean weight {weights.mean():.3g}, largest {weights.max():.3g} "
             f"({self.largest_share:.1%} of the total).",
-            f"Effective sample size: {self.effective_sample_size:,.0f}",
             *filter(None, [self.cap_cost]),
-            *balance_text.outcomes(self.outcomes),
+            *balance_text.choices(self.details),
         ]
 
     def __str__(self) -> str:
-        tables = balance_text.as_text(self.balance, self.distributions, self.shares)
-        warnings = [f"Warning: {warning}" for warning in self.warnings]
-        return "\n\n".join(
-            filter(None, [balance_text.readings(self.readings), "\n".join(self.summary), tables, *warnings])
-        )
+        tables = balance_text.tables(self.balance, self.distributions, self.shares)
+        parts = [
+            self.verdict or f"Effective sample size: {self.effective_sample_size:,.0f}",
+            "\n".join(balance_text.outcomes(self.outcomes)),
+            *(f"Warning: {warning}" for warning in self.warnings),
+            # A result that was stored without a verdict has nothing but its tables to be judged by.
+            balance_text.as_text(tables[:1], _WORST) if self.verdict else balance_text.as_text(tables),
+            "\n".join(self.summary),
+            balance_text.readings(self.readings),
+        ]
+        return "\n\n".join(filter(None, parts))
 
 
 @with_reading_options(Reader)
@@ -141,7 +153,7 @@ def weights(
         The sample to be weighted (the source).
     method : str, result of ``use``, or object, default="balanced"
         The estimator, such as "auto" or "logistic:degree=2". The default fits ``auto``, and then adjusts its weights
-        toward the numerator's means.
+        toward the numerator's means. If the numerator holds margins, the default is exact raking.
     outcomes : str or sequence of str, optional
         Columns of the denominator whose weighted means are wanted, each with a 95% interval. An outcome holds numbers
         or two labels, and is not used as a feature.
@@ -159,7 +171,7 @@ def weights(
         Write the table of weights to this .csv, .tsv or .parquet file. For ``w.csv``, the diagnostics go to
         ``w.balance.html`` and ``w.balance.png``.
     save : str or Path, optional
-        Write the fitted model to this file, for ``apply``.
+        Write the fitted model to this file, for ``apply``. A warning says if it holds rows of your tables.
     jobs : int, optional
         How many fits may run at once. By default one for each core, up to 4.
     verbose : bool, default=False
@@ -168,7 +180,7 @@ def weights(
     Returns
     -------
     Weights
-        ``table["weight"]`` has a weight for each denominator row. Read ``warnings`` before you use them.
+        ``table["weight"]`` has a weight for each denominator row. Read ``verdict`` and ``warnings`` first.
         ``effective_sample_size``, ``balance``, ``distributions`` and ``shares`` show how well they work, ``outcomes``
         has the weighted means, and ``model`` weights new rows. Print the result for a report, or call ``help`` on it
         for all its attributes.
@@ -182,27 +194,25 @@ def weights(
     component = fitting.method_for(method, reader.is_weighted)
     threads, seed = fitting.threads_for(jobs), fitting.checked_seed(seed)
     exact = "sample_weights" in component.traits.keywords
-    pair = reader.read(numerator, denominator, for_weights=True, exact_counts=exact, outcomes=outcomes, seed=seed)
+    pair = reader.read(
+        numerator, denominator, for_weights=True, exact_counts=exact, margins=True, outcomes=outcomes, seed=seed
+    )
+    if pair.margins and component.identity not in (fitting.method_for(x, False).identity for x in _RAKING):
+        raise InputError(f"{component.name} needs whole rows, and the numerator holds only margins. Omit --method.")
     if folds is not None and component.traits.in_sample:
         pair.remarks.note(f"{component.name} is fitted to all rows, so --folds has no effect.")
 
+    weigh = partial(_weigh, component, seed, _FOLDS if folds is None else folds, clip, calibrate)
     with fitting_with(threads, verbose):
-        fit = fitting.fit_samples(component, pair.samples, pair.sampling, seed, _FOLDS if folds is None else folds)
-    _require_usable(fit, clip, component.name)
-    uncapped = fitting.calibrated(fit, pair, np.inf) if calibrate else fit
-    if clip is not None and calibrate:
-        capped = fitting.calibrated(fit, pair, np.log(clip))
-    else:
-        capped = uncapped if clip is None else replace(fit, ceiling=min(fit.ceiling, np.log(clip)))
-    ratio = np.exp(capped.log_ratio).clip(max=clip or np.inf)
-    if np.ptp(ratio) < 1e-3 * ratio.max():
+        fit, ratio, balance, warnings, cap_cost = whole = weigh(pair)
+        estimates, outcome_warnings = _outcomes(pair, whole, weigh, seed)
+    if is_flat := np.ptp(ratio) < 1e-3 * ratio.max():
         pair.remarks.note(_UNWEIGHTED)
-
     targets, _, final = diagnostics.row_shares(pair, ratio)
     model = TableModel(
-        pair.encoding,
-        capped.model,
-        capped.ceiling,
+        pair.encoding.without_private_labels(),
+        fit.model,
+        fit.ceiling,
         pair.order,
         tuple(pair.ids.columns),
         reader.denominator_weight,
@@ -210,16 +220,21 @@ def weights(
         diagnostics.feature_moments(pair, 0, targets),
         tuple(float(np.mean(codes == MISSING)) for codes in pair.codes[1]),
     )
-    balance = diagnostics.balance(pair, ratio)
     with fitting.blamed_on(component.name):
         table = _table(pair, ratio, model, reader.denominator_weight is not None)
-    with fitting_with(threads, verbose):
-        found = alarms(pair, ratio, fit.scores, partial(fitting.held_out_scores, component, fit, pair, seed), balance)
+    warnings = [*pair.remarks.warnings, *fitting.group_warnings(component, pair.sampling), *warnings, *outcome_warnings]
+    warnings += held_row_warnings(fit.model, pair.samples) if save else []
+    target, source = map(source_name, (numerator, denominator), ("the numerator", "the denominator"))
+    verdict = [
+        f"Weighted {source} to {'the margins in ' * bool(pair.margins)}{target}.{f' {_UNWEIGHTED}' * bool(is_flat)}",
+        balance_text.judgement(diagnostics.by_column(pair, balance.means["after"]), len(warnings)),
+        f"Effective sample size: {effective_size(final):,.0f} of {len(ratio):,} rows.",
+    ]
     result = Weights(
         table,
         effective_size(final),
         float(final.max()),
-        [*pair.remarks.warnings, *found, *_fit_warnings(fit, calibrate)],
+        warnings,
         balance.means,
         fit.details,
         model,
@@ -227,35 +242,69 @@ def weights(
         balance.shares,
         pair.remarks.readings,
         tuple(pair.remarks.notes),
-        "" if clip is None else cost_of_cap(pair, np.exp(uncapped.log_ratio.clip(max=300)), ratio, clip),
-        estimate_outcomes(pair, ratio, fit.scores, seed),
+        cap_cost,
+        estimates,
+        "\n".join(verdict),
     )
     beside = {} if save is None else {save: dump_model(model)}
     if pictures:
-        beside |= zip(pictures, _pictures(result, pair, balance, ratio), strict=True)
+        from dre_bench.weighting.balance.plot import balance_plot  # matplotlib is slow to import
+
+        beside[pictures[0]] = balance_plot(balance.means, ratio)
+        beside[pictures[1]] = balance_page(result, pair, balance, ratio)
     write_all(result.table, out, beside)
     return result
 
 
-def _require_usable(fit: fitting.Fit, clip: float | None, name: str) -> None:
+class _Weighed(NamedTuple):
+    fit: fitting.Fit  # with any calibration and cap
+    ratio: Array
+    balance: diagnostics.Balance
+    warnings: list[str]
+    cap_cost: str
+
+
+def _weigh(method: Component, seed: int, folds: int, clip: float | None, calibrate: bool, pair: Pair) -> _Weighed:
+    """Fit, calibrate and cap the ratios, and check them."""
+    fit = fitting.raked(pair) if pair.margins else fitting.fit_samples(method, pair.samples, pair.sampling, seed, folds)
     with np.errstate(over="ignore"):
-        ratio = np.exp(fit.log_ratio).clip(max=clip or np.inf)
-    is_unbounded = clip is None and np.isposinf(fit.scores.denominator).any()
-    if is_unbounded or not (np.isfinite(ratio.sum()) and ratio.any()):
-        raise InputError(
-            f"{name} gave weights that are all 0, or not finite. The samples may have no overlap. Try another method."
-        )
-
-
-def _fit_warnings(fit: fitting.Fit, calibrated: bool) -> list[str]:
-    found = []
+        total = np.exp(fit.log_ratio).clip(max=clip or np.inf).sum()
+    if not 0 < total < np.inf or (clip is None and np.isposinf(fit.scores.denominator).any()):
+        advice = "The samples may have no overlap. Try another method."
+        raise InputError(f"{method.name} gave weights that are all 0, or not finite. {advice}")
+    final = uncapped = fitting.calibrated(fit, pair, np.inf) if calibrate else fit
+    if clip is not None:
+        cap = np.log(clip)
+        final = fitting.calibrated(fit, pair, cap) if calibrate else replace(fit, ceiling=min(fit.ceiling, cap))
+    ratio = np.exp(final.log_ratio).clip(max=clip or np.inf)
+    balance = diagnostics.balance(pair, ratio)
+    warnings = alarms(pair, ratio, fit.scores, partial(fitting.held_out_scores, method, fit, pair, seed), balance)
     if lowered := int((fit.scores.denominator > fit.ceiling + 1e-6).sum()):
-        found.append(
+        warnings += [
             f"{lowered:,} rows had ratios far above all others, and were lowered to {np.exp(fit.ceiling):.3g}."
-        )
-    if fit.details[0].get("balanced") is False and not calibrated:
-        found.append("The means are not matched exactly: either no weights can match them, or a ridge was asked for.")
-    return found
+        ]
+    if fit.details[0].get("balanced") is False and not calibrate:
+        warnings += ["The means are not matched exactly: either no weights can match them, or a ridge was asked for."]
+    cost = "" if clip is None else cost_of_cap(pair, np.exp(uncapped.log_ratio.clip(max=300)), ratio, clip)
+    return _Weighed(final, ratio, balance, warnings, cost)
+
+
+def _outcomes(
+    pair: Pair, whole: _Weighed, weigh: Callable[[Pair], _Weighed], seed: int
+) -> tuple[pd.DataFrame, list[str]]:
+    """Estimate each outcome's mean. If some rows lack it, the others are weighted anew, which may bring warnings."""
+    rows, warnings, fits = [], [], {np.zeros(len(whole.ratio), bool).tobytes(): whole}
+    for name, values in pair.outcomes.items():
+        part, where = pair.answering(name), f"Among the rows that have the outcome {name!r}:"
+        if (missing := np.isnan(values).tobytes()) not in fits:
+            try:
+                fits[missing] = weigh(part)
+            except InputError as error:
+                raise InputError(f"{where} {error}") from None
+            warnings += [f"{where} {warning}" for warning in fits[missing].warnings if warning not in whole.warnings]
+        rows.append(estimate(part, fits[missing].ratio, fits[missing].fit.scores, seed))
+    names = pd.Index(list(pair.outcomes), name="column")
+    return pd.DataFrame(rows, names, ["unweighted", "estimate", "low", "high"], dtype=float), warnings
 
 
 def _table(pair: Pair, ratio: Array, model: TableModel, is_weighted: bool) -> pd.DataFrame:
@@ -267,18 +316,3 @@ def _table(pair: Pair, ratio: Array, model: TableModel, is_weighted: bool) -> pd
     if pair.sampling.weights is not None:
         base[pair.usable] = pair.sampling.weights.denominator
     return weights_table(pair.ids, ratios, base if is_weighted else None)
-
-
-def _pictures(result: Weights, pair: Pair, balance: diagnostics.Balance, ratio: Array) -> tuple[bytes, bytes]:
-    """Return the balance plot as PNG and the balance page as HTML."""
-    from dre_bench.weighting.balance.page import Histogram, balance_page
-    from dre_bench.weighting.balance.plot import balance_plot  # matplotlib is slow to import
-
-    numbers = {column.name: column for column in pair.encoding.columns if isinstance(column, Number)}
-    histograms = {
-        name: Histogram(shares, numbers[name].spell(edges[0], 3), numbers[name].spell(edges[-1], 3))
-        for name, (edges, shares) in balance.histograms.items()
-    }
-    plot = balance_plot(result.balance, ratio)
-    order = balance.distances("before", diagnostics.chance_error(pair)).sort_values(ascending=False).index
-    return plot, balance_page(result, plot, histograms, list(order))

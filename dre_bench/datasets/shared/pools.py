@@ -58,7 +58,10 @@ def _users_pool(path: str, named: Sequence[str]) -> tuple[Array, Array, Array]:
     remarks = Remarks()
     table = without_totals(without_footnotes(Spelling().load_all({"the table": path})[0], remarks), remarks)
     ids = [name for key, name in table.names.items() if key not in map(column_key, named) and is_id(name, [table])]
-    for text in [*remarks.warnings, *(f"In {table.source}, column {name!r} is an id, and is no feature." for name in ids)]:
+    for text in [
+        *remarks.warnings,
+        *(f"In {table.source}, column {name!r} is an id, and is no feature." for name in ids),
+    ]:
         remarks.note(text)
     pool = _pool(table, named, with_functions=not named, unused=ids)
     if (distinct := len(pool[0])) < len(table):
@@ -79,7 +82,9 @@ def _carried_pool(name: str, named: tuple[str, ...]) -> tuple[Array, Array, Arra
     return _pool(Spelling().load(frame, name), named or carried.outcomes, with_functions=not named)
 
 
-def _pool(table: Table, hidden: Sequence[str], with_functions: bool, unused: Sequence[str] = ()) -> tuple[Array, Array, Array]:
+def _pool(
+    table: Table, hidden: Sequence[str], with_functions: bool, unused: Sequence[str] = ()
+) -> tuple[Array, Array, Array]:
     outcomes = [_outcome(table, name) for name in hidden]
     hidden_keys = set(map(column_key, [*hidden, *unused]))
     # In order of name, so that the order in the file makes no difference.

@@ -7,19 +7,30 @@ from typing import Self
 import numpy as np
 
 from dre_bench.common.fitting import log_ratio_of
-from dre_bench.protocol import Array, Fitted
+from dre_bench.common.sampling import Sampling
+from dre_bench.protocol import Array, Fitted, Sides
 
 
-def ceiling_of(numerator_log_ratio: Array) -> float:
+def ceiling_of(numerator_log_ratio: Array, groups: np.ndarray | None = None) -> float:
     """As far above the highest values as those are above the median, passing over up to 5 that may be wild.
 
-    Where the true ratio is large the numerator has rows, so its own values show how large that can be.
+    Where the true ratio is large the numerator has rows, so its own values show how large that can be. With
+    ``groups``, each counts by its highest value, because all the rows of one group are wild together.
     """
-    finite = np.sort(numerator_log_ratio[np.isfinite(numerator_log_ratio)])
+    is_finite = np.isfinite(numerator_log_ratio)
+    tops = finite = np.sort(numerator_log_ratio[is_finite])
     if len(finite) == 0:
         return np.inf
-    median, high = finite[len(finite) // 2], finite[-1 - min(5, len(finite) // 100 + 1, len(finite) // 4)]
+    if groups is not None:
+        falling = groups[is_finite][np.argsort(-numerator_log_ratio[is_finite])]
+        tops = np.sort(finite[::-1][np.unique(falling, return_index=True)[1]])
+    median, high = finite[len(finite) // 2], tops[-1 - min(5, len(tops) // 100 + 1, len(tops) // 4)]
     return float(max(2 * high - median, 0))  # a ratio with a mean of 1 must reach 1
+
+
+def ceiling_of_both(log_ratio: Sides, sampling: Sampling) -> float:
+    """Return the higher of the two samples' ceilings, which lowers only the outliers of both."""
+    return max(map(ceiling_of, log_ratio, sampling.groups or (None, None)))
 
 
 @dataclass(frozen=True)

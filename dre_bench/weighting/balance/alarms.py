@@ -15,6 +15,7 @@ from scipy import stats
 from dre_bench.common.sampling import effective_size
 from dre_bench.protocol import Array, Sides
 from dre_bench.weighting.balance.diagnostics import Balance, mean_differences, row_shares
+from dre_bench.weighting.encoding.columns import MISSING
 from dre_bench.weighting.encoding.pair import Pair
 
 _LEVEL = 0.005
@@ -51,16 +52,21 @@ def alarms(pair: Pair, ratio: Array, scores: Sides, held_out: Callable[[], Sides
     labels = [np.unique(side, return_inverse=True)[1] for side in (*groups, groups[1])] if groups else None
     by_unit: list[Any] = list(map(np.bincount, labels, shares)) if labels else shares
     sizes = Sizes(*map(effective_size, by_unit))
-    absent = _absent_values(pair, balance, sizes)
-    beyond = balance.outside.drop(absent.index.get_level_values(0), errors="ignore")
+    # A column's statistics skip its missing values, so they speak only for the rest of the rows.
+    target, source = (
+        pd.Series([share @ (codes != MISSING) for codes in side], pair.names)
+        for side, share in zip(pair.codes, shares[:2], strict=True)
+    )
+    absent = _absent_values(pair, balance, target, sizes)
+    beyond = (balance.outside * target).dropna().drop(absent.index.get_level_values(0), errors="ignore")
     outside = list(_outside_range(beyond, sizes))
     if outside and beyond.max() > 0.5:  # every other warning would follow from this one
         return outside
     overlap = [*_named(absent), *outside]
     if not overlap and any(_joint_overlap(scores, shares, sizes)):
         overlap += _joint_overlap(held_out(), shares, sizes)
-    explained = [str(beyond.idxmax())] if outside else []
-    imbalance = _imbalance(balance.means.drop(explained), balance.spreads["ks_after"].drop(explained), sizes)
+    known = target.combine(source, min).drop([beyond.idxmax()] if outside else [])
+    imbalance = _imbalance(pair, balance, known, sizes)
     return [*overlap, *_spread_of_weights(pair, ratio, shares), *imbalance, *_codes(balance, sizes)]
 
 
@@ -77,14 +83,15 @@ def cost_of_cap(pair: Pair, ratio: Array, capped: Array, cap: float) -> str:
     )
 
 
-def _absent_values(pair: Pair, balance: Balance, sizes: Sizes) -> "pd.Series[float]":
+def _absent_values(pair: Pair, balance: Balance, known: "pd.Series[float]", sizes: Sizes) -> "pd.Series[float]":
     """Return the numerator's share of each value that the denominator lacks, where chance cannot explain that.
 
     Missing values are not reported here, since they are imputed with a note of their own.
     """
     shares = balance.shares
     is_missing = shares.index.isin([(column.name, column.missing_name) for column in pair.encoding.columns])
-    absent = shares["numerator"][(shares["before"] == 0) & ~is_missing]
+    of_all_rows = shares["numerator"] * known[shares.index.get_level_values(0)].to_numpy()
+    absent = of_all_rows[(shares["before"] == 0) & ~is_missing]
     values = len(shares) + sum(codes.shape[1] for codes in balance.codes.values())
     return absent[(absent > 0.01) & (sizes.chance_of_none(absent.to_numpy()) * values < _LEVEL)]
 
@@ -130,40 +137,41 @@ def _spread_of_weights(pair: Pair, ratio: Array, shares: list[Array]) -> Iterato
         yield f"Poor overlap or a poor fit: the mean ratio is {mean:.3g}, and should be near 1."
 
 
-def _imbalance(means: pd.DataFrame, distances: "pd.Series[float]", sizes: Sizes) -> Iterator[str]:
-    if means.empty:
-        return
-    before, after = (means[when].abs().fillna(0) for when in ("before", "after"))
-    deviations = stats.t.isf(_LEVEL / 2 / len(before), max(min(sizes[:2]) - 1, 1))
-    if after.max() > max(0.25, deviations * sizes.error("before")):
+def _imbalance(pair: Pair, balance: Balance, known: "pd.Series[float]", sizes: Sizes) -> Iterator[str]:
+    """Warn of differences that chance cannot explain, in the columns whose share of ``known`` values is given."""
+    owners = [column.name for column in pair.encoding.columns for _ in column.features]
+    inflation = pd.Series(known.clip(lower=1e-12).reindex(owners).to_numpy() ** -0.5, balance.means.index)
+    before, after = (balance.means[when].abs() for when in ("before", "after"))
+    chance = stats.t.isf(_LEVEL / 2 / len(owners), max(min(sizes[:2]) - 1, 1)) * sizes.error("before") * inflation
+    if len(left := after[after > chance.clip(lower=0.25)]):
+        by = f"by {left.max():.2f} standard deviations"
+        yield f"Poor overlap or a poor fit: column {left.idxmax()!r} still differs {by} after weighting."
+    if len(real := before[before > chance.clip(lower=0.1)]) and after[[real.idxmax()]].max() > 0.75 * real.max():
+        yield f"The weights barely reduce the difference in column {real.idxmax()!r}. Try another method."
+    distances = balance.spreads["ks_after"]
+    chance = (
+        stats.kstwobign.isf(_LEVEL / max(len(distances), 1))
+        * sizes.error("after")
+        / known.reindex(distances.index) ** 0.5
+    )
+    if len(far := distances[distances > chance.clip(lower=0.1)]):
         yield (
-            f"Poor overlap or a poor fit: column {after.idxmax()!r} still differs by {after.max():.2f} "
-            "standard deviations after weighting."
-        )
-    if (
-        before.max() > max(0.1, deviations * sizes.error("before"))
-        and after.iloc[before.argmax()] > 0.75 * before.max()
-    ):
-        yield f"The weights barely reduce the difference in column {before.idxmax()!r}. Try another method."
-    if len(distances) and distances.max() > max(
-        0.1, stats.kstwobign.isf(_LEVEL / len(distances)) * sizes.error("after")
-    ):
-        yield (
-            f"The distribution of column {distances.idxmax()!r} still differs after weighting, by a "
-            f"Kolmogorov-Smirnov distance of {distances.max():.2f}. Try a more flexible method."
+            f"The distribution of column {far.idxmax()!r} still differs after weighting, by a "
+            f"Kolmogorov-Smirnov distance of {far.max():.2f}. Try a more flexible method."
         )
 
 
 def _codes(balance: Balance, sizes: Sizes) -> Iterator[str]:
     """Warn of integer columns that may be category codes, and that the weights left unbalanced.
 
-    The sign of codes is that the difference between the samples jumps from one value to the next.
+    The sign of codes is that the difference between the samples keeps changing its sign from one value to the next.
+    Between two samples of real counts, it does so only once or twice.
     """
     for name, (numerator, before, after) in balance.codes.items():
-        if len(numerator) < 3:
-            continue
         pooled = np.average([numerator, before], 0, sizes[:2])
         residuals = (numerator - before) / np.sqrt(pooled) / sizes.error("before")
+        if np.count_nonzero(np.diff(np.sign(residuals[np.abs(residuals) > 2]))) < 4:
+            continue
         # Neighbouring steps are correlated, so the statistic has 1.5 times the variance of a chi-squared.
         roughness, dof = np.square(np.diff(residuals)).sum() / 3, (len(residuals) - 1) / 1.5
         is_left = np.abs(numerator - after).sum() > max(0.25 * np.abs(numerator - before).sum(), 0.05)

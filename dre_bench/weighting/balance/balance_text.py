@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 from tabulate import tabulate
 
+BALANCED = 0.1  # the usual limit on a standardised mean difference
 _MOST_PRINTED, _MOST_OF_A_COLUMN = 30, 4
+_ASSUMPTION = "This assumes that the outcome relates to the features in the same way in the target as in the source."
 
 
 class Rows(NamedTuple):
@@ -17,31 +19,38 @@ class Rows(NamedTuple):
     cells: list[list[str]]  # the largest difference first
 
 
-def tables(means: pd.DataFrame, spreads: pd.DataFrame | None, shares: pd.DataFrame | None) -> list[Rows]:
-    found = [
-        Rows(
-            "Standardised mean difference, numerator - denominator",
-            ["column", "before", "after"],
-            _rows(means, means.abs().max(axis=1), ["+.3f"] * 2),
-        )
+def judgement(differences: "pd.Series[float]", warnings: int) -> str:
+    """Say whether the means balance, from each column's largest standardised difference."""
+    over = [
+        f"{name!r} ({size:.2f})"
+        for name, size in differences[differences > BALANCED].nlargest(len(differences)).items()
     ]
+    read = f" Read the warning{'s' * (warnings > 1)} below." * bool(warnings)
+    if not over:
+        return f"Balanced: no column's mean differs by over {BALANCED} standard deviations.{read}"
+    return f"Not balanced: the mean differs by over {BALANCED} standard deviations in {_listed(over)}.{read}"
+
+
+def tables(means: pd.DataFrame, spreads: pd.DataFrame | None = None, shares: pd.DataFrame | None = None) -> list[Rows]:
+    title, header = "Standardised mean difference, numerator - denominator", ["column", "before", "after"]
+    found = [Rows(title, header, _rows(worst_first(means), ["+z.3f"] * 2))]
     if spreads is not None and len(spreads):
         title = "Kolmogorov-Smirnov (KS) distance, and the denominator's variance over the numerator's"
         header = ["column", "KS before", "KS after", "variance ratio before", "after"]
-        found.append(Rows(title, header, _rows(spreads, spreads.iloc[:, :2].max(axis=1), [".3f"] * 2 + [".2f"] * 2)))
+        ordered = _by_size(spreads, spreads.iloc[:, :2].max(axis=1))
+        found.append(Rows(title, header, _rows(ordered, [".3f"] * 2 + [".2f"] * 2)))
     if shares is not None and len(shares):
-        differences = shares.sub(shares["numerator"], axis=0).abs().max(axis=1)
         named = shares.set_axis([f"{column} = {value}" for column, value in shares.index])
-        found.append(
-            Rows("Shares of values", ["value", "numerator", "before", "after"], _rows(named, differences, [".1%"] * 3))
-        )
+        ordered = _by_size(named, shares.sub(shares["numerator"], axis=0).abs().max(axis=1))
+        found.append(Rows("Shares of values", ["value", *shares.columns], _rows(ordered, [".1%"] * 3)))
     return found
 
 
-def as_text(means: pd.DataFrame, spreads: pd.DataFrame | None, shares: pd.DataFrame | None) -> str:
+def as_text(shown: Sequence[Rows], most: int = _MOST_PRINTED) -> str:
     return "\n\n".join(
-        f"{title}:\n{tabulate(cells[:_MOST_PRINTED], header, disable_numparse=True)}{_more(len(cells))}"
-        for title, header, cells in tables(means, spreads, shares)
+        f"{title}:\n{tabulate(cells[:most], header, disable_numparse=True)}"
+        + f"\nand {len(cells) - most:,} more" * (len(cells) > most)
+        for title, header, cells in shown
     )
 
 
@@ -49,7 +58,7 @@ def readings(by_column: Mapping[str, str] | None) -> str:
     names = defaultdict(list)
     for name, reading in (by_column or {}).items():
         names[reading].append(name)
-    lines = [f"  {', '.join(x[:_MOST_PRINTED])}{_more(len(x), ' ')}: {reading}" for reading, x in names.items()]
+    lines = [f"  {_listed(x)}: {reading}" for reading, x in names.items()]
     return "\n".join(["Columns were read as:", *lines]) if lines else ""
 
 
@@ -63,7 +72,13 @@ def choices(details: Sequence[Mapping[str, Any]]) -> list[str]:
     return [f"Fold {fold} chose {chosen}" for fold, chosen in enumerate(words, 1) if chosen]
 
 
-def by_size(frame: pd.DataFrame, sizes: "pd.Series[float]") -> pd.DataFrame:
+def worst_first(means: pd.DataFrame) -> pd.DataFrame:
+    """Sort the features: first those that are still unbalanced, and then the rest by their larger difference."""
+    sizes = means.abs()
+    return _by_size(means, sizes.max(axis=1).where(sizes["after"] <= BALANCED, sizes.max(axis=None) + sizes["after"]))
+
+
+def _by_size(frame: pd.DataFrame, sizes: "pd.Series[float]") -> pd.DataFrame:
     """Sort rows by size, the largest first. A column's rows after its first four go to the end, so that others show."""
     ordered = frame.iloc[np.argsort(-sizes.to_numpy(), kind="stable")]
     turns = ordered.groupby(np.array([str(name).partition(" = ")[0] for name in ordered.index])).cumcount()
@@ -71,19 +86,19 @@ def by_size(frame: pd.DataFrame, sizes: "pd.Series[float]") -> pd.DataFrame:
 
 
 def outcomes(frame: pd.DataFrame | None) -> list[str]:
-    """Return a line for each outcome, with enough decimals to show the interval's width to two digits."""
+    """Return a line for each outcome, with enough decimals to show the interval's width, and then their assumption."""
     lines = []
     for name, *values in () if frame is None else frame.itertuples():
         width = values[-1] - values[-2]
-        form = f",.{max(0, 1 - int(np.floor(np.log10(width))))}f" if 1e-9 < width < np.inf else ".6g"
+        form = f"z,.{max(0, 1 - int(np.floor(np.log10(width))))}f" if 1e-9 < width < np.inf else ".6g"
         unweighted, estimate, low, high = (format(value, form) for value in values)
         lines.append(f"Weighted mean of {name}: {estimate} (95% interval {low} to {high}; unweighted {unweighted})")
-    return lines
+    return lines + [_ASSUMPTION] * bool(lines)
 
 
-def _rows(frame: pd.DataFrame, sizes: "pd.Series[float]", formats: list[str]) -> list[list[str]]:
-    return [[str(name), *map(format, values, formats)] for name, *values in by_size(frame, sizes).itertuples()]
+def _rows(frame: pd.DataFrame, formats: list[str]) -> list[list[str]]:
+    return [[str(name), *map(format, values, formats)] for name, *values in frame.itertuples()]
 
 
-def _more(count: int, lead: str = "\n") -> str:
-    return f"{lead}and {count - _MOST_PRINTED:,} more" if count > _MOST_PRINTED else ""
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:_MOST_PRINTED]) + f" and {len(names) - _MOST_PRINTED:,} more" * (len(names) > _MOST_PRINTED)

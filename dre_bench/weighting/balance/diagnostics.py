@@ -82,6 +82,11 @@ def mean_differences(pair: Pair, ratio: Array) -> pd.DataFrame:
     return differences(pair.encoding.features, *series)
 
 
+def by_column(pair: Pair, differences: "pd.Series[float]") -> "pd.Series[float]":
+    """Return the largest absolute difference among each column's features."""
+    return pd.Series([differences.iloc[span].abs().max() for span in pair.encoding.spans], pair.names).fillna(0)
+
+
 def balance(pair: Pair, ratio: Array) -> Balance:
     shares = row_shares(pair, ratio)
     spreads, outside, whole, histograms = {}, {}, {}, {}
@@ -134,9 +139,11 @@ def _label_shares(column: Column, codes: list[np.ndarray], shares: list[Array]) 
     if totals[:, MISSING].any():
         yield column.missing_name, totals[:, MISSING]
     known = totals[:, 1:].sum(1).clip(min=1e-300)
-    for code in np.flatnonzero(totals.any(0)).tolist() if isinstance(column, Categorical) else ():
-        if code != MISSING:
+    if isinstance(column, Categorical):
+        for code in np.setdiff1d(np.flatnonzero(totals.any(0)), [MISSING, *column.private]).tolist():
             yield column.labels[code], totals[:, code] / known
+        if column.private:
+            yield column.other_name, totals[:, list(column.private)].sum(1) / known
 
 
 def _masses(values: Sides, shares: list[Array]) -> Masses:

@@ -162,7 +162,8 @@ class Categorical:
     def unfamiliar(self, cells: Cells) -> np.ndarray:
         """Mark the labels that the column does not know, unless they are few enough to be its private ones."""
         unknown = cells.codes < 0
-        return np.asarray(unknown & (unknown.sum() > min(2 * self.private_share, (1 + self.private_share) / 2) * len(unknown)))
+        expected = min(2 * self.private_share, (1 + self.private_share) / 2)
+        return np.asarray(unknown & (unknown.sum() > expected * len(unknown)))
 
 
 Column = Number | Categorical

@@ -7,24 +7,22 @@ import numpy as np
 from dre_bench.protocol import InputError
 from dre_bench.reading.labels import join_labels, key_of
 from dre_bench.reading.numerals import NA_TEXTS
-from dre_bench.reading.table import Table, missing_option, scopes_of
+from dre_bench.reading.table import Remarks, Table, missing_option, scopes_of
 from dre_bench.weighting.encoding.columns import MISSING, Categorical, Cells, Column, Number, unmarked_missing
 from dre_bench.weighting.encoding.roles import is_named_like_a_weight
 
 _MOST_NAMED = 3
 
 
-def missing_notes(tables: Sequence[Table], names: Sequence[str]) -> Iterator[str]:
-    """Yield, for each bare value in ``missing``, the cells that it took. Raise if COLUMN=VALUE names no column."""
-    for text in dict.fromkeys(tables[0].missing):
-        if any(column in table for column, _ in scopes_of(text) for table in tables):
-            continue
+def note_missing(texts: Sequence[str], tables: Sequence[Table], names: Sequence[str], remarks: Remarks) -> None:
+    """Note the cells that each bare ``missing`` value took. Raise if COLUMN=VALUE names no column."""
+    for text in (x for x in texts if not any(name in table for name, _ in scopes_of(x) for table in tables)):
         counts = {name: sum(table.holds(name, [text]).sum() for table in tables if name in table) for name in names}
-        taken = ", ".join(f"{count:,} of {name!r}" for name, count in counts.items() if count)
+        taken = [f"{count:,} cell{'s' * int(count > 1)} of {name!r}" for name, count in counts.items() if count]
         if scopes_of(text) and not taken:
             raise InputError(f"--missing {text} names no column, and no cell holds that text. Check its spelling.")
-        advice = f" For one column only, give {missing_option('COLUMN', text)}." * (np.count_nonzero([*counts.values()]) > 1)
-        yield f"The value {text!r} is read as missing in {f'these cells: {taken}' if taken else 'no cell'}.{advice}"
+        advice = f" For one column only, give {missing_option('COLUMN', text)}." * (len(taken) > 1)
+        remarks.note(f"The value {text!r} is read as missing in {', '.join(taken) or 'no cell'}.{advice}")
 
 
 def describe_column(column: Column, sides: Sequence[Cells]) -> str:
@@ -65,4 +63,4 @@ def _label_notes(column: Categorical, tables: Sequence[Table]) -> Iterator[str]:
     if joined := [" and ".join(map(repr, spellings)) for spellings in merged]:
         yield f"In column {name!r}, these spellings count as one value: {'; '.join(joined[:_MOST_NAMED])}."
     if doubted := next((label for label in labels if label and key_of(label) in NA_TEXTS), None):
-        yield f"In column {name!r}, {doubted!r} is a label. If it means no answer, give {missing_option(name, doubted)}."
+        yield f"In column {name!r}, {doubted!r} is a label. If it is no answer, give {missing_option(name, doubted)}."

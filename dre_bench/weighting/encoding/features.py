@@ -7,7 +7,7 @@ import numpy as np
 
 from dre_bench.protocol import Array
 from dre_bench.reading.table import Table
-from dre_bench.weighting.encoding.columns import Cells, Column, unmarked_missing
+from dre_bench.weighting.encoding.columns import Categorical, Cells, Column, unmarked_missing
 
 _MOST_DONORS, _PREDICTORS, _NEIGHBOURS = 2000, 8, 5
 
@@ -25,6 +25,9 @@ class Encoding:
         """For each table column, the slice of the matrix that holds its features."""
         ends = np.cumsum([0, *(len(column.features) for column in self.columns)]).tolist()
         return list(map(slice, ends[:-1], ends[1:]))
+
+    def without_private_labels(self) -> "Encoding":
+        return Encoding(tuple(x.without_private_labels() if isinstance(x, Categorical) else x for x in self.columns))
 
     def read(self, table: Table) -> list[Cells]:
         return [column.read(table) for column in self.columns]

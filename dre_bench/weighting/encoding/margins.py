@@ -13,9 +13,9 @@ from dre_bench.protocol import Array, InputError, Sides
 from dre_bench.reading.limits import MOST_FEATURES, require_cells
 from dre_bench.reading.numerals import NA_TEXTS
 from dre_bench.reading.table import Remarks, Table
+from dre_bench.reading.totals import Ordinary, refuse_rows
 from dre_bench.weighting.encoding.columns import Categorical
 from dre_bench.weighting.encoding.features import Encoding
-from dre_bench.weighting.encoding.roles import sampling_weights
 
 _MOST_APART = 1.02  # the largest margin's total over the smallest's
 
@@ -24,7 +24,7 @@ class Margin(NamedTuple):
     """The target's shares of the values of one column, or of the combinations of several."""
 
     name: str
-    spans: list[slice]  # each column's indicators among the features
+    spans: Sequence[slice]  # each column's indicators among the features
     cells: np.ndarray  # (cells, columns): positions within those spans
     labels: list[str]
     shares: Array
@@ -48,63 +48,62 @@ class Raked:
         return np.asarray(self.intercept + np.sum(terms, 0))
 
 
-def filled_keys(table: Table, names: list[str], shared: list[str], source: Table | None) -> pd.DataFrame:
-    """Mark which keys each row of a table of counts fills. ``NA`` and its like are blank, unless ``source`` has them.
+def filled_keys(table: Table, names: list[str], shared: list[str], ordinary: Ordinary) -> pd.DataFrame:
+    """Mark which keys each row of a table of counts fills. ``NA`` and its like are blank, unless they are ``ordinary``.
 
     The keys are the ``shared`` columns, and any other among ``names`` that is filled only where all those are blank.
     """
-    filled = pd.DataFrame(index=table.frame.index)
-    for name in names:
-        in_use = set(source.labels(name)) - {""} if source and name in source else set()
-        filled[name] = ~pd.Series(table.labels(name), filled.index).isin(NA_TEXTS - in_use)
+    blanks = {name: np.isin(table.labels(name), list(NA_TEXTS.difference(ordinary(name)))) for name in names}
+    filled = ~pd.DataFrame(blanks, table.frame.index, dtype=bool)
     has_shared = filled[shared].any(axis=1)
     return filled[[x for x in names if filled[x].any() and (x in shared or not filled[x][has_shared].any())]]
 
 
-def holds_margins(filled: pd.DataFrame) -> bool:
-    return not filled.all(axis=1).any()
-
-
-def raked_target(
-    tables: Sequence[Table], filled: pd.DataFrame, count: str, sampling: Sampling, remarks: Remarks
-) -> tuple[Sides, Encoding, tuple[list[np.ndarray], list[np.ndarray]], Sampling, tuple[Margin, ...], float]:
-    """Encode the source, and let its rows, weighted by raking, stand for the target.
-
-    Return the samples, their encoding, codes and sampling, the margins, and the units that a target row stands for.
-    """
-    target, source = tables
-    filled = filled.loc[target.frame.index]
-    columns = [Categorical.unpooled(name, [target.keep(filled[name].to_numpy()), source]) for name in filled]
-    encoding = Encoding(tuple(columns))
+def read_margins(
+    tables: Sequence[Table], filled: pd.DataFrame, names: list[str], counts: Array, remarks: Remarks
+) -> tuple[Encoding, tuple[Margin, ...], float]:
+    """Return the encoding of the columns in ``names``, their margins, and the number of units that were counted."""
+    (target, source), filled = tables, filled.loc[tables[0].frame.index]
+    if len(blank := np.flatnonzero(~filled.any(axis=1))):
+        refuse_rows(target, blank.tolist(), "fills no key")
+    holds = [filled[target[name].name].to_numpy() for name in names]
+    columns = [Categorical.unpooled(name, [target.keep(rows), source]) for name, rows in zip(names, holds, strict=True)]
+    encoding, margins, totals = Encoding(tuple(columns)), [], []
     require_cells("With an indicator for each category, a table", len(source), len(encoding.features), MOST_FEATURES)
-    counts = sampling_weights(target, count, "count") * (sampling.weights.numerator if sampling.weights else 1)
-    cells = encoding.read(source)
-    x, margins, totals = encoding.encode(cells), [], []
+    x = encoding.encode(encoding.read(source))
     for rows in filled.groupby(list(filled)).indices.values():
-        if keys := np.flatnonzero(filled.iloc[rows[0]]).tolist():  # or else a margin of columns that are left out
-            margins.append(_margin([columns[i] for i in keys], [encoding.spans[i] for i in keys], target.take(rows), counts[rows]))
+        if keys := [
+            (column, span) for column, span, own in zip(columns, encoding.spans, holds, strict=True) if own[rows[0]]
+        ]:
+            margins.append(margin := _margin(keys, target.take(rows), counts[rows]))
             totals.append(counts[rows].sum())
-            unlisted = (margins[-1].cell_of(x) < 0) & np.all([cells[i].codes for i in keys], 0)
-            source.refuse(
-                columns[keys[0]].name,
-                unlisted,
-                f"has no count in the margin of {margins[-1].name}. Add one, which may be 0. Or name it in --missing.",
-            )
+            unlisted = (margin.cell_of(x) < 0) & np.all([x[:, span].any(1) for span in margin.spans], 0)
+            why = f"has no count in the margin of {margin.name}. Add one, which may be 0. Or name it in --missing."
+            source.refuse(keys[0][0].name, unlisted, why)
     if max(totals) > _MOST_APART * min(totals):
-        found = ", ".join(f"{total:,.6g} for {margin.name}" for margin, total in zip(margins, totals, strict=True))
+        found = ", ".join(f"{total:,.9g} for {margin.name}" for margin, total in zip(margins, totals, strict=True))
         raise InputError(f"The totals of the margins in {target.source} differ by over 2%: {found}. Mend the counts.")
     remarks.readings |= {column.name: f"margin of {len(column.common)} values" for column in columns}
+    # Shares and percentages do not say how many were counted, so they are taken as exact.
+    is_shares = any(abs(max(totals) / whole - 1) < _MOST_APART - 1 for whole in (1, 100))
+    return encoding, tuple(margins), np.inf if is_shares else max(totals)
+
+
+def raked_copy(
+    source: Table, encoding: Encoding, margins: Sequence[Margin], sampling: Sampling
+) -> tuple[Sides, tuple[list[np.ndarray], list[np.ndarray]], Sampling]:
+    """Let a raked copy of the source stand for the target. Return both samples, with their codes and sampling."""
+    cells = encoding.read(source)
+    x, codes = encoding.encode(cells), [found.codes for found in cells]
     base = sampling.weights.denominator if sampling.weights else np.ones(len(x))
     weights = base * np.exp(rake(margins, x, base)(x))
-    kept, codes = weights > 0, [found.codes for found in cells]
+    kept = weights > 0
     groups = sampling.groups and (sampling.groups[1].max() + 1 + np.flatnonzero(kept), sampling.groups[1])
-    # Shares and percentages do not say how many were counted, so they are taken as exact.
-    population = np.inf if max(totals) < 100 * _MOST_APART else max(totals) / kept.sum()
-    raked = Sampling(Sides(weights[kept], base), groups)
-    return Sides(x[kept], x), encoding, ([side[kept] for side in codes], codes), raked, tuple(margins), population
+    return Sides(x[kept], x), ([side[kept] for side in codes], codes), Sampling(Sides(weights[kept], base), groups)
 
 
-def _margin(columns: list[Categorical], spans: list[slice], rows: Table, counts: Array) -> Margin:
+def _margin(keys: list[tuple[Categorical, slice]], rows: Table, counts: Array) -> Margin:
+    columns, spans = zip(*keys, strict=True)
     cells, cell_of = np.unique(np.transpose([x.read(rows).codes for x in columns]), axis=0, return_inverse=True)
     labels = [" and ".join(repr(x.labels[code]) for x, code in zip(columns, cell, strict=True)) for cell in cells]
     shares = np.bincount(cell_of.ravel(), counts) / (counts.sum() or 1)
@@ -124,11 +123,8 @@ def rake(margins: Sequence[Margin], x: Array, weights: Array, cap: float = np.in
     terms = []
     for margin, own in zip(margins, cells[:, counted], strict=True):
         if len(absent := np.setdiff1d(np.flatnonzero(margin.shares), own)):
-            raise InputError(
-                f"No weights can match the margin of {margin.name}: {margin.labels[absent[0]]} is "
-                f"{margin.shares[absent[0]]:.1%} of the target, but no row of the source can stand for it. Merge it "
-                "with another value, in both tables."
-            )
+            lack = f"no row of the source can stand for {margin.labels[absent[0]]}. Merge it with another value."
+            raise InputError(f"No weights can match the margin of {margin.name}: {lack}")
         terms.append(((own[:, None] == np.arange(len(margin.shares))) - margin.shares) * (own >= 0)[:, None])
 
     def solve(chosen: Sequence[int]) -> Tilt:
@@ -142,12 +138,8 @@ def rake(margins: Sequence[Margin], x: Array, weights: Array, cap: float = np.in
             if (others := [other for other in at_fault if other != index]) and not solve(others).exact:
                 at_fault = others
         names = " and ".join(margins[index].name for index in at_fault)
-        if cap < np.inf:
-            raise InputError(f"No weights under the cap can match the target's shares of {names}. Raise --clip.")
-        raise InputError(
-            f"No weights can match the margins of {names} at once: they contradict each other, or the source lacks "
-            "a combination of their values. Merge some values, or leave out a margin."
-        )
+        why = "they contradict each other, or the source lacks a combination of their values. Merge some values."
+        raise InputError(f"No weights can match the margins of {names}: {'raise --clip.' if cap < np.inf else why}")
     slopes = np.split(found.slopes, np.cumsum([len(margin.shares) for margin in margins])[:-1])
     effects = [np.where(m.shares > 0, own - own @ m.shares, -np.inf) for m, own in zip(margins, slopes, strict=True)]
     return Raked(margins, [np.append(effect, 0) for effect in effects], found.intercept)

@@ -40,6 +40,11 @@ class Pair:
     def names(self) -> list[str]:
         return [column.name for column in self.encoding.columns]
 
+    def answering(self, name: str) -> "Pair":
+        """Keep this outcome alone, and the denominator's rows that have a value for it."""
+        answered = ~np.isnan(values := self.outcomes[name])
+        return replace(self.take([np.arange(len(self.samples[0])), answered]), outcomes={name: values[answered]})
+
     def sampled(self, limit: int, rng: np.random.Generator) -> "Pair":
         """Subsample each side to at most ``limit`` rows, in random order."""
         return self.take(pick_rows(self.samples, limit, rng))

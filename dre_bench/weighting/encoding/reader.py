@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -22,8 +23,8 @@ from dre_bench.reading.table import Remarks, Table
 from dre_bench.reading.totals import refuse_subtotals, without_totals
 from dre_bench.weighting.encoding import roles
 from dre_bench.weighting.encoding.cells import cell_order, copies_of, is_grid
-from dre_bench.weighting.encoding.description import missing_notes
-from dre_bench.weighting.encoding.margins import Margin, filled_keys, holds_margins, raked_target
+from dre_bench.weighting.encoding.description import note_missing
+from dre_bench.weighting.encoding.margins import Margin, filled_keys, raked_copy, read_margins
 from dre_bench.weighting.encoding.pair import Pair, encode
 from dre_bench.weighting.encoding.roles import Names, among, as_names
 from dre_bench.weighting.encoding.rows import complete_rows
@@ -107,6 +108,7 @@ class Reader(Spelling):
         *,
         for_weights: bool = False,
         exact_counts: bool = False,
+        margins: bool = False,
         outcomes: Names = (),
         seed: int = 0,
     ) -> Pair:
@@ -114,6 +116,7 @@ class Reader(Spelling):
 
         ``for_weights`` imputes those missing values of the numerator that no weighting of the denominator could match.
         ``exact_counts`` allows sampling weights to be used to keep the shares in ``numerator_count`` exact.
+        ``margins`` allows the numerator to be a table of margins.
         """
         remarks, outcomes = Remarks(), as_names(outcomes)
         uses = self._uses(outcomes)
@@ -122,42 +125,42 @@ class Reader(Spelling):
         self._require_known(given, outcomes)
         self._require_rows(given)
         tables, filled = self._data_rows(given, uses, remarks)
-        if filled is not None:  # the values in a margin are categories, so they must be read as text
-            if not for_weights:
+        if filled is not None:  # the values in a margin are categories, so they are read again as text
+            if not margins:
                 raise InputError(f"{given[0].source} holds margins, which only `weights` takes. This needs whole rows.")
-            keys = [name for name in filled if self._is_wanted(name)]
-            self = replace(self, categorical=[*as_names(self.categorical), *keys])
+            self = replace(self, categorical=[*as_names(self.categorical), *filled])
             given = self.load_all(sources, lambda name: self.is_text(name) and not among(name, uses))
             tables = [whole.take(part.frame.index.to_numpy()) for whole, part in zip(given, tables, strict=True)]
         ids = self._ids(tables, uses, remarks)
         remarks.readings |= uses
         kinds = self._features(tables, [*ids, *uses], for_weights, remarks)
-        for note in missing_notes(tables, [*kinds, *uses, *as_names(self.group)]):
-            remarks.note(note)
+        note_missing(self.missing, tables, [*kinds, *uses, *as_names(self.group)], remarks)
         if self.numerator_weight and not self.numerator_count and is_grid(tables[0], kinds):
             remarks.note(f"{tables[0].source} is read as a sample of {len(tables[0]):,} rows. {_COUNT_ADVICE}")
+        keys, source = kinds if filled is None else {}, given[1]  # a margin's blanks are no missing values
         if self.drop_missing:
             answered = {name: kind_of(name, tables[1:]) for name in outcomes}
-            tables = [complete_rows(tables[0], kinds if filled is None else {}, remarks), complete_rows(tables[1], kinds | answered, remarks)]
-        complete = np.isin(np.arange(len(given[1])), tables[1].frame.index)
+            tables = [complete_rows(tables[0], keys, remarks), complete_rows(tables[1], kinds | answered, remarks)]
+        complete = np.isin(np.arange(len(source)), tables[1].frame.index)
         self._require_rows(tables)
-        tables, sampling, population = self._sampling(tables, kinds if filled is None else None, exact_counts)
-        usable = np.isin(np.arange(len(given[1])), tables[1].frame.index)
+        tables, sampling, population = self._sampling(tables, keys, exact_counts)
+        usable = np.isin(np.arange(len(source)), tables[1].frame.index)
         self._require_rows(tables)
-        margins: tuple[Margin, ...] = ()
-        if filled is None or self.numerator_count is None:
+        found: tuple[Margin, ...] = ()
+        if filled is None:
             samples, encoding, codes = encode(tables, kinds, for_weights, seed, remarks)
         else:
-            samples, encoding, codes, sampling, margins, population = raked_target(
-                tables, filled[list(kinds)], self.numerator_count, sampling, remarks
-            )
-        source = given[1]
+            counts = roles.sampling_weights(tables[0], str(self.numerator_count), "count")
+            counts *= sampling.weights.numerator if sampling.weights else 1
+            encoding, found, total = read_margins(tables, filled, list(kinds), counts, remarks)
+            samples, codes, sampling = raked_copy(tables[1], encoding, found, sampling)
+            population = total / len(samples.numerator)
         carried = source.frame[[name for key, name in source.names.items() if key in ids]].set_axis(source.index).copy()
         order = tuple(name for name in source.names.values() if name in kinds)
         answers = {name: _answers(tables[1], name, remarks) for name in outcomes}
         weightless = source.keep(complete & ~usable)
         return Pair(
-            samples, sampling, encoding, codes, order, usable, weightless, carried, remarks, answers, population, margins
+            samples, sampling, encoding, codes, order, usable, weightless, carried, remarks, answers, population, found
         )
 
     def _data_rows(
@@ -165,17 +168,19 @@ class Reader(Spelling):
     ) -> tuple[list[Table], pd.DataFrame | None]:
         """Set aside totals and footnotes. If the target holds margins, also return which keys each of its rows fills."""
         target, source = (without_footnotes(table, remarks) for table in given)
-        source = without_totals(source, remarks)
-        target = without_totals(target, remarks, self.numerator_count, source if self.numerator_count else None)
-        if self.numerator_count is None:
+        source, count = without_totals(source, remarks), self.numerator_count
+        ordinary = cache(lambda name: set(source.labels(name)) - {""} if name in source else set())
+        target = without_totals(target, remarks, count, ordinary)
+        if count is None:
             return [target, source], None
-        names = [x for x in target.names.values() if not among(x, uses) and not (self.may_be_id(x) and target[x].notna().all())]
+        ids = [name for name in target.names.values() if self.may_be_id(name) and target[name].notna().all()]
+        names = [name for name in target.names.values() if not among(name, [*uses, *ids])]
         shared = [name for name in names if name in source and self._is_wanted(name)]
         # R writes NA for a blank key, and the source may have that as a label too.
-        for filled in (filled_keys(target, names, shared, source), filled_keys(target, names, shared, None)):
-            if holds_margins(filled):
-                return [target, source], filled
-        refuse_subtotals(target, self.numerator_count, filled_keys(target, names, shared, source))
+        readings = [filled_keys(target, names, shared, labels) for labels in (ordinary, lambda name: ())]
+        for filled in (x for x in readings if not x.all(axis=1).any()):
+            return [target, source], filled
+        refuse_subtotals(target, count, readings[0])
         return [target, source], None
 
     def is_text(self, name: str) -> bool:
@@ -216,30 +221,24 @@ class Reader(Spelling):
         leasts = 1 if self.numerator_count else limits.LEAST_ROWS, limits.LEAST_ROWS
         for table, least, advice in zip(tables, leasts, (f" {_COUNT_ADVICE}", ""), strict=True):
             if len(table) < least:
-                raise InputError(
-                    f"{table.source} has {len(table)} usable rows, and at least {least} are needed.{advice}"
-                )
-
-    def _is_id(self, name: str, tables: Sequence[Table]) -> bool:
-        return self._is_named_id(name) or (not self._is_named_feature(name) and is_id(name, tables))
+                raise InputError(f"{table.source} has {len(table)} usable rows, and needs at least {least}.{advice}")
 
     def _ids(self, tables: Sequence[Table], uses: dict[str, str], remarks: Remarks) -> set[str]:
         """Return the keys of the id columns, and note those that were guessed."""
         names = {key: name for table in tables for key, name in table.names.items() if not among(name, uses)}
-        ids = {key: name for key, name in names.items() if self._is_id(name, tables)}
+        guessed = {name for name in names.values() if not self._is_named_feature(name) and is_id(name, tables)}
+        ids = {key: name for key, name in names.items() if self._is_named_id(name) or name in guessed}
         for name in ids.values():
             remarks.readings[name or "(unnamed)"] = "group" if among(name, as_names(self.group)) else "id"
-            if not self.columns and not among(
-                name, [*as_names(self.ids), *as_names(self.exclude), *as_names(self.group)]
-            ):
+            if not self.columns and self._is_wanted(name) and not self._is_named_id(name):
                 remarks.note(
                     f"Column {name!r} is taken as an id, not a feature. To use it, name it in --columns."
                     if name
                     else "The unnamed column is taken as an id, not a feature."
                 )
-            if self.group is None and name and (repeating := next((x.source for x in tables if repeats(x, name)), None)):
+            if self.group is None and name and (repeating := [x.source for x in tables if repeats(x, name)]):
                 remarks.note(
-                    f"In {repeating}, the id {name!r} repeats. If such rows belong together, give --group {name}: "
+                    f"In {repeating[0]}, the id {name!r} repeats. If such rows belong together, give --group {name}: "
                     "they are otherwise taken as independent."
                 )
         return set(ids)
@@ -265,9 +264,8 @@ class Reader(Spelling):
             missing = [""] if kind == "category" else NA_TEXTS
             blank = [table.source for table in holders if for_weights and table.is_blank(name, missing)]
             if is_remark or blank or kind in ("free text", "empty"):
-                reason = (
-                    f"only in {holders[0].source}" if len(holders) == 1 else f"empty in {blank[0]}" if blank else kind
-                )
+                reason = f"empty in {blank[0]}" if blank else kind
+                reason = f"only in {holders[0].source}" if len(holders) == 1 else reason
                 remarks.readings[name] = f"set aside: {reason}"
                 remarks.note(f"Column {name!r} is {reason}, and is set aside.")
             else:
@@ -277,8 +275,10 @@ class Reader(Spelling):
             raise InputError("No column is left to use as a feature.")
         return kinds
 
-    def _sampling(self, tables: Sequence[Table], keys: dict[str, Kind] | None, exact_counts: bool) -> tuple[list[Table], Sampling, float]:
-        """Repeat each cell by its count, unless there are no ``keys`` of whole cells, and drop rows whose sampling weight is 0.
+    def _sampling(
+        self, tables: Sequence[Table], keys: dict[str, Kind], exact_counts: bool
+    ) -> tuple[list[Table], Sampling, float]:
+        """Repeat each cell of the ``keys`` by its count, and drop rows whose sampling weight is 0.
 
         Return the tables, their weights and groups, and the number of units that each numerator row stands for.
         """
@@ -288,7 +288,7 @@ class Reader(Spelling):
             for table, name in zip(tables, names, strict=True)
         ]
         target, population = tables[0], 1.0
-        if self.numerator_count is not None and keys is not None:
+        if self.numerator_count is not None and keys:
             counts = roles.sampling_weights(target, self.numerator_count, "count")
             order = cell_order(target, keys, counts, weights[0])
             copies, shares = copies_of(counts[order], exact_counts, target.source)
@@ -307,10 +307,8 @@ def _answers(table: Table, name: str, remarks: Remarks) -> Array:
     if (answered := np.count_nonzero(~np.isnan(values))) < limits.LEAST_ROWS:
         raise InputError(f"The outcome {name!r} has {answered} values, and at least {limits.LEAST_ROWS} are needed.")
     if answered < len(values):
-        remarks.note(
-            f"The outcome {name!r} is missing in {len(values) - answered:,} rows. For its mean, the other rows are "
-            "weighted to the target by a fit of their own."
-        )
+        missing = f"The outcome {name!r} is missing in {len(values) - answered:,} rows."
+        remarks.note(f"{missing} For its mean, the other rows are weighted to the target by a fit of their own.")
     remarks.warnings += suspicions(name, "number", [table]) if label is None else []
     return values
 
