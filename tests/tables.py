@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.stats import norm
 
 
 def pair_of(rng, target, source):
@@ -82,14 +83,21 @@ def weighted_target(rng):
     return pair_of(rng, {"urban": urban, "weight": np.where(urban, 3.0, 1.0)}, {"urban": other})
 
 
-def people(rng, count=86, columns=3):
-    """Seven rows each, and no difference between the samples."""
-    rows = np.repeat(rng.normal(size=(2 * count, columns)), 7, axis=0)
-    frame = pd.DataFrame(rows + rng.normal(0, 0.1, rows.shape)).assign(person_id=np.repeat(range(2 * count), 7))
-    return frame[: 7 * count], frame[7 * count :]
+def people(rng, count=86, columns=3, visits=7):
+    """Several similar rows each, and no difference between the samples."""
+    rows = np.repeat(rng.normal(size=(2 * count, columns)), visits, axis=0)
+    frame = pd.DataFrame(rows + rng.normal(0, 0.1, rows.shape)).assign(person_id=np.repeat(range(2 * count), visits))
+    return frame[: visits * count], frame[visits * count :]
 
 
 def shuffled_column(rng):
     sides = rng.normal(size=(2, 600, 1)) + rng.normal(0, 0.6, (2, 600, 4))
     rng.shuffle(sides[0, :, 2])
     return pair_of(rng, *(dict(zip("abcd", side.T, strict=True)) for side in sides))
+
+
+def yes_or_no(rng, rate, rows=200, shift=0.5):
+    """The chance of `y` rises with `x`, and is ``rate`` on average in the target."""
+    target, source = pair_of(rng, *({"x": rng.normal(mean, 1, rows)} for mean in (shift, 0)))
+    # With z and e standard normal, 0.6 z + 0.8 e is too.
+    return target, source.assign(y=0.6 * (source["x"] - shift) + 0.8 * rng.normal(size=rows) > norm.isf(rate))

@@ -146,31 +146,6 @@ def both(content, name="b.csv", **options):
     return Reader(**options).read(name, name)
 
 
-SALES = FRAME.abs().round(2).set_axis(["price", "sold"], axis=1).assign(shop=list("abc") * 10)
-TOTAL, MEAN = SALES.iloc[:, :2].sum().to_dict(), SALES.iloc[:, :2].mean().round(2).to_dict()
-MIXED = {"price": MEAN["price"], "sold": TOTAL["sold"]}
-
-
-@pytest.mark.parametrize("labelled", [True, False])
-@pytest.mark.parametrize(("above", "below"), [([], [MIXED]), ([TOTAL], []), ([], [TOTAL, MEAN])])
-def test_totals_are_set_aside_by_row(above, below, labelled, caplog):
-    labels = iter(["Total", "Average:"] if labelled else ["", ""])
-    above, below = (pd.DataFrame([{**row, "shop": next(labels)} for row in rows]) for rows in (above, below))
-    pd.concat([above, SALES, below]).to_csv("b.csv", index=False)
-    pair = Reader().read(SALES, "b.csv")
-    assert_clean(pair)
-    assert pair.usable.tolist() == [False] * len(above) + [True] * 30 + [False] * len(below)
-    assert f"row {1 if len(above) else 31} of the data holds totals" in caplog.text
-
-
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(seed=st.integers(0, 1000), rows=st.integers(10, 40), columns=st.integers(1, 3), rate=st.floats(0.05, 3))
-def test_ordinary_rows_are_not_taken_for_totals(seed, rows, columns, rate):
-    counts = np.random.default_rng(seed).poisson(rate, (rows, columns))
-    # Totals are removed only from files.
-    assert both(pd.DataFrame(counts).add_prefix("x").to_csv(index=False)).usable.all()
-
-
 @pytest.mark.parametrize(
     ("cells", "expected"),
     [

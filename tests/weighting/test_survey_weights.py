@@ -11,7 +11,7 @@ import dre_bench
 from dre_bench import InputError
 from dre_bench.weighting import fitting
 from dre_bench.weighting.encoding.reader import Reader
-from dre_bench.weighting.outcomes import estimate_outcomes
+from dre_bench.weighting.outcomes import estimate as estimate_mean
 from tests import tables
 from tests.helpers import write_method
 from tests.tables import closed, pair_of
@@ -160,7 +160,7 @@ def test_the_interval_keeps_its_level_with_groups(rng, monkeypatch):
         rows = pd.DataFrame({"x": x, "y": x + rng.normal(size=400)[people], "person": people})
         pair = Reader(group="person").read(rows[:200], rows[200:], outcomes="y")
         fit = fitting.fit_samples(method, pair.samples, pair.sampling, 0)
-        _, _, low, high = estimate_outcomes(pair, np.exp(fit.log_ratio), fit.scores, 0).loc["y"]
+        _, _, low, high = estimate_mean(pair, np.exp(fit.log_ratio), fit.scores, 0)
         misses += not low < 0.4 < high
     assert misses <= stats.binom.ppf(0.99, 40, 0.05)
 
@@ -170,15 +170,15 @@ def test_an_outcome_may_be_an_answer_with_gaps_and_is_no_feature(rng):
     answered = answered.assign(trust=np.where(answered["trust"] > 0.3, "Yes", "No"))
     answered.iloc[:5, -1] = None
     result = dre_bench.weights(frame, answered, outcomes="TRUST", method=QUICK, save="model")
+    dropped = dre_bench.weights(frame, answered, outcomes="trust", method=QUICK, drop_missing=True)
     known = answered["trust"].notna()
-    expected = np.average(answered["trust"][known] == "Yes", weights=result.table["weight"][known])
+    expected = np.average(answered["trust"][known] == "Yes", weights=dropped.table["weight"][known])
     assert result.outcomes["estimate"].tolist() == pytest.approx([expected])
-    assert (result.readings["TRUST"], "missing in 5 rows" in result.warnings[0]) == (
+    assert (result.readings["TRUST"], "missing in 5 rows" in result.notes[0]) == (
         "outcome: the share of 'Yes'",
         True,
     )
     assert dre_bench.apply("model", answered.drop(columns="trust")).warnings == []
-    dropped = dre_bench.weights(frame, answered, outcomes="trust", method=QUICK, drop_missing=True)
     assert dropped.table["weight"].notna().equals(known)
     with pytest.raises(InputError, match="has no column 'vote'"):
         dre_bench.weights(frame, answered, outcomes="vote")

@@ -163,29 +163,10 @@ def test_four_claims_after_four_ones_are_no_total(columns, rng):
     assert (pair.usable.all(), pair.remarks.warnings) == (True, [])
 
 
-def test_a_total_in_doubt_or_in_a_frame_stays_and_is_named(rng):
-    frame = pd.DataFrame({"shop": ["a", "b"] * 20, "sold": rng.integers(100, 200, 40)})
-    true, false = (
-        pd.concat([frame, pd.DataFrame({"shop": ["Total"], "sold": [x]})]) for x in (frame["sold"].sum(), 150)
-    )
-    for samples in ((frame, true), saved(frame, false)):
-        result = weigh(*samples, save="model")
-        for found in (result, dre_bench.apply("model", samples[1])):
-            assert found.table["weight"].notna().all()
-            assert "row 41 of the data may hold totals" in found.warnings[0]
-    assert np.isnan(dre_bench.apply("model", saved(frame, true)[1]).table["weight"].iloc[-1])
-
-
 def test_a_long_name_with_nothing_beside_it_stays_and_is_named(rng):
     frame = pd.DataFrame({"who": ["Al", "Bo"] * 10 + ["Ann van der Berg"], "age": [*rng.integers(20, 70, 20), None]})
     pair = Reader().read(*saved(frame, frame))
-    assert (pair.usable.all(), "row 21 of the data may hold" in pair.remarks.warnings[0]) == (True, True)
-
-
-def test_the_statistics_beside_a_total_go_with_it_and_a_person_above_it_stays(rng):
-    frame = pd.DataFrame({"who": ["Al"] * 29 + ["Max"], "sold": [*rng.integers(100, 200, 29), 0]})
-    foot = pd.DataFrame({"who": ["Total", "Min", "Max"], "sold": frame["sold"].agg(["sum", "min", "max"])})
-    assert Reader().read(*saved(frame, pd.concat([frame, foot]))).usable.tolist() == [True] * 30 + [False] * 3
+    assert (pair.usable.all(), "row 21 of b.csv is a footnote" in pair.remarks.warnings[0]) == (True, True)
 
 
 @pytest.mark.parametrize("codes", [("3.1", "3.10"), ("038.9", "38.9"), ("1", "1.0")])
@@ -224,7 +205,7 @@ def test_labels_keep_their_letter_case_and_merged_spellings_are_noted(rng):
     target, source = pair_of(rng, *({"city": rng.choice(["New York", "missing", "Other", None], 99)} for _ in range(2)))
     source.loc[:1, "city"] = ["new  york", "Rare"]
     result = weigh(target, source)
-    assert set(result.shares.loc["city"].index) == {"New York", "missing", "Other", "Rare", "(missing)"}
+    assert set(result.shares.loc["city"].index) == {"New York", "missing", "Other", "(other)", "(missing)"}
     assert result.balance.index.is_unique
     assert "'New York' and 'new york'" in result.notes[0]
 

@@ -1,0 +1,59 @@
+"""The interval of a yes-or-no outcome, and an outcome that some rows lack."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import dre_bench
+from tests import tables
+from tests.tables import pair_of
+
+QUICK = "balanced:of=constant"
+
+
+def mean_of(*samples, method=QUICK, **options):
+    return dre_bench.weights(*samples, method=method, outcomes="y", **options).outcomes.loc["y"]
+
+
+@pytest.mark.parametrize("labels", [(0, 1), (False, True), ("no", "yes")])
+@pytest.mark.parametrize("events", [0, 1, 199, 200])
+def test_with_equal_weights_the_interval_is_clopper_and_pearsons(events, labels):
+    frame = pd.DataFrame({"x": np.random.default_rng(0).normal(size=200)})
+    found = mean_of(frame, frame.assign(y=np.repeat(labels, [200 - events, events])), method="constant")
+    exact = stats.binomtest(events, 200).proportion_ci()
+    assert found[["estimate", "low", "high"]].tolist() == pytest.approx([events / 200, *exact], abs=1e-3)
+
+
+@pytest.mark.parametrize("rate", [0.01, 0.05, 0.5])
+def test_the_interval_of_a_share_keeps_its_level(rate, monkeypatch):
+    monkeypatch.setattr("dre_bench.weighting.outcomes._FOLDS", 2)
+    found = pd.DataFrame(mean_of(*tables.yes_or_no(np.random.default_rng(seed), rate)) for seed in range(40))
+    assert (~((found["low"] <= rate) & (rate <= found["high"]))).sum() <= stats.binom.ppf(0.99, 40, 0.05)
+    assert (found["high"] - found["low"]).median() < 0.03 + 0.4 * rate**0.5
+
+
+@pytest.mark.parametrize("method", [QUICK, "gaussian", "entropy"])
+def test_under_poor_overlap_a_share_stays_between_0_and_1(method):
+    for seed in range(3):
+        _, estimate, low, high = mean_of(*tables.yes_or_no(np.random.default_rng(seed), 0.9, shift=4), method=method)
+        assert 0 <= low <= estimate <= high <= 1
+        assert high - low > 0.3
+
+
+def test_groups_widen_the_interval_of_a_share_that_never_occurs():
+    target, source = tables.people(np.random.default_rng(0), count=30)
+    found = mean_of(target, source.assign(y=0), method="constant", group="person_id")
+    assert found["high"] == pytest.approx(stats.binomtest(0, 30).proportion_ci().high)
+
+
+def test_the_rows_that_answered_are_weighted_to_the_target():
+    rng = np.random.default_rng(0)
+    target, source = pair_of(rng, *({"age": rng.normal(mean, 10, 1500)} for mean in (48, 45)))
+    is_silent = rng.random(1500) < np.where(source["age"] > 50, 0.7, 0.05)
+    source["y"] = (2 * source["age"] + rng.normal(0, 5, 1500)).mask(is_silent)
+    result = dre_bench.weights(target, source, method=QUICK, outcomes="y")
+    unweighted, estimate, low, high = result.outcomes.loc["y"]
+    assert unweighted + 5 < low < 2 * target["age"].mean() < high
+    assert estimate == pytest.approx(mean_of(target, source, drop_missing=True)["estimate"])
+    assert result.table.equals(dre_bench.weights(target, source, method=QUICK, exclude="y").table)
