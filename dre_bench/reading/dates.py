@@ -19,7 +19,6 @@ _UNMISTAKABLE = re.compile(
 )
 _VERSION = re.compile(r"(?!\d\d\.\d\d\.\d\d$)\d{1,3}\.\d+\.\d{1,3}")
 _FULL_YEAR = re.compile(r"[^:]*\d{4}")
-_DAY = pd.Timedelta(days=1)
 _YEARS_AHEAD = 10  # a two-digit year further in the future than this is ambiguous
 WHICH_CENTURY = "may be of this century or the last. Write the column's years with four digits."
 
@@ -41,9 +40,8 @@ def read_dates(column: "pd.Series[Any]", day_first: bool | None) -> Numbers:
         day_first = 2 * sum(evidence) >= len(evidence)
     elif day_first is None and any(match[2] == "." for match in matches.values()):
         day_first = True  # as in every country that writes dates with points
-    faults = {
-        cells[code]: "has day and month the other way round. Mend it." for code, x in orders.items() if x != day_first
-    }
+    why = "has day and month the other way round. Mend it."
+    faults = {cells[code]: why for code, order in orders.items() if order != day_first}
     if day_first is None:
         why = "may start with the day or the month. Give --day-first or --month-first."
         faults = {cells[code]: why for code, match in matches.items() if int(match[1]) != int(match[3])}
@@ -74,12 +72,9 @@ def as_date(days: float) -> str:
 
 def _is_day_first(match: re.Match[str]) -> bool | None:
     """Return whether the day comes first, or None if the date can be read both ways."""
-    if int(match[3]) > 12:
-        return False
-    return True if int(match[1]) > 12 else None
+    return int(match[3]) <= 12 if max(int(match[1]), int(match[3])) > 12 else None
 
 
 def _days(times: "pd.Series[Any]") -> Any:
-    return ((times.dt.as_unit("us") - pd.Timestamp("1970-01-01", tz="UTC").as_unit("us")) / _DAY).to_numpy(
-        np.float64, na_value=np.nan
-    )
+    since = times.dt.as_unit("us") - pd.Timestamp("1970-01-01", tz="UTC").as_unit("us")
+    return (since / pd.Timedelta(days=1)).to_numpy(np.float64, na_value=np.nan)

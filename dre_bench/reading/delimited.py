@@ -156,7 +156,5 @@ def _require_closed_quotes(frame: pd.DataFrame, text: Text, separator: str) -> N
             joins_two = first.count(separator) == last - index and final.count(separator) == index
             if last and (2 * sum(count >= last for count in counts) > len(counts) or (not counts and joins_two)):
                 opening = (n for n, line in enumerate(text.open(), 1) if line.endswith(f'"{first}\n'))
-                raise InputError(
-                    f"In {text.source}, line {next(opening, '?')} opens a quote at {first[:40]!r} that swallows the "
-                    f"next {len(middle) + 1} lines. Remove the quote, or close it."
-                )
+                where = f"In {text.source}, line {next(opening, '?')} opens a quote at {first[:40]!r}"
+                raise InputError(f"{where} that swallows the next {len(middle) + 1} lines. Remove it, or close it.")

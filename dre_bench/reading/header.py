@@ -52,10 +52,8 @@ def find_header(rows: list[list[str]], source: str) -> int:
             is_title = row[0].startswith("#") or any(map(_is_number, row)) or (width > 1 and sum(map(bool, row)) < 2)
             candidates[position] = (position if width == 1 else block) - len(rows) * is_title
     if not candidates:
-        raise InputError(
-            f"{source} has no header that names every column above its data, which starts by line {position + 1}. "
-            "Add the names. If it is a text file of one column with commas in its cells, give --separator tab."
-        )
+        found = f"{source} has no header that names every column above its data, which starts by line {position + 1}."
+        raise InputError(f"{found} Add the names. For one column of text with commas in it, give --separator tab.")
     return max(candidates, key=candidates.__getitem__)
 
 

@@ -1,5 +1,6 @@
-"""Decide whether a column holds numbers, dates, categories, free text or nothing."""
+"""Decide whether a column holds numbers, dates, categories, ids, free text or nothing."""
 
+import re
 from collections.abc import Sequence
 from itertools import product
 from typing import Literal
@@ -7,14 +8,18 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from dre_bench.common.samples import column_key
 from dre_bench.protocol import Array, InputError
 from dre_bench.reading.dates import are_versions
 from dre_bench.reading.labels import join_labels
+from dre_bench.reading.limits import LEAST_ROWS
 from dre_bench.reading.numerals import distinct_cells
-from dre_bench.reading.table import Scale, Table
+from dre_bench.reading.table import Scale, Table, missing_option
 
 Kind = Literal["number", "date", "category", "free text", "empty"]
 _FEW = 12  # distinct values
+_ID_NAME = re.compile(r"|id|index|uuid|unnamed:_\d+|.*[_.-]id")
+_FLAGS = {"", "0", "1", "0.0", "1.0", "true", "false", "yes", "no", "y", "n"}
 
 
 def kind_of(name: str, tables: Sequence[Table]) -> Kind:
@@ -40,9 +45,9 @@ def kind_of(name: str, tables: Sequence[Table]) -> Kind:
             return scale
     sides = [labels[labels != ""] for labels in (table.labels(name) for table in tables)]
     # A column that is clearly categorical in one table stays so: free text in the other is a real difference.
-    is_plain = any(len(set(side)) <= max(_FEW, len(side) / 20) and _repeats(side) for side in sides)
+    is_plain = any(len(set(side)) <= max(_FEW, len(side) / 20) and _is_repetitive(side) for side in sides)
     labels = np.concatenate(sides)
-    return "category" if is_plain or len(set(labels)) <= _FEW or _repeats(labels) else "free text"
+    return "category" if is_plain or len(set(labels)) <= _FEW or _is_repetitive(labels) else "free text"
 
 
 def read_outcome(table: Table, name: str) -> tuple[Array, str | None]:
@@ -59,15 +64,14 @@ def read_outcome(table: Table, name: str) -> tuple[Array, str | None]:
             codes = table.codes(name, labels)
             return np.where(codes < 0, np.nan, codes), labels[1]
         if table.parse(name).words.any():
-            raise InputError(
-                f"An outcome holds numbers, or two labels. In {table.source}, {name!r} has {len(labels)}: "
-                f"{', '.join(map(repr, labels[:5]))}. If one means no answer, give --missing {name}=VALUE."
-            )
+            found = f"In {table.source}, {name!r} has {len(labels)}: {', '.join(map(repr, labels[:5]))}"
+            advice = f"If one means no answer, give {missing_option(name, 'VALUE')}."
+            raise InputError(f"An outcome holds numbers, or two labels. {found}. {advice}")
     table.refuse(name, table.parse(name).words, "is not a number. An outcome holds numbers, or two labels.")
     return table.numbers(name).astype(np.float64), None
 
 
-def _repeats(labels: np.ndarray) -> bool:
+def _is_repetitive(labels: np.ndarray) -> bool:
     """Return whether at least half the rows hold a label that occurs three times or more.
 
     Twice is not enough, since a person's name occurs twice if both samples hold the same people.
@@ -91,3 +95,34 @@ def _is_mostly(name: str, tables: Sequence[Table], scale: Scale) -> bool:
     if numbers > _FEW:
         return numbers > len(distinct_cells(words)[1])
     return numbers > 1 and len(words) <= max(1, len(values) // 200)
+
+
+def is_id(name: str, tables: Sequence[Table]) -> bool:
+    """Return whether a column is named like an id, or numbers the rows. Yes-or-no values are no id, by any name."""
+    holders = [table for table in tables if name in table]
+    if is_named_like_an_id(name):
+        return not all(_is_flag(table, name) for table in holders)
+    # Ages in a table of counts also rise by 1, but unlike ids they repeat in the other table.
+    return any(_numbers_rows(table, name) for table in holders) and not any(repeats(x, name) for x in holders)
+
+
+def is_named_like_an_id(name: str) -> bool:
+    return bool(_ID_NAME.fullmatch(column_key(name)))
+
+
+def repeats(table: Table, name: str) -> bool:
+    """Return whether the table has this column, and repeats a value in it without being constant."""
+    return name in table and 1 < len(distinct_cells(table[name])[1]) < table[name].count()
+
+
+def _numbers_rows(table: Table, name: str) -> bool:
+    """Return whether a column holds integers that rise by 1."""
+    # If a row of totals was removed, it may have left this column's type as text or float.
+    if len(table) < LEAST_ROWS or table[name].dtype.kind not in ("iuOf" if table.is_cut else "iuO"):
+        return False
+    values = table.parse(name).values
+    return bool(np.isfinite(values).all() and values[0] % 1 == 0 and (np.diff(values) == 1).all())
+
+
+def _is_flag(table: Table, name: str) -> bool:
+    return len(distinct_cells(table[name])[1]) < len(_FLAGS) and set(table.labels(name)) <= _FLAGS

@@ -86,12 +86,10 @@ class Spelling:
         tables = [self.load(data, role, is_text) for role, data in sources.items()]
         names = {column_key(name) for table in tables for name in table.converted}
         coded = {name for name in names if kind_of(name, [x for x in tables if name in x]) == "category"}
-        return [
-            self.load(data, role, lambda name: is_text(name) or column_key(name) in coded)
-            if not coded.isdisjoint(map(column_key, table.converted))
-            else table
-            for table, (role, data) in zip(tables, sources.items(), strict=True)
-        ]
+        for index, (role, data) in enumerate(sources.items()):
+            if not coded.isdisjoint(map(column_key, tables[index].converted)):
+                tables[index] = self.load(data, role, lambda name: is_text(name) or column_key(name) in coded)
+        return tables
 
     def load(self, data: Any, role: str, is_text: IsText = lambda name: False) -> Table:
         """Load one table. In messages, a file is named by its path and anything else by ``role``."""
@@ -138,11 +136,6 @@ class Spelling:
             raise InputError(f"Cannot read {path}: save it as .csv, .tsv, .csv.gz, .xlsx, .parquet or .npy.")
         table.is_typed = True
         return table
-
-
-def source_name(data: Any, role: str) -> str:
-    """Return what messages call a table: its path, or else its role."""
-    return str(data) if isinstance(data, str | Path) else role
 
 
 def as_frame(data: Any, source: str) -> pd.DataFrame:

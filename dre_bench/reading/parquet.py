@@ -1,5 +1,6 @@
 """Read a Parquet file, or a folder of them."""
 
+from itertools import accumulate
 from pathlib import Path
 
 import pandas as pd
@@ -25,11 +26,8 @@ def read_parquet(path: Path) -> pd.DataFrame:
     limits.require_cells(path, files.count_rows(), len(files.schema))
     # Parquet stores a repeated text or list only once, so measure the unpacked size in small batches.
     if unbounded := [field.name for field in files.schema if not pa.types.is_primitive(field.type)]:
-        size = 0
-        for batch in files.to_batches(
-            columns=unbounded, batch_size=_ROWS_AT_ONCE, batch_readahead=0, use_threads=False
-        ):
-            size += batch.nbytes
+        batches = files.to_batches(columns=unbounded, batch_size=_ROWS_AT_ONCE, batch_readahead=0, use_threads=False)
+        for size in accumulate(batch.nbytes for batch in batches):
             limits.require_bytes(f"{path}, unpacked,", size)
     # Arrow's default pool would hold on to freed memory, as much as the table takes.
     frame: pd.DataFrame = files.to_table().to_pandas(pa.system_memory_pool(), self_destruct=True)

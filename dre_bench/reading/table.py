@@ -156,9 +156,8 @@ class Table:
     def place(self, rows: Sequence[int]) -> str:
         """Name the rows at these positions, by their numbers among the rows of data."""
         shown = ", ".join(str(self.frame.index[row] + 1) for row in rows[:10])
-        return (
-            f"row{'s' * (len(rows) > 1)} {shown}{f' and {len(rows) - 10:,} more' * (len(rows) > 10)} of {self.source}"
-        )
+        more = f" and {len(rows) - 10:,} more" * (len(rows) > 10)
+        return f"row{'s' * (len(rows) > 1)} {shown}{more} of {self.source}"
 
     def is_blank(self, name: str, missing: Collection[str] = NA_TEXTS) -> bool:
         column = self[name]
@@ -172,10 +171,8 @@ class Table:
             column = self[name]
             first = int(rows.argmax())
             cell = "" if pd.isna(column.iloc[first : first + 1]).all() else str(column.iloc[first]).strip()[:60]
-            raise InputError(
-                f"In {self.source}, column {column.name!r}, row {column.index[first] + 1} of the data "
-                f"holds {cell!r}, which {reason}"
-            )
+            where = f"In {self.source}, column {column.name!r}, row {column.index[first] + 1} of the data"
+            raise InputError(f"{where} holds {cell!r}, which {reason}")
 
 
 def missing_option(name: str, value: str) -> str:

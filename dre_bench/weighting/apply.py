@@ -16,11 +16,10 @@ from dre_bench.reading.limits import within_memory
 from dre_bench.reading.loading import Spelling, SpellingOptions
 from dre_bench.reading.table import Remarks
 from dre_bench.reading.totals import without_totals
-from dre_bench.weighting.balance import balance_text
+from dre_bench.weighting.balance import balance_text, diagnostics
 from dre_bench.weighting.encoding import roles
 from dre_bench.weighting.encoding.columns import Cells
 from dre_bench.weighting.encoding.description import note_missing
-from dre_bench.weighting.encoding.moments import differences, moments_by_feature
 from dre_bench.weighting.encoding.reader import Reader, with_reading_options
 from dre_bench.weighting.encoding.roles import Names
 from dre_bench.weighting.fitting import blamed_on
@@ -131,7 +130,7 @@ def apply(
         return pd.Series(values, table.frame.index).reindex(given.frame.index).to_numpy()
 
     carried = given.frame[[name for name in given.names.values() if reader.may_be_id(name)]].set_axis(given.index)
-    ratio, base = np.exp(log_ratio), np.ones(len(table)) if weight is None else roles.sampling_weights(table, weight)
+    ratio, base = np.exp(log_ratio), roles.sampling_weights(table, weight)
     weights = weights_table(carried, in_place(ratio), None if weight is None else in_place(base))
     result = Applied(weights, [*remarks.warnings, *warnings], model, _balance(model, cells, base, ratio))
     write_all(result.table, out, {})
@@ -145,6 +144,6 @@ def _balance(model: TableModel, cells: list[Cells], base: Array, ratio: Array) -
 
     def moments(weights: Array) -> Array:
         blocks = (column.encode(found) for column, found in zip(columns, cells, strict=True))
-        return moments_by_feature(columns, blocks, (found.codes for found in cells), weights)
+        return diagnostics.moments_by_feature(columns, blocks, (found.codes for found in cells), weights)
 
-    return differences(model._encoding.features, model._target, moments(base), moments(base * ratio))
+    return diagnostics.differences(model._encoding.features, model._target, moments(base), moments(base * ratio))

@@ -54,6 +54,7 @@ class Comparison:
         - ``beats_constant``: whether the gain is significant (one-sided, at 5% with Holm's correction).
         - ``kl_loss``, ``least_squares_loss``: two other held-out losses. NaN under sampling weights.
         - ``effective_size``: the effective sample size of the weights that ``weights`` gives with this method.
+          For a cross-fitted method only the fits' seeds differ. From a subsample, it is scaled up to all the rows.
         - ``largest_difference``: the largest absolute standardised mean difference after that weighting.
     readings : dict
         For each column, how it was read.
@@ -67,31 +68,23 @@ class Comparison:
 
     def __str__(self) -> str:
         scored = self.ranking[self.ranking["status"] == "ok"]
-        rows = [
-            [
-                row["method"],
-                f"{row['logistic_loss']:.4f} ± {row['standard_error']:.4f}",
-                f"{row['gain']:+.4f} ± {row['gain_standard_error']:.4f}",
-                "yes" if row["beats_constant"] else "no",
-                f"{row.get('effective_size', np.nan):,.0f}",
-                f"{row.get('largest_difference', np.nan):.2f}",
-                *("" if np.isnan(row[name]) else f"{row[name]:.3g}" for name in ("kl_loss", "least_squares_loss")),
-            ]
-            for row in scored.to_dict("records")
-        ]
+        forms = ["{method}", "{logistic_loss:.4f} ± {standard_error:.4f}", "{gain:+.4f} ± {gain_standard_error:.4f}"]
+        forms += ["{beats}", "{effective_size:,.0f}", "{largest_difference:.2f}"]
+        forms += ["{kl_loss:.3g}", "{least_squares_loss:.3g}"]
+        shown = scored.reindex(columns=_COLUMNS).assign(beats=np.where(scored["beats_constant"], "yes", "no"))
+        rows = [[form.format_map(row) for form in forms] for _, row in shown.iterrows()]
         header = ["method", "logistic loss ± se", "gain on constant", "beats it"]
         header += ["effective size", "largest SMD", "KL loss", "squares loss"]
         failed = self.ranking[self.ranking["status"] != "ok"].to_dict("records")
         winners = scored.loc[scored["beats_constant"], "method"]
-        verdict = (
-            f"Lowest held-out loss among those that beat constant: {winners.iloc[0]}."
-            if len(winners)
-            else "No method beats constant: these samples give no evidence that weighting helps."
-        )
+        verdict = "No method beats constant: these samples give no evidence that weighting helps."
+        if len(winners):
+            verdict = f"Lowest held-out loss among those that beat constant: {winners.iloc[0]}."
         failures = [f"{row['method']} is unranked ({row['status']}). {row['cause']}" for row in failed]
-        table = "\n".join([tabulate(rows, header, disable_numparse=True), *failures])
+        table = tabulate([[cell * (cell != "nan") for cell in row] for row in rows], header, disable_numparse=True)
         warnings = [f"Warning: {warning}" for warning in self.warnings]
-        return "\n\n".join(filter(None, [balance_text.readings(self.readings), table, verdict, *warnings]))
+        parts = [verdict, "\n".join([table, *failures]), *warnings, balance_text.readings(self.readings)]
+        return "\n\n".join(filter(None, parts))
 
 
 @dataclass(frozen=True)
@@ -175,6 +168,7 @@ def compare(
     components = [method_for(row, reader.is_weighted) for row in rows]
     require_writable(None if out is None else Path(out, "ranking.csv"), [], [numerator, denominator])
     pair = reader.read(numerator, denominator, for_weights=True, seed=seed)
+    all_rows = len(pair.samples.denominator)
     if max(map(len, pair.samples)) > most_rows:
         pair = pair.sampled(most_rows, np.random.default_rng(seed))
     dataset = _Folded(pair.samples, folds, seed, pair.sampling)
@@ -185,6 +179,7 @@ def compare(
         folder = Path(out or scratch)
         results = execute(plan, folder, "python -m dre_bench compare ...", jobs, devices, timeout, None, verbose)
         ranking = _rank(results, [cell.method for cell in plan.cells], dataset, pair)
+        ranking["effective_size"] *= all_rows / len(pair.samples.denominator)
         write_csv(folder / "ranking.csv", ranking)
     warnings = [warning for component in components for warning in group_warnings(component, pair.sampling)]
     warnings = [*pair.remarks.warnings, *warnings, *_small_size_warnings(ranking)]
@@ -236,6 +231,4 @@ def _small_size_warnings(ranking: pd.DataFrame) -> list[str]:
     """
     sizes = ranking.set_index("method")["effective_size"]
     thin = sizes[ranking["beats_constant"].to_numpy() & (sizes < 0.1 * sizes.max())]
-    return [
-        f"{name} beats constant, but its ratios have an effective size of {size:,.0f}." for name, size in thin.items()
-    ]
+    return [f"{name} beats constant, but its ratios have an effective size of {x:,.0f}." for name, x in thin.items()]

@@ -16,8 +16,7 @@ from dre_bench.plugins.components import arguments_of
 from dre_bench.plugins.parameters import as_spec
 from dre_bench.plugins.registry import BuiltIn
 from dre_bench.protocol import Array, InputError, Sides, use
-from dre_bench.reading.ids import is_id, is_named_like_an_id, repeats
-from dre_bench.reading.kinds import Kind, kind_of
+from dre_bench.reading.kinds import Kind, is_id, is_named_like_an_id, kind_of, repeats
 from dre_bench.reading.limits import LEAST_ROWS, MOST_FEATURES, require_cells
 from dre_bench.reading.loading import Spelling, as_frame
 from dre_bench.reading.table import Remarks
@@ -26,13 +25,16 @@ from dre_bench.weighting.encoding.pair import encode
 from dre_bench.weighting.encoding.roles import Names, among, as_names
 from dre_bench.weighting.table_model import TableModel
 
+_DEFAULT = BuiltIn("auto")
+
 
 class DensityRatio(BaseEstimator):  # type: ignore[misc]
     """Estimate a density ratio from labelled rows, as a scikit-learn estimator.
 
     The ratio is the density of the rows where ``y`` is true (the numerator) over that of the other rows (the
     denominator). Every column of ``X`` is a feature, except free text, empty columns, and ids that never repeat
-    within a sample. A DataFrame may hold categories, dates and missing values. Unlike ``weights``, this does not cross-fit.
+    within a sample. A DataFrame may hold categories, dates and missing values. Unlike ``weights``, this does not
+    cross-fit.
 
     Parameters
     ----------
@@ -73,7 +75,7 @@ class DensityRatio(BaseEstimator):  # type: ignore[misc]
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters and return the estimator. ``method__NAME`` works even if ``method`` is only a name."""
-        method = _or_default(params.get("method", self.method))
+        method = _DEFAULT if (given := params.get("method", self.method)) is None else given
         inner = {key: value for key, value in params.items() if key.startswith("method__")}
         if inner and not hasattr(method, "set_params"):
             spec = as_spec(method)
@@ -108,7 +110,7 @@ class DensityRatio(BaseEstimator):  # type: ignore[misc]
         sides = [is_numerator & (weights > 0), ~is_numerator & (weights > 0)]
         if not all(side.any() for side in sides):
             raise InputError("y has only one class among the rows whose weight is not zero, and a ratio takes two.")
-        method = fitting.method_for(_or_default(self.method), weighted=sample_weight is not None)
+        method = fitting.method_for(_DEFAULT if self.method is None else self.method, sample_weight is not None)
         seed = int(np.random.default_rng().integers(2**31)) if self.random_state is None else self.random_state
         seed = fitting.checked_seed(seed)
 
@@ -143,10 +145,8 @@ class DensityRatio(BaseEstimator):  # type: ignore[misc]
 
     def _numerator_among(self, classes: list[Any]) -> Any:
         if len(classes) != 2:
-            raise InputError(
-                f"y must be true on numerator rows and false on the others, and it has {len(classes)} class(es). "
-                "To cross-validate, take cv=StratifiedKFold()."
-            )
+            found = f"it has {len(classes)} class(es). To cross-validate, take cv=StratifiedKFold()."
+            raise InputError(f"y must be true on numerator rows and false on the others, and {found}")
         if self.numerator_label is not None:
             if self.numerator_label not in classes:
                 raise InputError(f"numerator_label is {self.numerator_label!r}, and y holds only {classes}.")
@@ -244,7 +244,3 @@ def _without_copies(samples: Sides, weights: Sides) -> tuple[Sides, Sides]:
     # In NumPy 2.0.0 the inverse has the shape (rows, 1).
     totals = (np.bincount(copies.ravel(), side) for (_, copies), side in zip(distinct, weights, strict=True))
     return rows, Sides(*(side.astype(np.float64) for side in totals))
-
-
-def _or_default(method: Any) -> Any:
-    return BuiltIn("auto") if method is None else method

@@ -69,9 +69,7 @@ class Drift:
         if self.p_value > 0.05:
             parts.append(f"No evidence that the samples differ: p = {self.p_value:.2g}.")
         else:
-            rows = [
-                (name, f"{x:.3f}", f"{y:.3f}", _shown(p)) for name, x, y, p in self.columns.head(_SHOWN).itertuples()
-            ]
+            rows = [(name, f"{x:.3f}", f"{y:.3f}", _shown(p)) for name, x, y, p in self.columns[:_SHOWN].itertuples()]
             sign = "= " * (self.p_value >= _LEAST_SHOWN)
             parts.append(f"The samples differ: p {sign}{_shown(self.p_value)}. Held-out AUC {self.auc:.3f}.")
             parts.append(tabulate(rows, ["column", "importance", "distance", "p, on its own"], disable_numparse=True))

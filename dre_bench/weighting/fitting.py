@@ -151,10 +151,8 @@ def calibrated(fit: Fit, pair: Pair, cap: float) -> Fit:
         worst = _feature_in_words(pair, int((outside if is_alone else np.abs(found.gaps)).argmax()))
         limit = " under the cap" if cap < np.inf else ""
         cause = f"that of {worst} is outside the denominator's range" if is_alone else f"{worst} stays furthest off"
-        raise InputError(
-            f"No weights{limit} can match the numerator's means: {cause}. "
-            "Leave out that column, pool its rare values, or do without --calibrate."
-        )
+        advice = "Leave out that column, pool its rare values, or do without --calibrate."
+        raise InputError(f"No weights{limit} can match the numerator's means: {cause}. {advice}")
     before = LogRatio(Blend([(1.0, fit.model)], fit.ceiling))
     model = LogRatio(Blend([(1.0, before), (1.0, LogRatio(found, scaler=scaler))]), fit.model.details)
     scores = Sides(*(np.minimum(x, fit.ceiling) + found(side) for x, side in zip(fit.scores, scaled, strict=True)))

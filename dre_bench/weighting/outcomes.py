@@ -53,8 +53,8 @@ def estimate(pair: Pair, ratio: Array, scores: Sides, seed: int) -> list[float]:
     # Korn and Graubard's interval is Clopper and Pearson's, for the sample size that would have this variance.
     size = mean * (1 - mean) * (stats.norm.isf(0.025) / half_width) ** 2 if 0 < mean < 1 else units
     yes, no = np.array([mean, 1 - mean]) * min(size, effective_size(weights))
-    low, high = stats.beta.ppf([0.025, 0.975], [yes, yes + 1], [no + 1, no])
-    return [values.mean(), mean, low if yes else 0.0, high if no else 1.0]
+    low = float(stats.beta.ppf(0.025, yes, no + 1)) if yes else 0.0
+    return [values.mean(), mean, low, float(stats.beta.ppf(0.975, yes + 1, no)) if no else 1.0]
 
 
 def _regression(

@@ -3,14 +3,20 @@
 A file has a line that gives its format, a line with the SHA-256 of the rest, a line of JSON, and then a pickle.
 """
 
+import gc
 import hashlib
 import json
 import pickle
 from pathlib import Path
+from types import FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
 
 from dre_bench.common.errors import describe
 from dre_bench.common.provenance import library_versions
-from dre_bench.protocol import InputError
+from dre_bench.methods.shared.base import LogRatio, chunks
+from dre_bench.protocol import Array, InputError, Sides
 from dre_bench.weighting.table_model import TableModel
 
 FORMAT = 2
@@ -24,7 +30,7 @@ def dump_model(model: TableModel) -> bytes:
         raise InputError(f"The model cannot be saved, as its method does not pickle. {describe(error)}") from error
     facts = {"versions": library_versions(), "read_with": model._spelling.given()}
     body = b"%s\n%s" % (json.dumps(facts).encode(), pickled)
-    return b"%s%d\n%s\n%s" % (_MAGIC, FORMAT, _checksum(body), body)
+    return b"%s%d\n%s\n%s" % (_MAGIC, FORMAT, hashlib.sha256(body).hexdigest().encode(), body)
 
 
 def load_model(path: Path) -> TableModel:
@@ -49,23 +55,35 @@ def _read(path: Path) -> tuple[bytes, bytes]:
                 raise InputError(f"{path} is not a model that `weights --save` wrote.")
             if int(version) > FORMAT:
                 raise InputError(f"{path} was saved by a later release of dre_bench. Upgrade to open it.")
-            content = as_current_model(int(version), stream.read())
+            content = stream.read()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    if int(version) == 1:  # it held only the pickle
+        return b"{}", content
     checksum, _, body = content.partition(b"\n")
-    if checksum != _checksum(body):
+    if checksum != hashlib.sha256(body).hexdigest().encode():
         raise InputError(f"{path} is damaged: its checksum does not match. Use another copy, or save it again.")
     facts, _, pickled = body.partition(b"\n")
     return facts, pickled
 
 
-def as_current_model(version: int, content: bytes) -> bytes:
-    """Convert what follows a file's first line to the current format. Format 1 held only the pickle."""
-    if version > 1:
-        return content
-    body = b"{}\n" + content
-    return _checksum(body) + b"\n" + body
+def held_row_warnings(model: LogRatio, samples: Sides) -> list[str]:
+    """Count the rows of the user's tables that a model holds, so that nobody shares them unawares."""
+    count = sum(_held(model, part, set()).sum() for side in samples for part in chunks(side, 20_000))
+    warning = f"The saved model holds {count:,} of the {sum(map(len, samples)):,} rows of your tables, exactly."
+    return [f"{warning} Share it only as you would share them."] * bool(count)
 
 
-def _checksum(body: bytes) -> bytes:
-    return hashlib.sha256(body).hexdigest().encode()
+def _held(part: Any, x: Array, seen: set[int]) -> np.ndarray:
+    """Mark the rows of ``x`` that are in some array within ``part``. They are scaled on the way as the model does."""
+    held = np.zeros(len(x), bool)
+    if isinstance(part, np.ndarray) and part.dtype.kind == "f" and part.shape[1:] == x.shape[1:]:
+        likely = np.flatnonzero(np.isin(x[:, 0].astype(np.float32), part[:, 0].astype(np.float32)))
+        stored = set(map(bytes, part.astype(np.float32, order="C"))) if len(likely) else set()
+        held[likely] = [bytes(row) in stored for row in x[likely].astype(np.float32, order="C")]
+    elif id(part) not in seen and not isinstance(part, type | ModuleType | FunctionType):
+        seen.add(id(part))
+        x = part.scaler(x) if isinstance(part, LogRatio) else x
+        for inner in gc.get_referents(part):
+            held |= _held(inner, x, seen)
+    return held

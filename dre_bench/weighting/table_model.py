@@ -16,7 +16,7 @@ from dre_bench.reading.table import Table
 from dre_bench.weighting.encoding.columns import MISSING, Categorical, Cells
 from dre_bench.weighting.encoding.features import Encoding
 
-_ROWS_AT_ONCE = 20_000
+_ROWS_AT_ONCE = 8192
 _PLAIN = Spelling()
 _log = logging.getLogger(__name__)
 
@@ -104,14 +104,10 @@ class TableModel:
         unfamiliar = {column.name: column.unfamiliar(found) for column, found in zip(columns, cells, strict=True)}
         if names := [name for name, rows in unfamiliar.items() if rows.any()]:
             rows = np.logical_or.reduce([unfamiliar[name] for name in names])
-            yield (
-                f"{rows.sum():,} of {len(table):,} rows hold a value that is unseen, or far outside those that were "
-                f"fitted, in {', '.join(map(repr, names[:5]))}; the first is row {table.frame.index[rows][0] + 1}. "
-                "Their ratios are bounded, and are guesses."
-            )
+            where = f"in {', '.join(map(repr, names[:5]))}; the first is row {table.frame.index[rows][0] + 1}"
+            what = "hold a value that is unseen, or far outside those that were fitted"
+            yield f"{rows.sum():,} of {len(table):,} rows {what}, {where}. Their ratios are bounded, and are guesses."
         for column, found, usual in zip(columns, cells, self._gaps or [0.0] * len(cells), strict=True):
             if (empty := np.count_nonzero(found.codes == MISSING)) > len(table) * (1 + usual) / 2:
-                yield (
-                    f"Column {column.name!r} is empty in {empty:,} of {len(table):,} rows, far more than when the "
-                    "model was fitted. Their ratios are guesses."
-                )
+                what = f"Column {column.name!r} is empty in {empty:,} of {len(table):,} rows"
+                yield f"{what}, far more than when the model was fitted. Their ratios are guesses."

@@ -15,7 +15,7 @@ from dre_bench.plugins.components import Component
 from dre_bench.plugins.registry import BuiltIn
 from dre_bench.protocol import Array, InputError
 from dre_bench.reading.limits import within_memory
-from dre_bench.reading.loading import Spelling, source_name
+from dre_bench.reading.loading import Spelling
 from dre_bench.weighting import fitting
 from dre_bench.weighting.balance import balance_text, diagnostics
 from dre_bench.weighting.balance.alarms import alarms, cost_of_cap
@@ -24,15 +24,14 @@ from dre_bench.weighting.encoding.columns import MISSING
 from dre_bench.weighting.encoding.pair import Pair
 from dre_bench.weighting.encoding.reader import Reader, ReaderOptions, with_reading_options
 from dre_bench.weighting.encoding.roles import Names
-from dre_bench.weighting.held_rows import held_row_warnings
 from dre_bench.weighting.outcomes import estimate
 from dre_bench.weighting.outputs import require_writable, weights_table, write_all
-from dre_bench.weighting.saved_model import dump_model
+from dre_bench.weighting.saved_model import dump_model, held_row_warnings
 from dre_bench.weighting.table_model import TableModel
 
 _DEFAULT = BuiltIn("balanced")
 _RAKING = (_DEFAULT, BuiltIn("entropy"))  # on margins, these come to raking
-_FOLDS = 5
+_ROLES, _FOLDS = ("the numerator", "the denominator"), 5
 _WORST = 5  # the features that are printed
 _UNWEIGHTED = "Nothing was weighted: every row has the same ratio, so any difference between the samples remains."
 
@@ -100,12 +99,9 @@ class Weights:
     def summary(self) -> list[str]:
         """The figures that the verdict leaves out, as lines of text."""
         weights = self.table["weight"].dropna()
-        return [
-            f"Weighted {len(weights):,} rows. Mean weight {weights.mean():.3g}, largest {weights.max():.3g} "
-            f"({self.largest_share:.1%} of the total).",
-            *filter(None, [self.cap_cost]),
-            *balance_text.choices(self.details),
-        ]
+        mean = f"Weighted {len(weights):,} rows. Mean weight {weights.mean():.3g}"
+        largest = f"largest {weights.max():.3g} ({self.largest_share:.1%} of the total)"
+        return [f"{mean}, {largest}.", *filter(None, [self.cap_cost]), *balance_text.choices(self.details)]
 
     def __str__(self) -> str:
         tables = balance_text.tables(self.balance, self.distributions, self.shares)
@@ -189,7 +185,7 @@ def weights(
         raise InputError(f"The clipping level must be above 0, not {clip}.")
     out, save = (None if path is None else Path(path) for path in (out, save))
     pictures = [out.with_suffix(f".balance.{kind}") for kind in ("png", "html")] if out and out.name else []
-    require_writable(out, [*pictures, *filter(None, [save])], [numerator, denominator])
+    require_writable(out, [*pictures, *filter(None, [save])], inputs := [numerator, denominator])
     reader = Reader(**reading)
     component = fitting.method_for(method, reader.is_weighted)
     threads, seed = fitting.threads_for(jobs), fitting.checked_seed(seed)
@@ -205,46 +201,24 @@ def weights(
     weigh = partial(_weigh, component, seed, _FOLDS if folds is None else folds, clip, calibrate)
     with fitting_with(threads, verbose):
         fit, ratio, balance, warnings, cap_cost = whole = weigh(pair)
-        estimates, outcome_warnings = _outcomes(pair, whole, weigh, seed)
+        means, outcome_warnings = _outcomes(pair, whole, weigh, seed)
     if is_flat := np.ptp(ratio) < 1e-3 * ratio.max():
         pair.remarks.note(_UNWEIGHTED)
-    targets, _, final = diagnostics.row_shares(pair, ratio)
-    model = TableModel(
-        pair.encoding.without_private_labels(),
-        fit.model,
-        fit.ceiling,
-        pair.order,
-        tuple(pair.ids.columns),
-        reader.denominator_weight,
-        Spelling(**reader.given()),
-        diagnostics.feature_moments(pair, 0, targets),
-        tuple(float(np.mean(codes == MISSING)) for codes in pair.codes[1]),
-    )
+    final, model = diagnostics.row_shares(pair, ratio)[2], _table_model(pair, fit, reader)
     with fitting.blamed_on(component.name):
         table = _table(pair, ratio, model, reader.denominator_weight is not None)
     warnings = [*pair.remarks.warnings, *fitting.group_warnings(component, pair.sampling), *warnings, *outcome_warnings]
     warnings += held_row_warnings(fit.model, pair.samples) if save else []
-    target, source = map(source_name, (numerator, denominator), ("the numerator", "the denominator"))
+    target, source = (x if isinstance(x, str | Path) else role for x, role in zip(inputs, _ROLES, strict=True))
     verdict = [
         f"Weighted {source} to {'the margins in ' * bool(pair.margins)}{target}.{f' {_UNWEIGHTED}' * bool(is_flat)}",
         balance_text.judgement(diagnostics.by_column(pair, balance.means["after"]), len(warnings)),
         f"Effective sample size: {effective_size(final):,.0f} of {len(ratio):,} rows.",
     ]
+    figures = effective_size(final), float(final.max()), warnings, balance.means, fit.details
+    read = pair.remarks.readings, tuple(pair.remarks.notes)
     result = Weights(
-        table,
-        effective_size(final),
-        float(final.max()),
-        warnings,
-        balance.means,
-        fit.details,
-        model,
-        balance.spreads,
-        balance.shares,
-        pair.remarks.readings,
-        tuple(pair.remarks.notes),
-        cap_cost,
-        estimates,
-        "\n".join(verdict),
+        table, *figures, model, balance.spreads, balance.shares, *read, cap_cost, means, "\n".join(verdict)
     )
     beside = {} if save is None else {save: dump_model(model)}
     if pictures:
@@ -280,9 +254,7 @@ def _weigh(method: Component, seed: int, folds: int, clip: float | None, calibra
     balance = diagnostics.balance(pair, ratio)
     warnings = alarms(pair, ratio, fit.scores, partial(fitting.held_out_scores, method, fit, pair, seed), balance)
     if lowered := int((fit.scores.denominator > fit.ceiling + 1e-6).sum()):
-        warnings += [
-            f"{lowered:,} rows had ratios far above all others, and were lowered to {np.exp(fit.ceiling):.3g}."
-        ]
+        warnings += [f"Ratios far above all others were lowered to {np.exp(fit.ceiling):.3g}: {lowered:,} of them."]
     if fit.details[0].get("balanced") is False and not calibrate:
         warnings += ["The means are not matched exactly: either no weights can match them, or a ridge was asked for."]
     cost = "" if clip is None else cost_of_cap(pair, np.exp(uncapped.log_ratio.clip(max=300)), ratio, clip)
@@ -305,6 +277,13 @@ def _outcomes(
         rows.append(estimate(part, fits[missing].ratio, fits[missing].fit.scores, seed))
     names = pd.Index(list(pair.outcomes), name="column")
     return pd.DataFrame(rows, names, ["unweighted", "estimate", "low", "high"], dtype=float), warnings
+
+
+def _table_model(pair: Pair, fit: fitting.Fit, reader: Reader) -> TableModel:
+    how = pair.order, tuple(pair.ids.columns), reader.denominator_weight, Spelling(**reader.given())
+    target = diagnostics.feature_moments(pair, 0, pair.sampling.shares(pair.samples).numerator)
+    missing = tuple(float(np.mean(codes == MISSING)) for codes in pair.codes[1])
+    return TableModel(pair.encoding.without_private_labels(), fit.model, fit.ceiling, *how, target, missing)
 
 
 def _table(pair: Pair, ratio: Array, model: TableModel, is_weighted: bool) -> pd.DataFrame:

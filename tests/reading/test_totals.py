@@ -79,7 +79,9 @@ def test_no_cell_is_dropped_and_the_order_of_cells_changes_no_weight(data, label
 
 def test_a_cell_of_all_the_others_is_no_total_though_the_source_lacks_it():
     cells = pd.DataFrame({"region": ["East", "North", "All other"], "people": [200, 300, 500]})
-    assert counted(saved(cells), PEOPLE[["region"]]).shares.loc[("region", "All other"), "numerator"] == pytest.approx(0.5)
+    assert counted(saved(cells), PEOPLE[["region"]]).shares.loc[("region", "All other"), "numerator"] == pytest.approx(
+        0.5
+    )
 
 
 @in_a_folder
@@ -175,7 +177,7 @@ def test_totals_and_means_are_set_aside_in_a_file_and_in_a_frame(rows, caplog):
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        ([{**TOTAL, "age": 9000, "spend": 9000}], "row 181 .* is no sum or mean"),
+        ([{**TOTAL, "age": 7000, "spend": 7000}], "row 181 .* is no sum or mean"),
         ([{**TOTAL, "region": None}], "row 181 .* has blank cells"),
         ([TOTAL, {"region": "Max", "age": 79}], "row 182 .* statistic"),
     ],
@@ -193,7 +195,9 @@ def test_sums_below_a_table_of_numbers_are_refused():
 
 def test_selected_reads_a_file_as_weights_does():
     clean = dre_bench.make_dataset("selected", table=saved(PEOPLE, "clean.csv"))
-    Path("b.csv").write_text(with_rows(PEOPLE.assign(id=range(180)), TOTAL).to_csv(index=False) + "Source: the office\n")
+    Path("b.csv").write_text(
+        with_rows(PEOPLE.assign(id=range(180)), TOTAL).to_csv(index=False) + "Source: the office\n"
+    )
     assert dre_bench.make_dataset("selected:table=b.csv").revision == clean.revision
     with pytest.raises(InputError, match="row 181"):
         dre_bench.make_dataset("selected", table=saved(with_rows(PEOPLE, {**TOTAL, "region": None})))

@@ -38,7 +38,10 @@ def bias():
             for trial in range(3):
                 draw = dre_bench.make_dataset("selected", table=table, rule=rule).draw(seed=100 + trial, trial=0)
                 (target, source), rows = draw.labels, draw.train.denominator
-                ratios = weigh(*draw.train).table["weight"], dre_bench.make_method("balanced").fit(*draw.train).ratio(rows)
+                ratios = (
+                    weigh(*draw.train).table["weight"],
+                    dre_bench.make_method("balanced").fit(*draw.train).ratio(rows),
+                )
                 gaps = (np.average(source, 0, x) - target.mean(0) for x in (*ratios, None))
                 errors.append([np.mean(np.abs(gap) / source.std(0)) for gap in gaps])
     yield f"selection, as tables, in the benchmark and unweighted: {np.exp(np.log(errors).mean(0)).round(4)}"
@@ -49,7 +52,7 @@ def chance():
         rngs = map(np.random.default_rng, range(20))
         results = [weigh(*(rng.normal(size=(rows, columns)) for rows in sizes)) for rng in rngs]
         gaps, warned = [(x.table["weight"] - 1).abs().mean() for x in results], sum(bool(x.warnings) for x in results)
-        yield f"{sizes} by {columns}: {warned} warned, {min(gaps):.2f} to {max(gaps):.2f} from 1, mean {np.mean(gaps):.2f}"
+        yield f"{sizes} by {columns}: {warned} warned, {min(gaps):.2f} to {max(gaps):.2f} from 1"
 
 
 def causal():
@@ -61,7 +64,9 @@ def causal():
     men, controls = read("nsw_mixtape").query("treat == 1"), read("cps_mixtape")
     for method in ("balanced", "entropy"):
         arms = (cohort[cohort["qsmk"] == arm] for arm in (1, 0))
-        quit, kept = (weigh(cohort, x, columns=columns, outcomes="wt82_71", method=method).outcomes.iloc[0] for x in arms)
+        quit, kept = (
+            weigh(cohort, x, columns=columns, outcomes="wt82_71", method=method).outcomes.iloc[0] for x in arms
+        )
         reach = np.hypot(*(arm["high"] - arm["estimate"] for arm in (quit, kept)))
         yield f"NHEFS, {method}: {(quit - kept)['estimate']:.2f} ± {reach:.2f}, from {(quit - kept)['unweighted']:.2f}"
         result = weigh(men, controls, exclude=["data_id", "treat"], outcomes="re78", method=method)
@@ -89,8 +94,14 @@ def peers():
     distances = []
     for rng in map(np.random.default_rng, range(3)):
         target, source, *new = (side(rng, rows, shift) for rows in (5000, 20_000) for shift in (0.3, 0))
-        ratios = [np.ones(20_000), weigh(target, source, numerator_weight="w", denominator_weight="w").model.ratio(new[1])]
-        for settings in ({}, {"n_estimators": 50, "learning_rate": 0.1, "gb_args": {"subsample": 0.4, "random_state": 0}}):
+        ratios = [
+            np.ones(20_000),
+            weigh(target, source, numerator_weight="w", denominator_weight="w").model.ratio(new[1]),
+        ]
+        for settings in (
+            {},
+            {"n_estimators": 50, "learning_rate": 0.1, "gb_args": {"subsample": 0.4, "random_state": 0}},
+        ):
             peer = GBReweighter(**settings).fit(source.values[:, :4], target.values[:, :4], source["w"], target["w"])
             ratios.append(peer.predict_weights(new[1].values[:, :4]))
         distances.append([distance(*new, ratio) for ratio in ratios])
@@ -117,11 +128,16 @@ def coverage():
         y = x[:, 0] + x[:, 1] ** 2 / 2 + np.sin(2 * x[:, 2]) + x[:, 0] * x[:, 3] / 2 + x[:, 4]
         return pd.DataFrame(x[:, :4]).assign(y=y, person=np.arange(count) // size + count * bool(rule))
 
-    rules = {"mild": lambda a, b, c: expit(0.5 * a + 0.4 * b + 0.3 * c), "nonlinear": lambda a, b, c: expit(b**2 + a * c - 1)}
+    rules = {
+        "mild": lambda a, b, c: expit(0.5 * a + 0.4 * b + 0.3 * c),
+        "nonlinear": lambda a, b, c: expit(b**2 + a * c - 1),
+    }
     for name, rule in rules.items():
         truth = rows(np.random.default_rng(999), 2_000_000, 1, rule)["y"].mean()
         for size, options in ((1, {"exclude": "person"}), (5, {"group": "person"})):
-            pairs = ((rows(rng, 700, size, rule), rows(rng, 700, size)) for rng in map(np.random.default_rng, range(200)))
+            pairs = (
+                (rows(rng, 700, size, rule), rows(rng, 700, size)) for rng in map(np.random.default_rng, range(200))
+            )
             found = pd.concat(weigh(*pair, outcomes="y", **options).outcomes for pair in pairs)
             covered = ((found["low"] < truth) & (truth < found["high"])).sum()
             excess = (found["high"] - found["low"]).mean() / 3.92 / found["estimate"].std() - 1
@@ -134,7 +150,7 @@ def shares():
         found = pd.concat(weigh(*pair, outcomes="y").outcomes for pair in pairs)
         covered = ((found["low"] <= rate) & (rate <= found["high"])).sum()
         width = (found["high"] - found["low"]).mean()
-        yield f"rate {rate}: {covered} of 400, from {found['low'].min():.3f} to {found['high'].max():.3f}, width {width:.3f}"
+        yield f"rate {rate}: {covered} of 400, {found['low'].min():.3f} to {found['high'].max():.3f}, {width:.3f} wide"
 
 
 if __name__ == "__main__":

@@ -24,12 +24,12 @@ def rake(target, source=SOURCE, **options):
 
 
 def plain_raking(margins, source, weights=1.0):
-    weights = pd.Series(weights, source.index)
-    total = weights.sum()
-    for _ in range(300):
+    weights = weights * np.ones(len(source))
+    codes = {name: pd.Index(counts).get_indexer(source[name]) for name, counts in margins.items()}
+    for _ in range(1000):
         for name, counts in margins.items():
-            wanted = source[name].map(counts) * total / sum(counts.values())
-            weights = weights * wanted / weights.groupby(source[name]).transform("sum")
+            wanted = np.array(list(counts.values())) * weights.sum() / sum(counts.values())
+            weights = weights * (wanted / np.bincount(codes[name], weights))[codes[name]]
     return weights
 
 
@@ -69,7 +69,10 @@ def test_every_margin_is_matched_and_the_model_keeps_the_weights(options, expect
     stacked(MARGINS).to_excel("m.xlsx", index=False)
     result = rake("m.xlsx", SOURCE.assign(income=np.arange(300) ** 0.5), out="w.csv", save="model", **options)
     np.testing.assert_allclose(result.shares.loc["age", "after"], [0.4, 0.35, 0.25])
-    assert (result.verdict.startswith("Weighted the denominator to the margins in m.xlsx"), result.warnings) == (True, [])
+    assert (result.verdict.startswith("Weighted the denominator to the margins in m.xlsx"), result.warnings) == (
+        True,
+        [],
+    )
     for table in (result.table, dre_bench.apply("model", SOURCE).table):
         np.testing.assert_allclose(table["weight"], expected)
 
@@ -110,7 +113,11 @@ def test_a_cap_holds_with_the_margins_matched(expected):
         ({"degree": {"no": 700, "yes": 330}}, SOURCE, "over 2%: .*1,030 for 'degree'"),
         ({"age": {25: 400, 45: 350, 65: 150, 85: 100}}, SOURCE, "margin of 'age'.*'85'"),
         ({"age": {25: 600, 45: 400}}, SOURCE, "'65', which has no count in the margin of 'age'"),
-        ({}, SOURCE.assign(degree=SOURCE["sex"].map({"f": "yes", "m": "no"})), "margins of '(sex|degree)' and '(sex|degree)':"),
+        (
+            {},
+            SOURCE.assign(degree=SOURCE["sex"].map({"f": "yes", "m": "no"})),
+            "margins of '(sex|degree)' and '(sex|degree)':",
+        ),
         ({"town": {"a": 500, "b": 500}}, SOURCE, "town"),
     ],
 )

@@ -30,7 +30,9 @@ def stored_rows(result):
     return [warning.split(" rows")[0] for warning in result.warnings if "saved model" in warning]
 
 
-@pytest.mark.parametrize(("method", "count"), [("neighbors", 400), ("balanced:of=ulsif", 100), ("kernel_logistic", None)])
+@pytest.mark.parametrize(
+    ("method", "count"), [("neighbors", 400), ("balanced:of=ulsif", 100), ("kernel_logistic", None)]
+)
 def test_saving_says_how_many_rows_the_model_holds(method, count, pair):
     (said,) = stored_rows(dre_bench.weights(*pair, method=method, folds=2, save="model"))
     assert said == f"The saved model holds {count} of the 400" if count else 100 <= int(said.split()[4]) <= 200

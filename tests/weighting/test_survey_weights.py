@@ -174,10 +174,7 @@ def test_an_outcome_may_be_an_answer_with_gaps_and_is_no_feature(rng):
     known = answered["trust"].notna()
     expected = np.average(answered["trust"][known] == "Yes", weights=dropped.table["weight"][known])
     assert result.outcomes["estimate"].tolist() == pytest.approx([expected])
-    assert (result.readings["TRUST"], "missing in 5 rows" in result.notes[0]) == (
-        "outcome: the share of 'Yes'",
-        True,
-    )
+    assert (result.readings["TRUST"], "missing in 5 rows" in result.notes[0]) == ("outcome: the share of 'Yes'", True)
     assert dre_bench.apply("model", answered.drop(columns="trust")).warnings == []
     assert dropped.table["weight"].notna().equals(known)
     with pytest.raises(InputError, match="has no column 'vote'"):

@@ -125,7 +125,7 @@ def test_every_row_gets_a_weight_and_every_figure_is_that_of_the_cells(seed, row
                 "pareto": rng.pareto(1.16, rows),
                 "coded": np.where(rng.random(rows) < 0.1, rng.choice([-999, 9e9]), rng.normal(size=rows)),
                 "claims": rng.poisson(0.3, rows),
-                "name": rng.choice(["Max", "SD", "Media", "NA", "-", "Total"], rows),
+                "name": rng.choice(["Max", "SD", "Media", "NA", "-", "Total Recall"], rows),
             }
         )
         return frame.mask(rng.random(frame.shape) < share).assign(kept=rng.normal(size=rows))
@@ -166,7 +166,7 @@ def test_four_claims_after_four_ones_are_no_total(columns, rng):
 def test_a_long_name_with_nothing_beside_it_stays_and_is_named(rng):
     frame = pd.DataFrame({"who": ["Al", "Bo"] * 10 + ["Ann van der Berg"], "age": [*rng.integers(20, 70, 20), None]})
     pair = Reader().read(*saved(frame, frame))
-    assert (pair.usable.all(), "row 21 of b.csv is a footnote" in pair.remarks.warnings[0]) == (True, True)
+    assert (pair.usable.all(), "row 21 of a.csv is a footnote" in pair.remarks.warnings[0]) == (True, True)
 
 
 @pytest.mark.parametrize("codes", [("3.1", "3.10"), ("038.9", "38.9"), ("1", "1.0")])

@@ -1,6 +1,5 @@
 """A table as a pool to select from: its features, its outcomes, and the ranks of the columns that drive selection."""
 
-import re
 from collections.abc import Sequence
 from functools import lru_cache
 from importlib.util import find_spec
@@ -15,8 +14,7 @@ from dre_bench.plugins.registry import unknown
 from dre_bench.protocol import Array, InputError
 from dre_bench.reading import limits
 from dre_bench.reading.footnotes import without_footnotes
-from dre_bench.reading.ids import is_id
-from dre_bench.reading.kinds import kind_of, read_outcome
+from dre_bench.reading.kinds import is_id, kind_of, read_outcome
 from dre_bench.reading.loading import Spelling
 from dre_bench.reading.table import Remarks, Table
 from dre_bench.reading.totals import without_totals
@@ -47,10 +45,9 @@ def read_pool(name: str, named: Sequence[str]) -> tuple[Array, Array, Array]:
     try:
         return _users_pool(name, named)
     except InputError as error:
-        cause, *advice = re.split(r"(?<=\.) (?=[A-Z])", str(error))
-        # The reader's advice may name options of `weights`, which a dataset does not have.
-        usable = [sentence for sentence in advice if not re.search(r" --[a-z]", sentence)]
-        raise InputError(" ".join([cause, *(usable or ["Mend the file."] * bool(advice))])) from None
+        if " --" not in str(error):
+            raise
+        raise InputError(f"{error} That option is for `weights`: for `selected`, mend the file.") from None
 
 
 def _users_pool(path: str, named: Sequence[str]) -> tuple[Array, Array, Array]:

@@ -19,6 +19,7 @@ from dre_bench.weighting.encoding.columns import MISSING
 from dre_bench.weighting.encoding.pair import Pair
 
 _LEVEL = 0.005
+_NO_STAND_IN = "No weights can stand in for those rows."
 _CAP = 10  # a common value of --clip, whose effect is shown when the effective sample size is small
 
 
@@ -53,16 +54,14 @@ def alarms(pair: Pair, ratio: Array, scores: Sides, held_out: Callable[[], Sides
     by_unit: list[Any] = list(map(np.bincount, labels, shares)) if labels else shares
     sizes = Sizes(*map(effective_size, by_unit))
     # A column's statistics skip its missing values, so they speak only for the rest of the rows.
-    target, source = (
-        pd.Series([share @ (codes != MISSING) for codes in side], pair.names)
-        for side, share in zip(pair.codes, shares[:2], strict=True)
-    )
+    target, source = (pd.Series([shares[n] @ (x != MISSING) for x in pair.codes[n]], pair.names) for n in (0, 1))
     absent = _absent_values(pair, balance, target, sizes)
     beyond = (balance.outside * target).dropna().drop(absent.index.get_level_values(0), errors="ignore")
     outside = list(_outside_range(beyond, sizes))
     if outside and beyond.max() > 0.5:  # every other warning would follow from this one
         return outside
-    overlap = [*_named(absent), *outside]
+    lacks = "Poor overlap: in column {!r}, the value {!r} is {:.0%} of the numerator and absent from the denominator."
+    overlap = [f"{lacks.format(*absent.index[rank], x)} {_NO_STAND_IN}" for rank, x in enumerate(absent[:3])] + outside
     if not overlap and any(_joint_overlap(scores, shares, sizes)):
         overlap += _joint_overlap(held_out(), shares, sizes)
     known = target.combine(source, min).drop([beyond.idxmax()] if outside else [])
@@ -77,10 +76,8 @@ def cost_of_cap(pair: Pair, ratio: Array, capped: Array, cap: float) -> str:
         return effective_size(row_shares(pair, values)[2]), mean_differences(pair, values)["after"].abs().max()
 
     (size, difference), (capped_size, capped_difference) = state(ratio), state(capped)
-    return (
-        f"A cap of {cap:.3g} takes the effective sample size from {size:,.0f} to {capped_size:,.0f}, and the largest "
-        f"standardised mean difference from {difference:.2f} to {capped_difference:.2f}."
-    )
+    sizes = f"A cap of {cap:.3g} takes the effective sample size from {size:,.0f} to {capped_size:,.0f}"
+    return f"{sizes}, and the largest standardised mean difference from {difference:.2f} to {capped_difference:.2f}."
 
 
 def _absent_values(pair: Pair, balance: Balance, known: "pd.Series[float]", sizes: Sizes) -> "pd.Series[float]":
@@ -93,26 +90,16 @@ def _absent_values(pair: Pair, balance: Balance, known: "pd.Series[float]", size
     of_all_rows = shares["numerator"] * known[shares.index.get_level_values(0)].to_numpy()
     absent = of_all_rows[(shares["before"] == 0) & ~is_missing]
     values = len(shares) + sum(codes.shape[1] for codes in balance.codes.values())
-    return absent[(absent > 0.01) & (sizes.chance_of_none(absent.to_numpy()) * values < _LEVEL)]
-
-
-def _named(absent: "pd.Series[float]") -> Iterator[str]:
-    for (column, value), share in zip(absent.nlargest(3).index, absent.nlargest(3), strict=True):
-        yield (
-            f"Poor overlap: in column {column!r}, the value {value!r} is {share:.0%} of the numerator and absent "
-            "from the denominator. No weights can stand in for those rows."
-        )
+    return absent[(absent > 0.01) & (sizes.chance_of_none(absent.to_numpy()) * values < _LEVEL)].sort_values()[::-1]
 
 
 def _outside_range(outside: "pd.Series[float]", sizes: Sizes) -> Iterator[str]:
     if len(outside) and (share := outside.max()) > 0.05:
         ways = share * sizes.numerator + 1  # the number of ways to divide those rows between the two ends
         if sizes.chance_of_none(share) * ways * len(outside) < _LEVEL:
-            yield (
-                f"Poor overlap: {share:.0%} of the numerator's rows lie outside the denominator's range in "
-                f"column {outside.idxmax()!r}. No weights can stand in for those. If the samples are bound to differ "
-                "in it, as in the date of collection, name it in --exclude."
-            )
+            where = f"lie outside the denominator's range in column {outside.idxmax()!r}"
+            advice = "If the samples are bound to differ in it, as in the date of collection, name it in --exclude."
+            yield f"Poor overlap: {share:.0%} of the numerator's rows {where}. {_NO_STAND_IN} {advice}"
 
 
 def _joint_overlap(scores: Sides, shares: list[Array], sizes: Sizes) -> Iterator[str]:
@@ -122,10 +109,8 @@ def _joint_overlap(scores: Sides, shares: list[Array], sizes: Sizes) -> Iterator
     count = round(share * sizes.numerator)
     chance = stats.binom.cdf(skipped, count + skipped, sizes.before / (sizes.numerator + sizes.before))
     if share > 0.1 and chance < _LEVEL / 10:  # the folds' scores are not quite independent
-        yield (
-            f"Poor overlap: {share:.0%} of the numerator's rows hold a combination of values that the denominator "
-            "all but lacks. No weights can stand in for those."
-        )
+        what = "hold a combination of values that the denominator all but lacks"
+        yield f"Poor overlap: {share:.0%} of the numerator's rows {what}. {_NO_STAND_IN}"
 
 
 def _spread_of_weights(pair: Pair, ratio: Array, shares: list[Array]) -> Iterator[str]:
@@ -146,19 +131,16 @@ def _imbalance(pair: Pair, balance: Balance, known: "pd.Series[float]", sizes: S
     if len(left := after[after > chance.clip(lower=0.25)]):
         by = f"by {left.max():.2f} standard deviations"
         yield f"Poor overlap or a poor fit: column {left.idxmax()!r} still differs {by} after weighting."
-    if len(real := before[before > chance.clip(lower=0.1)]) and after[[real.idxmax()]].max() > 0.75 * real.max():
+    if (
+        len(real := before[before > chance.clip(lower=0.1)])
+        and after[after.index == real.idxmax()].max() > 0.75 * real.max()
+    ):
         yield f"The weights barely reduce the difference in column {real.idxmax()!r}. Try another method."
     distances = balance.spreads["ks_after"]
-    chance = (
-        stats.kstwobign.isf(_LEVEL / max(len(distances), 1))
-        * sizes.error("after")
-        / known.reindex(distances.index) ** 0.5
-    )
-    if len(far := distances[distances > chance.clip(lower=0.1)]):
-        yield (
-            f"The distribution of column {far.idxmax()!r} still differs after weighting, by a "
-            f"Kolmogorov-Smirnov distance of {far.max():.2f}. Try a more flexible method."
-        )
+    limit = stats.kstwobign.isf(_LEVEL / max(len(distances), 1)) * sizes.error("after")
+    if len(far := distances[distances > (limit / known.reindex(distances.index) ** 0.5).clip(lower=0.1)]):
+        by = f"by a Kolmogorov-Smirnov distance of {far.max():.2f}"
+        yield f"The distribution of column {far.idxmax()!r} still differs after weighting, {by}. Try another method."
 
 
 def _codes(balance: Balance, sizes: Sizes) -> Iterator[str]:

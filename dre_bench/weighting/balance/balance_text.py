@@ -21,10 +21,7 @@ class Rows(NamedTuple):
 
 def judgement(differences: "pd.Series[float]", warnings: int) -> str:
     """Say whether the means balance, from each column's largest standardised difference."""
-    over = [
-        f"{name!r} ({size:.2f})"
-        for name, size in differences[differences > BALANCED].nlargest(len(differences)).items()
-    ]
+    over = [f"{name!r} ({x:.2f})" for name, x in differences.sort_values(ascending=False).items() if x > BALANCED]
     read = f" Read the warning{'s' * (warnings > 1)} below." * bool(warnings)
     if not over:
         return f"Balanced: no column's mean differs by over {BALANCED} standard deviations.{read}"
@@ -47,11 +44,9 @@ def tables(means: pd.DataFrame, spreads: pd.DataFrame | None = None, shares: pd.
 
 
 def as_text(shown: Sequence[Rows], most: int = _MOST_PRINTED) -> str:
-    return "\n\n".join(
-        f"{title}:\n{tabulate(cells[:most], header, disable_numparse=True)}"
-        + f"\nand {len(cells) - most:,} more" * (len(cells) > most)
-        for title, header, cells in shown
-    )
+    texts = [f"{title}:\n{tabulate(cells[:most], header, disable_numparse=True)}" for title, header, cells in shown]
+    rests = [f"\nand {len(table.cells) - most:,} more" * (len(table.cells) > most) for table in shown]
+    return "\n\n".join(map(str.__add__, texts, rests))
 
 
 def readings(by_column: Mapping[str, str] | None) -> str:
@@ -63,10 +58,8 @@ def readings(by_column: Mapping[str, str] | None) -> str:
 
 
 def choices(details: Sequence[Mapping[str, Any]]) -> list[str]:
-    words = [
-        ", ".join(f"{key} {x:.3g}" if isinstance(x, float) else f"{key} {x}" for key, x in chosen.items())
-        for chosen in details
-    ]
+    shown = [[f"{key} {x:.3g}" if isinstance(x, float) else f"{key} {x}" for key, x in fit.items()] for fit in details]
+    words = list(map(", ".join, shown))
     if len(set(words)) == 1:
         return [f"The method chose {words[0]}"] if words[0] else []
     return [f"Fold {fold} chose {chosen}" for fold, chosen in enumerate(words, 1) if chosen]
@@ -75,7 +68,7 @@ def choices(details: Sequence[Mapping[str, Any]]) -> list[str]:
 def worst_first(means: pd.DataFrame) -> pd.DataFrame:
     """Sort the features: first those that are still unbalanced, and then the rest by their larger difference."""
     sizes = means.abs()
-    return _by_size(means, sizes.max(axis=1).where(sizes["after"] <= BALANCED, sizes.max(axis=None) + sizes["after"]))
+    return _by_size(means, sizes.max(axis=1).where(sizes["after"] <= BALANCED, sizes["after"] + sizes.max().max()))
 
 
 def _by_size(frame: pd.DataFrame, sizes: "pd.Series[float]") -> pd.DataFrame:

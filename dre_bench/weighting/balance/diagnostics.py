@@ -3,7 +3,7 @@
 Statistics use the original values and skip missing ones. Only the share of missing values is taken over all rows.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,7 +12,6 @@ import pandas as pd
 
 from dre_bench.protocol import Array, Sides
 from dre_bench.weighting.encoding.columns import MISSING, MOST_LABELS, Categorical, Column
-from dre_bench.weighting.encoding.moments import differences, moments, moments_by_feature
 from dre_bench.weighting.encoding.pair import Pair
 
 SERIES = ["numerator", "before", "after"]
@@ -55,9 +54,8 @@ class Balance:
         surplus = self.shares["numerator"] - self.shares[when]
         # Shares that are listed need not sum to 1, so the larger of the surplus and the shortfall counts.
         sides = [(side - by_chance).groupby(level=0).sum() for side in (surplus.clip(lower=0), -surplus.clip(upper=0))]
-        return pd.Series(
-            pd.concat([*sides, self.spreads[f"ks_{when}"] - _MEAN_KS * error]).groupby(level=0).max(), dtype=float
-        )
+        both = pd.concat([*sides, self.spreads[f"ks_{when}"] - _MEAN_KS * error])
+        return pd.Series(both.groupby(level=0).max(), dtype=float)
 
 
 def row_shares(pair: Pair, ratio: Array) -> list[Array]:
@@ -70,6 +68,41 @@ def row_shares(pair: Pair, ratio: Array) -> list[Array]:
 def chance_error(pair: Pair) -> float:
     """Return √(1/n₁ + 1/n₂), where the n are the samples' effective sizes."""
     return float(np.sqrt(sum(shares @ shares for shares in pair.sampling.shares(pair.samples))))
+
+
+def moments(values: Array, weights: Array) -> Array:
+    """Return the weighted mean and variance of each column, as two rows."""
+    if not weights.any():
+        return np.full((2, values.shape[1]), np.nan)
+    shares, values = weights / weights.sum(), np.ascontiguousarray(values)
+    mean = shares @ values
+    return np.array([mean, shares @ np.square(values - mean)])
+
+
+def moments_by_feature(
+    columns: Sequence[Column], blocks: Iterable[Array], codes: Iterable[np.ndarray], weights: Array
+) -> Array:
+    """Return each feature's mean and variance, from each column's block of the matrix.
+
+    Rows where the column is missing are skipped, except for the feature that indicates them.
+    """
+    found = []
+    for column, block, own_codes in zip(columns, blocks, codes, strict=True):
+        found.append(moments(block, weights * (own_codes != MISSING)))
+        if (index := column.missing_feature) is not None:
+            found[-1][:, [index]] = moments(block[:, [index]], weights)
+    return np.hstack(found)
+
+
+def differences(features: Sequence[str], target: Array, before: Array, after: Array) -> pd.DataFrame:
+    """Return the standardised mean differences before and after weighting, from three results of ``moments``.
+
+    Both are divided by the pooled standard deviation before weighting.
+    """
+    spread = np.sqrt((target[1] + before[1]) / 2)
+    spread = np.where(spread > 1e-12 * np.abs(target[0]), spread, 1)
+    standardised = {"before": (target[0] - before[0]) / spread, "after": (target[0] - after[0]) / spread}
+    return pd.DataFrame(standardised, pd.Index(features))
 
 
 def feature_moments(pair: Pair, side: int, shares: Array) -> Array:
@@ -114,14 +147,9 @@ def balance(pair: Pair, ratio: Array) -> Balance:
         for index in np.flatnonzero(is_tied | is_listed):
             by_value[name, column.spell(masses.values[index])] = masses.shares[:, index]
     labels = pd.MultiIndex.from_tuples(list(by_value), names=["column", "value"])
-    return Balance(
-        mean_differences(pair, ratio),
-        pd.DataFrame(list(spreads.values()), list(spreads), _SPREADS, dtype=float),
-        pd.DataFrame(list(by_value.values()), labels, SERIES, dtype=float),
-        pd.Series(outside, dtype=float),
-        whole,
-        histograms,
-    )
+    by_name = pd.DataFrame(list(spreads.values()), list(spreads), _SPREADS, dtype=float)
+    by_label = pd.DataFrame(list(by_value.values()), labels, SERIES, dtype=float)
+    return Balance(mean_differences(pair, ratio), by_name, by_label, pd.Series(outside, dtype=float), whole, histograms)
 
 
 def _known(codes: list[np.ndarray], shares: list[Array]) -> list[Array]:

@@ -2,9 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter
 
 from dre_bench.common.drawing import render, styled
 from dre_bench.protocol import Array
@@ -13,7 +11,7 @@ from dre_bench.weighting.balance.balance_text import BALANCED, worst_first
 _MOST_COLUMNS = 30
 
 
-def balance_plot(balance: pd.DataFrame, weights: Array) -> bytes:
+def balance_plot(balance: pd.DataFrame, ratios: Array) -> bytes:
     """Return a PNG of the largest mean differences, before and after weighting, and a histogram of the ratios."""
     shown = worst_first(balance)[:_MOST_COLUMNS][::-1]
     with styled():
@@ -28,21 +26,9 @@ def balance_plot(balance: pd.DataFrame, weights: Array) -> bytes:
         columns.set(xlabel="Standardised mean difference\n(numerator - denominator)", ylim=(-0.7, len(shown) - 0.3))
         columns.locator_params(axis="x", nbins=4)
         columns.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
-        _histogram(spread, weights)
+        powers = np.log2(ratios.clip(1e-4 * ratios.max()))  # negligible ratios join the first bar
+        spread.hist(powers, 41, range=(min(powers.min(), -1), max(powers.max(), 1)), color="#0072B2")
+        spread.locator_params(axis="x", nbins=5, integer=True)
+        spread.xaxis.set_major_formatter(lambda power, _: f"{2**power:.{2 if power < 0 else 6}g}")
+        spread.set(xlabel="Ratio, on a log scale", ylabel="Rows")
         return render(figure, "png")
-
-
-def _histogram(axes: Axes, ratios: Array) -> None:
-    """Draw a histogram of the ratios, on a log scale if their range is wide. Negligible ones join the first bar."""
-    low, high = min(max(ratios.min(), 1e-4 * ratios.max()), 0.8), max(ratios.max(), 1.2)
-    is_wide = high > 20 * low
-    axes.hist(ratios.clip(low), (np.geomspace if is_wide else np.linspace)(low, high, 42).tolist(), color="#0072B2")
-    if is_wide:
-        axes.set_xscale("log")
-        axes.xaxis.set_major_locator(LogLocator(subs=(1,) if high > 300 * low else (1, 3), numticks=7))
-        axes.xaxis.set_major_formatter("{x:g}")
-        axes.xaxis.set_minor_formatter(NullFormatter())
-    else:
-        axes.locator_params(axis="x", nbins=5)
-    smaller = np.count_nonzero(ratios < low)
-    axes.set(xlabel="Ratio" + f"\n(the first bar holds {smaller:,} that are smaller)" * bool(smaller), ylabel="Rows")

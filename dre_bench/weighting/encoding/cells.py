@@ -19,10 +19,8 @@ def copies_of(counts: Array, exact: bool, source: str) -> tuple[np.ndarray, Arra
     Otherwise all weights are 1, and the cumulative count is rounded so that errors do not add up.
     """
     if counts.sum() < LEAST_ROWS:
-        raise InputError(
-            f"The counts in {source} add up to {counts.sum():.3g}, and at least {LEAST_ROWS} are needed. "
-            "If they are shares, multiply them by the size of the population."
-        )
+        found = f"The counts in {source} add up to {counts.sum():.3g}, and at least {LEAST_ROWS} are needed."
+        raise InputError(f"{found} If they are shares, multiply them by the size of the population.")
     most = np.clip(_ROWS_A_CELL * len(counts), _ENOUGH_ROWS, max(_MOST_ROWS, len(counts)))
     sizes = counts * min(1, most / counts.sum())
     if not exact:

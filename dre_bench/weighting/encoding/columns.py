@@ -73,9 +73,8 @@ class Number:
     def encode(self, cells: Cells) -> Array:
         assert cells.values is not None
         missing = cells.codes == MISSING
-        return np.column_stack(
-            [np.where(missing, self.median, cells.values.astype(np.float64))] + [missing] * self.marks_gaps
-        )
+        filled = np.where(missing, self.median, cells.values.astype(np.float64))
+        return np.column_stack([filled] + [missing] * self.marks_gaps)
 
     def spell(self, value: float, digits: int = 7) -> str:
         return as_date(value) if self.scale == "date" else f"{float(f'{value:.{digits}g}'):.10g}"

@@ -39,18 +39,14 @@ def column_notes(column: Column, sides: Sequence[Cells], tables: Sequence[Table]
     """Yield the notes on one column. ``filled`` says that the numerator's missing values may have been imputed."""
     name = column.name
     if filled and (missing := int(unmarked_missing(column, sides[0]).sum())) >= _MOST_NAMED:
-        yield (
-            f"Column {name!r} has {missing:,} missing values in the numerator and hardly any in the denominator, "
-            "so they are imputed from similar rows for the fit."
-        )
+        where = f"Column {name!r} has {missing:,} missing values in the numerator and hardly any in the denominator"
+        yield f"{where}, so they are imputed from similar rows for the fit."
     if isinstance(column, Categorical):
         yield from _label_notes(column.without_private_labels(), tables)
         return
     if is_named_like_a_weight(name):
-        yield (
-            f"Column {name!r} is used as a feature. If it holds sampling weights, name it in --numerator-weight "
-            "or --denominator-weight."
-        )
+        advice = "If it holds sampling weights, name it in --numerator-weight or --denominator-weight."
+        yield f"Column {name!r} is used as a feature. {advice}"
     for table in tables:
         raw = table[name]
         if raw.dtype.kind in "iu" and len(raw) >= 50 and raw.is_unique and tables[1][name].is_unique:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dre_bench.protocol import Array
+from dre_bench.reading.limits import MOST_FEATURES, require_cells
 from dre_bench.reading.table import Table
 from dre_bench.weighting.encoding.columns import Categorical, Cells, Column, unmarked_missing
 
@@ -34,7 +35,10 @@ class Encoding:
 
     def encode(self, cells: Sequence[Cells]) -> Array:
         spans = self.spans
-        matrix = np.empty((len(cells[0].codes), spans[-1].stop))
+        shape = len(cells[0].codes), spans[-1].stop
+        if shape[1] > len(self.columns):
+            require_cells("With an indicator for each category, a table", *shape, MOST_FEATURES)
+        matrix = np.empty(shape)
         for column, found, span in zip(self.columns, cells, spans, strict=True) if len(matrix) else ():
             matrix[:, span] = column.encode(found)
         return matrix

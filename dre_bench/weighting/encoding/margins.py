@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,6 @@ import pandas as pd
 from dre_bench.common.sampling import Sampling
 from dre_bench.methods.shared.tilting import Tilt, tilt
 from dre_bench.protocol import Array, InputError, Sides
-from dre_bench.reading.limits import MOST_FEATURES, require_cells
 from dre_bench.reading.numerals import NA_TEXTS
 from dre_bench.reading.table import Remarks, Table
 from dre_bench.reading.totals import Ordinary, refuse_rows
@@ -69,12 +69,9 @@ def read_margins(
     holds = [filled[target[name].name].to_numpy() for name in names]
     columns = [Categorical.unpooled(name, [target.keep(rows), source]) for name, rows in zip(names, holds, strict=True)]
     encoding, margins, totals = Encoding(tuple(columns)), [], []
-    require_cells("With an indicator for each category, a table", len(source), len(encoding.features), MOST_FEATURES)
     x = encoding.encode(encoding.read(source))
-    for rows in filled.groupby(list(filled)).indices.values():
-        if keys := [
-            (column, span) for column, span, own in zip(columns, encoding.spans, holds, strict=True) if own[rows[0]]
-        ]:
+    for rows in map(np.asarray, filled.groupby(list(filled)).indices.values()):
+        if keys := list(compress(zip(columns, encoding.spans, strict=True), (own[rows[0]] for own in holds))):
             margins.append(margin := _margin(keys, target.take(rows), counts[rows]))
             totals.append(counts[rows].sum())
             unlisted = (margin.cell_of(x) < 0) & np.all([x[:, span].any(1) for span in margin.spans], 0)

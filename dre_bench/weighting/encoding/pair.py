@@ -9,7 +9,6 @@ import pandas as pd
 from dre_bench.common.holdout import pick_rows
 from dre_bench.common.sampling import Sampling
 from dre_bench.protocol import Array, Sides
-from dre_bench.reading import limits
 from dre_bench.reading.kinds import Kind
 from dre_bench.reading.table import Remarks, Table
 from dre_bench.weighting.encoding.columns import Categorical, Column, Number
@@ -61,9 +60,6 @@ def encode(
 ) -> tuple[Sides, Encoding, Codes]:
     """Learn an encoding from both tables and apply it. Notes and warnings are added to ``remarks``."""
     encoding = Encoding(tuple(_learn(name, kind, tables, for_weights) for name, kind in kinds.items()))
-    if (width := len(encoding.features)) > len(kinds):
-        rows = max(map(len, tables))
-        limits.require_cells("With an indicator for each category, a table", rows, width, limits.MOST_FEATURES)
     cells = encoding.read(tables[0]), encoding.read(tables[1])
     samples = Sides(*map(encoding.encode, cells))
     if for_weights:

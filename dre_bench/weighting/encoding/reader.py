@@ -15,8 +15,7 @@ from dre_bench.common.signatures import FunctionT, with_options_of
 from dre_bench.protocol import Array, InputError, Sides
 from dre_bench.reading import limits
 from dre_bench.reading.footnotes import without_footnotes
-from dre_bench.reading.ids import is_id, is_named_like_an_id, repeats
-from dre_bench.reading.kinds import Kind, kind_of, read_outcome
+from dre_bench.reading.kinds import Kind, is_id, is_named_like_an_id, kind_of, read_outcome, repeats
 from dre_bench.reading.loading import Spelling, SpellingOptions
 from dre_bench.reading.numerals import NA_TEXTS
 from dre_bench.reading.table import Remarks, Table
@@ -30,6 +29,7 @@ from dre_bench.weighting.encoding.roles import Names, among, as_names
 from dre_bench.weighting.encoding.rows import complete_rows
 from dre_bench.weighting.encoding.suspects import suspicions
 
+_UNNAMED = "The unnamed column"
 _COUNT_ADVICE = "If each row is a cell that stands for many, name the column of counts in --numerator-count."
 
 
@@ -133,7 +133,7 @@ class Reader(Spelling):
             tables = [whole.take(part.frame.index.to_numpy()) for whole, part in zip(given, tables, strict=True)]
         ids = self._ids(tables, uses, remarks)
         remarks.readings |= uses
-        kinds = self._features(tables, [*ids, *uses], for_weights, remarks)
+        kinds = self._features(tables, [*ids, *uses], for_weights, remarks, filled is not None)
         note_missing(self.missing, tables, [*kinds, *uses, *as_names(self.group)], remarks)
         if self.numerator_weight and not self.numerator_count and is_grid(tables[0], kinds):
             remarks.note(f"{tables[0].source} is read as a sample of {len(tables[0]):,} rows. {_COUNT_ADVICE}")
@@ -143,25 +143,23 @@ class Reader(Spelling):
             tables = [complete_rows(tables[0], keys, remarks), complete_rows(tables[1], kinds | answered, remarks)]
         complete = np.isin(np.arange(len(source)), tables[1].frame.index)
         self._require_rows(tables)
-        tables, sampling, population = self._sampling(tables, keys, exact_counts)
+        tables, sampling, units = self._sampling(tables, keys, exact_counts)
         usable = np.isin(np.arange(len(source)), tables[1].frame.index)
         self._require_rows(tables)
         found: tuple[Margin, ...] = ()
         if filled is None:
             samples, encoding, codes = encode(tables, kinds, for_weights, seed, remarks)
         else:
-            counts = roles.sampling_weights(tables[0], str(self.numerator_count), "count")
+            counts = roles.sampling_weights(tables[0], self.numerator_count, "count")
             counts *= sampling.weights.numerator if sampling.weights else 1
             encoding, found, total = read_margins(tables, filled, list(kinds), counts, remarks)
             samples, codes, sampling = raked_copy(tables[1], encoding, found, sampling)
-            population = total / len(samples.numerator)
-        carried = source.frame[[name for key, name in source.names.items() if key in ids]].set_axis(source.index).copy()
+            units = total / len(samples.numerator)
+        kept = source.frame[[name for key, name in source.names.items() if key in ids]].set_axis(source.index).copy()
         order = tuple(name for name in source.names.values() if name in kinds)
         answers = {name: _answers(tables[1], name, remarks) for name in outcomes}
-        weightless = source.keep(complete & ~usable)
-        return Pair(
-            samples, sampling, encoding, codes, order, usable, weightless, carried, remarks, answers, population, found
-        )
+        unused = source.keep(complete & ~usable)
+        return Pair(samples, sampling, encoding, codes, order, usable, unused, kept, remarks, answers, units, found)
 
     def _data_rows(
         self, given: Sequence[Table], uses: dict[str, str], remarks: Remarks
@@ -231,20 +229,15 @@ class Reader(Spelling):
         for name in ids.values():
             remarks.readings[name or "(unnamed)"] = "group" if among(name, as_names(self.group)) else "id"
             if not self.columns and self._is_wanted(name) and not self._is_named_id(name):
-                remarks.note(
-                    f"Column {name!r} is taken as an id, not a feature. To use it, name it in --columns."
-                    if name
-                    else "The unnamed column is taken as an id, not a feature."
-                )
+                which, advice = (f"Column {name!r}", " To use it, name it in --columns.") if name else (_UNNAMED, "")
+                remarks.note(f"{which} is taken as an id, not a feature.{advice}")
             if self.group is None and name and (repeating := [x.source for x in tables if repeats(x, name)]):
-                remarks.note(
-                    f"In {repeating[0]}, the id {name!r} repeats. If such rows belong together, give --group {name}: "
-                    "they are otherwise taken as independent."
-                )
+                advice = f"If such rows belong together, give --group {name}: they are otherwise taken as independent."
+                remarks.note(f"In {repeating[0]}, the id {name!r} repeats. {advice}")
         return set(ids)
 
     def _features(
-        self, tables: Sequence[Table], taken: list[str], for_weights: bool, remarks: Remarks
+        self, tables: Sequence[Table], taken: list[str], for_weights: bool, remarks: Remarks, is_margins: bool
     ) -> dict[str, Kind]:
         """Choose the feature columns among those not ``taken``, and return the kind of each."""
         names = {key: name for table in tables for key, name in table.names.items() if not among(name, taken)}
@@ -259,7 +252,7 @@ class Reader(Spelling):
             kind = kind_of(name, holders)
             if among(name, as_names(self.categorical)) and kind != "empty":
                 kind = "category"
-            is_remark = len(holders) == 1 and kind == "category" and not self._is_named_feature(name)
+            is_remark = len(holders) == 1 and (kind == "category" or is_margins) and not self._is_named_feature(name)
             lone_categories += [name] * is_remark
             missing = [""] if kind == "category" else NA_TEXTS
             blank = [table.source for table in holders if for_weights and table.is_blank(name, missing)]
@@ -283,10 +276,7 @@ class Reader(Spelling):
         Return the tables, their weights and groups, and the number of units that each numerator row stands for.
         """
         names = self.numerator_weight, self.denominator_weight
-        weights = [
-            np.ones(len(table)) if name is None else roles.sampling_weights(table, name)
-            for table, name in zip(tables, names, strict=True)
-        ]
+        weights = list(map(roles.sampling_weights, tables, names))
         target, population = tables[0], 1.0
         if self.numerator_count is not None and keys:
             counts = roles.sampling_weights(target, self.numerator_count, "count")

@@ -28,7 +28,10 @@ def is_named_like_a_weight(name: str) -> bool:
     return bool(_WEIGHT_NAME.fullmatch(column_key(name)))
 
 
-def sampling_weights(table: Table, name: str, what: str = "sampling weight") -> Array:
+def sampling_weights(table: Table, name: str | None, what: str = "sampling weight") -> Array:
+    """Read a column of weights or counts. Without a name, every row has 1."""
+    if name is None:
+        return np.ones(len(table))
     values = table.numbers(name).astype(np.float64)
     table.refuse(name, np.isnan(values), f"is missing, and every row needs a {what}.")
     table.refuse(name, values < 0, f"is negative, and a {what} cannot be.")
@@ -43,8 +46,6 @@ def groups_of(tables: Sequence[Table], name: str) -> Groups:
     A label means the same group in both. A row without a label is a group of its own.
     """
     labels = list(join_labels([{"": 0}, *(table.counts(name) for table in tables if name in table)]))
-    codes = np.concatenate(
-        [table.codes(name, labels) if name in table else np.zeros(len(table), int) for table in tables]
-    )
+    codes = np.concatenate([x.codes(name, labels) if name in x else np.zeros(len(x), int) for x in tables])
     codes = np.where(codes == 0, -1 - np.arange(len(codes)), codes)
     return codes[: len(tables[0])], codes[len(tables[0]) :]

@@ -27,10 +27,8 @@ def complete_rows(table: Table, kinds: dict[str, Kind], remarks: Remarks) -> Tab
         remarks.note(f"Left out {missing.sum()} rows of {table.source} for missing values.")
         p_value, name = min((_rank_p_value(values, missing), name) for name, values in series)
         if p_value < 0.01 / len(series):
-            remarks.warnings.append(
-                f"The {missing.sum():,} rows dropped from {table.source} differ from the rest in column {name!r}, so "
-                "what is left does not stand for the whole. Without --drop-missing they stay."
-            )
+            found = f"The {missing.sum():,} rows dropped from {table.source} differ from the rest in column {name!r}"
+            remarks.warnings.append(f"{found}, so what is left is biased. Without --drop-missing they stay.")
     return table.keep(~missing)
 
 

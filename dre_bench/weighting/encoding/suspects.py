@@ -26,17 +26,12 @@ def suspicions(name: str, scale: Scale, tables: Sequence[Table]) -> Iterator[str
         far_text = as_date(far[0]) if scale == "date" else spelling_of(far[0])
         places = "; ".join(_place(value, name, tables, sides) for value in far[:_MOST_NAMED])
         more = f"; and {len(far) - _MOST_NAMED:,} more" * (len(far) > _MOST_NAMED)
-        yield (
-            f"Column {name!r} has values far from its others: {places}{more}. They are used as they are. "
-            f"If one is a typo, or means no answer, give an option such as {missing_option(name, far_text)}."
-        )
+        advice = f"If one is a typo, or means no answer, give an option such as {missing_option(name, far_text)}."
+        yield f"Column {name!r} has values far from its others: {places}{more}. They are used as they are. {advice}"
     for exact, rounded in permutations(range(len(tables)), 2):
         if scale == "number" and (example := _rounding(distinct[exact], distinct[rounded])):
-            yield (
-                f"Column {name!r} seems to differ by rounding: {tables[exact].source} has {example[0]:.10g} where "
-                f"{tables[rounded].source} has {example[1]:.10g}. Round both alike, or a method may tell the samples "
-                "apart by that."
-            )
+            found = f"{tables[exact].source} has {example[0]:.10g} where {tables[rounded].source} has {example[1]:.10g}"
+            yield f"Column {name!r} seems to differ by rounding: {found}. Round both alike, or that counts as a shift."
 
 
 def usual_range(distinct: Array) -> tuple[float, float]:
