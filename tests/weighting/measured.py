@@ -145,12 +145,17 @@ def coverage():
 
 
 def shares():
-    for rate in (0.01, 0.05, 0.5):
-        pairs = (tables.yes_or_no(rng, rate) for rng in map(np.random.default_rng, range(400)))
-        found = pd.concat(weigh(*pair, outcomes="y").outcomes for pair in pairs)
-        covered = ((found["low"] <= rate) & (rate <= found["high"])).sum()
-        width = (found["high"] - found["low"]).mean()
-        yield f"rate {rate}: {covered} of 400, {found['low'].min():.3f} to {found['high'].max():.3f}, {width:.3f} wide"
+    rates = [0.01, 0.05, 0.5]
+    for shift in (0.5, 1.5):
+        found = []
+        for seed in range(400):
+            pairs = [tables.yes_or_no(np.random.default_rng(seed), rate, shift=shift) for rate in rates]
+            answers = {str(rate): source["y"] for rate, (_, source) in zip(rates, pairs, strict=True)}
+            found.append(weigh(pairs[0][0], pairs[0][1].assign(**answers), outcomes=list(answers), exclude="y").outcomes)
+        for rate, rows in pd.concat(found).groupby(level=0):
+            covered = ((rows["low"] <= float(rate)) & (float(rate) <= rows["high"])).sum()
+            ends, width = f"{rows['low'].min():.3f} to {rows['high'].max():.3f}", (rows["high"] - rows["low"]).mean()
+            yield f"shift {shift}, rate {rate}: {covered} of 400, within {ends}, {width:.3f} wide"
 
 
 if __name__ == "__main__":

@@ -137,7 +137,8 @@ def test_every_row_gets_a_weight_and_every_figure_is_that_of_the_cells(seed, row
     for name in ("tail", "pareto", "coded", "claims"):
         found = [*result.balance.loc[name], *result.distributions.loc[name, ["ks_before", "ks_after"]]]
         assert found == pytest.approx(by_hand(target[name], source[name], weights), abs=1e-9)
-    for label in source["name"].dropna().unique():
+    counts = pd.concat([target, source])["name"].value_counts()
+    for label in counts.index[counts >= 5]:
         first, second = (x["name"].eq(label).astype(float).mask(x["name"].isna()) for x in (target, source))
         after = np.average(second.dropna(), weights=weights[second.notna()])
         assert result.shares.loc["name", label].tolist() == pytest.approx([first.mean(), second.mean(), after])

@@ -143,7 +143,7 @@ class Reader(Spelling):
             tables = [complete_rows(tables[0], keys, remarks), complete_rows(tables[1], kinds | answered, remarks)]
         complete = np.isin(np.arange(len(source)), tables[1].frame.index)
         self._require_rows(tables)
-        tables, sampling, units = self._sampling(tables, keys, exact_counts)
+        tables, sampling, population = self._sampling(tables, keys, exact_counts)
         usable = np.isin(np.arange(len(source)), tables[1].frame.index)
         self._require_rows(tables)
         found: tuple[Margin, ...] = ()
@@ -154,17 +154,17 @@ class Reader(Spelling):
             counts *= sampling.weights.numerator if sampling.weights else 1
             encoding, found, total = read_margins(tables, filled, list(kinds), counts, remarks)
             samples, codes, sampling = raked_copy(tables[1], encoding, found, sampling)
-            units = total / len(samples.numerator)
-        kept = source.frame[[name for key, name in source.names.items() if key in ids]].set_axis(source.index).copy()
+            population = total / len(samples.numerator)
+        carried = source.frame[[name for key, name in source.names.items() if key in ids]].set_axis(source.index).copy()
         order = tuple(name for name in source.names.values() if name in kinds)
         answers = {name: _answers(tables[1], name, remarks) for name in outcomes}
-        unused = source.keep(complete & ~usable)
-        return Pair(samples, sampling, encoding, codes, order, usable, unused, kept, remarks, answers, units, found)
+        rows = usable, source.keep(complete & ~usable), carried
+        return Pair(samples, sampling, encoding, codes, order, *rows, remarks, answers, population, found)
 
     def _data_rows(
         self, given: Sequence[Table], uses: dict[str, str], remarks: Remarks
     ) -> tuple[list[Table], pd.DataFrame | None]:
-        """Set aside totals and footnotes. If the target holds margins, also return which keys each of its rows fills."""
+        """Set aside totals and footnotes. If the target holds margins, also mark the keys that each row fills."""
         target, source = (without_footnotes(table, remarks) for table in given)
         source, count = without_totals(source, remarks), self.numerator_count
         ordinary = cache(lambda name: set(source.labels(name)) - {""} if name in source else set())
@@ -244,10 +244,7 @@ class Reader(Spelling):
         kinds: dict[str, Kind] = {}
         lone_categories = []
         # Sort by name, so that results do not depend on the order of the columns in the files.
-        for key in sorted(names, key=lambda key: (len(key), key)):
-            name = names[key]
-            if not self._is_wanted(name):
-                continue
+        for name in filter(self._is_wanted, map(names.__getitem__, sorted(names, key=lambda key: (len(key), key)))):
             holders = [table for table in tables if name in table]
             kind = kind_of(name, holders)
             if among(name, as_names(self.categorical)) and kind != "empty":
