@@ -35,7 +35,7 @@ def _words(table: Table, row: int) -> dict[str, str]:
 def _is_units(table: Table, row: int) -> bool:
     """Return whether a row names units. One word among numbers, beside a name, is rather a fault in a row of data."""
     cells = table.frame.iloc[row].dropna()
-    if len(cells) > 1 and cells.isin(DASHES).all():  # as a row of units has for columns without one
+    if len(cells) and cells.isin(DASHES).all():  # as a row of units has for columns without one
         return all((table[str(name)] == cell).sum() == 1 for name, cell in cells.items())
     words = _words(table, row)
     above_numbers = sum(map(table.is_numeric, words))

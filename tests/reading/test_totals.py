@@ -148,6 +148,11 @@ def test_a_subtotal_that_was_rounded_or_holds_a_suppressed_cell_is_refused():
             counted(saved(changed))
 
 
+def test_a_dash_for_the_unit_of_the_counts_is_set_aside():
+    Path("b.csv").write_text(CELLS.to_csv(index=False).replace("people\n", "people\n,,-\n"))
+    pd.testing.assert_frame_equal(counted("b.csv").table, counted(CELLS).table)
+
+
 def test_keys_that_a_pivot_table_writes_only_once_are_refused():
     with pytest.raises(InputError, match=r"row 2 of b\.csv"):
         counted(saved(CELLS.assign(region=CELLS["region"].mask(CELLS["region"].duplicated()))))

@@ -9,6 +9,7 @@ import pytest
 
 import dre_bench
 from dre_bench import InputError
+from tests.helpers import ROOT
 from tests.tables import pair_of
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -110,3 +111,17 @@ def test_compare_gives_the_effective_size_and_the_balance_of_weights(rng):
 def test_compare_gives_the_effective_size_of_all_rows_though_it_takes_fewer(pair):
     ranking = dre_bench.compare(*pair, methods="entropy", most_rows=50, jobs=1).ranking.set_index("method")
     assert ranking["effective_size"]["constant"] == pytest.approx(200)
+
+
+@pytest.mark.parametrize(
+    ("heading", "figure", "truth", "slack"),
+    [
+        ("Outlier scores", "np.mean(suspects < 25)", 1, 0.15),
+        ("A KL divergence", "divergence", 1, 0.15),
+        ("Mutual information", "information", -np.log(0.6), 0.08),
+    ],
+)
+def test_a_recipe_in_the_docs_gives_the_truth(heading, figure, truth, slack):
+    section, names = (ROOT / "docs/own-data.md").read_text("utf-8").partition(f"### {heading}\n")[2], {}
+    exec(re.search(r"```python\n(.*?)```", section, re.DOTALL)[1], names)
+    assert eval(figure, names) == pytest.approx(truth, abs=slack)
