@@ -64,6 +64,7 @@ def refuse_subtotals(table: Table, count: str, filled: pd.DataFrame) -> None:
             doubted.append(row)
     if doubted:
         refuse_rows(table, doubted, "leaves a key blank, as a subtotal does")
+    rows.refuse_unlabelled()  # its blank key may be one that is no feature
 
 
 def refuse_rows(table: Table, rows: list[int], why: str) -> NoReturn:

@@ -65,15 +65,13 @@ class Drift:
     warnings: list[str]
 
     def __str__(self) -> str:
-        parts = [balance_text.readings(self.readings)]
-        if self.p_value > 0.05:
-            parts.append(f"No evidence that the samples differ: p = {self.p_value:.2g}.")
-        else:
+        parts = [f"No evidence that the samples differ: p = {self.p_value:.2g}."]
+        if self.p_value <= 0.05:
             rows = [(name, f"{x:.3f}", f"{y:.3f}", _shown(p)) for name, x, y, p in self.columns[:_SHOWN].itertuples()]
             sign = "= " * (self.p_value >= _LEAST_SHOWN)
-            parts.append(f"The samples differ: p {sign}{_shown(self.p_value)}. Held-out AUC {self.auc:.3f}.")
+            parts = [f"The samples differ: p {sign}{_shown(self.p_value)}. Held-out AUC {self.auc:.3f}."]
             parts.append(tabulate(rows, ["column", "importance", "distance", "p, on its own"], disable_numparse=True))
-        return "\n\n".join([*parts, *(f"Warning: {warning}" for warning in self.warnings)])
+        return "\n\n".join([*parts, *(f"Warning: {x}" for x in self.warnings), balance_text.readings(self.readings)])
 
 
 def _shown(p_value: float) -> str:

@@ -148,6 +148,12 @@ def test_a_subtotal_that_was_rounded_or_holds_a_suppressed_cell_is_refused():
             counted(saved(changed))
 
 
+def test_a_subtotal_is_refused_though_the_source_lacks_its_blank_key():
+    cells = with_rows(CELLS, {"region": "West", "people": CELLS["people"][4:].sum()})
+    with pytest.raises(InputError, match="row 7"):
+        counted(saved(cells), PEOPLE[["region"]])
+
+
 def test_a_dash_for_the_unit_of_the_counts_is_set_aside():
     Path("b.csv").write_text(CELLS.to_csv(index=False).replace("people\n", "people\n,,-\n"))
     pd.testing.assert_frame_equal(counted("b.csv").table, counted(CELLS).table)

@@ -151,7 +151,9 @@ def shares():
         for seed in range(400):
             pairs = [tables.yes_or_no(np.random.default_rng(seed), rate, shift=shift) for rate in rates]
             answers = {str(rate): source["y"] for rate, (_, source) in zip(rates, pairs, strict=True)}
-            found.append(weigh(pairs[0][0], pairs[0][1].assign(**answers), outcomes=list(answers), exclude="y").outcomes)
+            found.append(
+                weigh(pairs[0][0], pairs[0][1].assign(**answers), outcomes=list(answers), exclude="y").outcomes
+            )
         for rate, rows in pd.concat(found).groupby(level=0):
             covered = ((rows["low"] <= float(rate)) & (float(rate) <= rows["high"])).sum()
             ends, width = f"{rows['low'].min():.3f} to {rows['high'].max():.3f}", (rows["high"] - rows["low"]).mean()

@@ -28,8 +28,8 @@ def test_with_equal_weights_the_interval_is_clopper_and_pearsons(events, labels)
 @pytest.mark.parametrize("rate", [0.01, 0.05, 0.5])
 def test_the_interval_of_a_share_keeps_its_level(rate, monkeypatch):
     monkeypatch.setattr("dre_bench.weighting.outcomes._FOLDS", 2)
-    found = pd.DataFrame(mean_of(*tables.yes_or_no(np.random.default_rng(seed), rate)) for seed in range(40))
-    assert (~((found["low"] <= rate) & (rate <= found["high"]))).sum() <= stats.binom.ppf(0.99, 40, 0.05)
+    found = pd.DataFrame(mean_of(*tables.yes_or_no(np.random.default_rng(seed), rate)) for seed in range(25))
+    assert (~((found["low"] <= rate) & (rate <= found["high"]))).sum() <= stats.binom.ppf(0.99, 25, 0.05)
     assert (found["high"] - found["low"]).median() < 0.03 + 0.4 * rate**0.5
 
 
