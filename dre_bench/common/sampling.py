@@ -39,6 +39,10 @@ class Sampling(NamedTuple):
         """The number of independent rows or groups on the side that has fewer."""
         return min(map(len, samples if self.groups is None else map(np.unique, self.groups)))
 
+    def design_effects(self, samples: Sides) -> list[float]:
+        """Return how many times larger groups make the variance of each side's means, on average over the columns."""
+        return list(map(_design_effect, samples, self.shares(samples), self.groups)) if self.groups else [1.0, 1.0]
+
     def keywords(self, taken: Collection[str]) -> dict[str, Any]:
         """What to pass to a ``fit`` that has the ``taken`` keywords."""
         given = {"sample_weights": self.weights, "groups": self.groups, "split": self.split}
@@ -64,6 +68,13 @@ def effective_size(weights: Array) -> float:
     """Kish's effective sample size."""
     relative = weights / weights.max()
     return float(relative.sum() ** 2 / np.square(relative).sum())
+
+
+def _design_effect(rows: Array, shares: Array, groups: np.ndarray) -> float:
+    labels = np.unique(groups, return_inverse=True)[1]
+    terms = (shares * (column - shares @ column) for column in rows.T if np.ptp(column))
+    effects = [np.square(np.bincount(labels, term)).sum() / np.square(term).sum() for term in terms]
+    return max(float(np.mean(effects or 1)), 1.0)
 
 
 def group_totals(values: Sequence[Array], groups: Groups | None) -> Array:

@@ -15,7 +15,7 @@ from dre_bench.methods.shared.tilting import tilt
 from dre_bench.plugins.parts import MethodChoice, build_part
 from dre_bench.plugins.registry import BuiltIn
 from dre_bench.plugins.wrapper import Wrapper
-from dre_bench.protocol import Array, Fitted, Positive, SearchSpace, Sides
+from dre_bench.protocol import Fitted, Positive, SearchSpace, Sides
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,9 +55,7 @@ class Balanced(Wrapper):
         shares, rows = sampling.shares(samples), sizes(samples, sampling.weights)
         # Of the numerator, the tilt needs only its mean.
         target, source = scaler(shares.numerator @ samples.numerator), scaler(samples.denominator)
-        inflation = (
-            [1.0, 1.0] if sampling.groups is None else list(map(_design_effect, samples, shares, sampling.groups))
-        )
+        inflation = sampling.design_effects(samples)
         rows = [size / effect for size, effect in zip(rows, inflation, strict=True)]
         # Chance alone puts this squared distance between the means. The more that they differ, the harder the tilt.
         chance = len(target) * sum(1 / size for size in rows)
@@ -75,14 +73,6 @@ class Balanced(Wrapper):
         largest = float(np.max(start.denominator + trust * change))
         ceiling = max(ceiling_of(numerator, sampling.groups[0] if sampling.groups else None), largest)
         return Blend([(1.0, LogRatio(bounded)), (trust, tilted)], ceiling)
-
-
-def _design_effect(rows: Array, shares: Array, groups: np.ndarray) -> float:
-    """Return how many times larger groups make the variance of a column's mean, on average over the columns."""
-    labels = np.unique(groups, return_inverse=True)[1]
-    terms = (shares * (column - shares @ column) for column in rows.T if np.ptp(column))
-    effects = [np.square(np.bincount(labels, term)).sum() / np.square(term).sum() for term in terms]
-    return max(float(np.mean(effects or 1)), 1.0)
 
 
 def _trust(effective_rows: float, numerator_rows: float, denominator_rows: float) -> float:

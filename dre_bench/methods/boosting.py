@@ -11,6 +11,8 @@ from dre_bench.methods.shared.base import LogRatio, WeightedMethod, draw_seed
 from dre_bench.methods.shared.trees import Trees
 from dre_bench.protocol import Count, Positive, SearchSpace, Sides
 
+_LEAF_ROWS = 20  # scikit-learn's default
+
 
 @dataclass(frozen=True, kw_only=True)
 class Boosting(WeightedMethod):
@@ -32,9 +34,12 @@ class Boosting(WeightedMethod):
     def fit_scaled(self, samples: Sides, rng: np.random.Generator, sampling: Sampling = SIMPLE) -> LogRatio:
         from sklearn.ensemble import HistGradientBoostingClassifier
 
+        # Rows that are near copies of each other count for less, or a leaf could hold just two or three groups.
+        leaf = min(_LEAF_ROWS * max(sampling.design_effects(samples)), min(map(len, samples)) / 3)
         classifier = HistGradientBoostingClassifier(
             learning_rate=self.learning_rate,
             max_leaf_nodes=self.leaves,
+            min_samples_leaf=max(round(leaf), _LEAF_ROWS),
             max_iter=self.rounds,
             max_bins=63,
             l2_regularization=1.0,

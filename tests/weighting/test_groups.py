@@ -13,7 +13,7 @@ pytestmark = pytest.mark.usefixtures("folder")
 VISITS = tables.people(np.random.default_rng(0), count=60, columns=4, visits=8)
 
 
-@pytest.mark.parametrize("method", ["balanced", "kliep", "gan", "kernel_logistic", "ulsif", "kmm", "neighbors"])
+@pytest.mark.parametrize("method", ["balanced", "kliep", "gan", "kernel_logistic", "ulsif", "boosting", "neighbors"])
 def test_many_visits_get_weights_near_those_of_one_visit(method):
     result = dre_bench.weights(*VISITS, method=method, group="person_id")
     assert result.table["weight"].max() < 5
