@@ -8,7 +8,7 @@ from dre_bench.common.classifiers import sizes
 from dre_bench.common.fitting import fit_each, log_ratios_of, mapping_of
 from dre_bench.common.sampling import Sampling, effective_size
 from dre_bench.methods.shared.base import LogRatio, Scaler
-from dre_bench.methods.shared.ceiling import Blend, ceiling_of
+from dre_bench.methods.shared.ceiling import Blend, ceiling_of, ceiling_of_both
 from dre_bench.methods.shared.designed import EVERY_KIND
 from dre_bench.methods.shared.taming import Tamer
 from dre_bench.methods.shared.tilting import tilt
@@ -49,26 +49,29 @@ class Balanced(Wrapper):
 
     def _tilted(self, model: Fitted, samples: Sides, sampling: Sampling) -> Blend:
         scores = log_ratios_of(model, samples)
-        bounded = Blend([(1.0, model)], max(map(ceiling_of, scores)))
+        bounded = Blend([(1.0, model)], ceiling_of_both(scores, sampling))
         start = Sides(*(side.clip(max=bounded.ceiling) for side in scores))
         scaler = Scaler.of(samples)
         shares, rows = sampling.shares(samples), sizes(samples, sampling.weights)
         # Of the numerator, the tilt needs only its mean.
         target, source = scaler(shares.numerator @ samples.numerator), scaler(samples.denominator)
+        inflation = sampling.design_effects(samples)
+        rows = [size / effect for size, effect in zip(rows, inflation, strict=True)]
         # Chance alone puts this squared distance between the means. The more that they differ, the harder the tilt.
         chance = len(target) * sum(1 / size for size in rows)
         distance = np.square(target - shares.denominator @ source).sum()
         ridge = self.softness * chance**2 / max(distance, chance)
         found = tilt(Sides(target[None], source), shares._replace(numerator=np.ones(1)), start.denominator, ridge)
         change = found(source)
-        trust = _trust(effective_size(shares.denominator * np.exp(start.denominator + change)), *rows)
+        trust = _trust(effective_size(shares.denominator * np.exp(start.denominator + change)) / inflation[1], *rows)
         if not trust > 0:
             return bounded
         # The tilt is linear, so beyond the denominator's rows it would grow without limit.
         tilted = LogRatio(Blend([(1.0, LogRatio(found, scaler=scaler))], float(change.max())))
         # New rows get no ratio far above those that these have, and these keep theirs.
         numerator = start.numerator + trust * tilted.log_ratio(samples.numerator)
-        ceiling = max(ceiling_of(numerator), float(np.max(start.denominator + trust * change)))
+        largest = float(np.max(start.denominator + trust * change))
+        ceiling = max(ceiling_of(numerator, sampling.groups[0] if sampling.groups else None), largest)
         return Blend([(1.0, LogRatio(bounded)), (trust, tilted)], ceiling)
 
 

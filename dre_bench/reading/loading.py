@@ -46,12 +46,13 @@ class Spelling:
     decimal : {".", ","}, optional
         The decimal mark. It is needed only if a file does not show how to read a number such as ``1,234``.
     separator : str, optional
-        The character between the cells of a text file, or "tab" or "space". By default commas, semicolons, tabs and
-        vertical bars are recognised.
+        The character between the cells of a text file, or "tab" or "space". By default commas, semicolons, tabs,
+        vertical bars and spaces are recognised, and so is a file of one column.
     day_first : bool, optional
         Whether ``01/02/2024`` is 1 February. It is used only if no date in the column shows the order.
-    missing : str, number or sequence of them, optional
-        Values that mean "missing" in any column, such as -999. Empty cells always do.
+    missing : str, number, sequence of them, or dict, optional
+        Values that mean "missing". ``"income=99"`` or ``{"income": 99}`` applies to that column alone, and a bare
+        value such as -999 to every column. Empty cells are always missing.
     """
 
     encoding: str | None = None
@@ -63,6 +64,8 @@ class Spelling:
     def __post_init__(self) -> None:
         is_one = isinstance(self.missing, str) or not isinstance(self.missing, Iterable)
         values = [self.missing] if is_one else self.missing
+        if isinstance(values, Mapping):
+            values = [f"{name}={x}" for name, own in values.items() for x in Spelling(missing=own).missing]
         object.__setattr__(self, "missing", tuple(spelling_of(value) for value in values if value is not None))
         if self.decimal not in (None, ".", ","):
             raise InputError(f"The decimal mark must be . or , and not {self.decimal!r}.")
@@ -83,12 +86,10 @@ class Spelling:
         tables = [self.load(data, role, is_text) for role, data in sources.items()]
         names = {column_key(name) for table in tables for name in table.converted}
         coded = {name for name in names if kind_of(name, [x for x in tables if name in x]) == "category"}
-        return [
-            self.load(data, role, lambda name: is_text(name) or column_key(name) in coded)
-            if not coded.isdisjoint(map(column_key, table.converted))
-            else table
-            for table, (role, data) in zip(tables, sources.items(), strict=True)
-        ]
+        for index, (role, data) in enumerate(sources.items()):
+            if not coded.isdisjoint(map(column_key, tables[index].converted)):
+                tables[index] = self.load(data, role, lambda name: is_text(name) or column_key(name) in coded)
+        return tables
 
     def load(self, data: Any, role: str, is_text: IsText = lambda name: False) -> Table:
         """Load one table. In messages, a file is named by its path and anything else by ``role``."""
@@ -100,9 +101,8 @@ class Spelling:
         except InputError:
             raise
         except UnicodeError:
-            raise InputError(
-                f"{data} is not {self.encoding or 'UTF-8'} text. Name its encoding, such as --encoding cp1250."
-            ) from None
+            advice = "Save it as UTF-8. Or name its encoding, such as --encoding cp1250."
+            raise InputError(f"{data} is not {self.encoding or 'UTF-8'} text. {advice}") from None
         except pd.errors.ParserWarning:
             raise InputError(f"The first row of {data} has more cells than its header has names.") from None
         except (OSError, ValueError, LookupError, EOFError, TypeError, csv.Error, zlib.error) as error:
@@ -129,7 +129,7 @@ class Spelling:
         elif name.removesuffix(".gz").endswith(_TEXT):
             text = as_text(_unpack(path) if name.endswith(".gz") else path.read_bytes(), self.encoding, str(path))
             separator = self.separator and _SEPARATOR_NAMES.get(self.separator, self.separator)
-            layout = find_layout(text, separator, self.decimal, self.missing, is_text)
+            layout = find_layout(text, separator, self.decimal, is_text)
             table = self._table(read_rows(text, layout), path, layout.marks)
             table.converted = [x for index, x in enumerate(layout.names) if x and index not in layout.texts]
         else:

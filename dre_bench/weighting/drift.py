@@ -65,17 +65,13 @@ class Drift:
     warnings: list[str]
 
     def __str__(self) -> str:
-        parts = [balance_text.readings(self.readings)]
-        if self.p_value > 0.05:
-            parts.append(f"No evidence that the samples differ: p = {self.p_value:.2g}.")
-        else:
-            rows = [
-                (name, f"{x:.3f}", f"{y:.3f}", _shown(p)) for name, x, y, p in self.columns.head(_SHOWN).itertuples()
-            ]
+        parts = [f"No evidence that the samples differ: p = {self.p_value:.2g}."]
+        if self.p_value <= 0.05:
+            rows = [(name, f"{x:.3f}", f"{y:.3f}", _shown(p)) for name, x, y, p in self.columns[:_SHOWN].itertuples()]
             sign = "= " * (self.p_value >= _LEAST_SHOWN)
-            parts.append(f"The samples differ: p {sign}{_shown(self.p_value)}. Held-out AUC {self.auc:.3f}.")
+            parts = [f"The samples differ: p {sign}{_shown(self.p_value)}. Held-out AUC {self.auc:.3f}."]
             parts.append(tabulate(rows, ["column", "importance", "distance", "p, on its own"], disable_numparse=True))
-        return "\n\n".join([*parts, *(f"Warning: {warning}" for warning in self.warnings)])
+        return "\n\n".join([*parts, *(f"Warning: {x}" for x in self.warnings), balance_text.readings(self.readings)])
 
 
 def _shown(p_value: float) -> str:
@@ -151,7 +147,8 @@ def drift(
     remarks = pair.remarks
     found = _ranked_columns(pair, np.mean(importances, 0))
     p_value = _bonferroni([_bonferroni(p_values), found["p_value"].min()])
-    return Drift(p_value, found, float(np.mean(areas)), remarks.readings, tuple(remarks.notes), remarks.warnings)
+    warnings = remarks.warnings + (fitting.group_warnings(component, pair.sampling) if component else [])
+    return Drift(p_value, found, float(np.mean(areas)), remarks.readings, tuple(remarks.notes), warnings)
 
 
 def _bonferroni(p_values: list[float]) -> float:

@@ -125,7 +125,7 @@ def test_every_row_gets_a_weight_and_every_figure_is_that_of_the_cells(seed, row
                 "pareto": rng.pareto(1.16, rows),
                 "coded": np.where(rng.random(rows) < 0.1, rng.choice([-999, 9e9]), rng.normal(size=rows)),
                 "claims": rng.poisson(0.3, rows),
-                "name": rng.choice(["Max", "SD", "Media", "NA", "-", "Total"], rows),
+                "name": rng.choice(["Max", "SD", "Media", "NA", "-", "Total Recall"], rows),
             }
         )
         return frame.mask(rng.random(frame.shape) < share).assign(kept=rng.normal(size=rows))
@@ -137,7 +137,8 @@ def test_every_row_gets_a_weight_and_every_figure_is_that_of_the_cells(seed, row
     for name in ("tail", "pareto", "coded", "claims"):
         found = [*result.balance.loc[name], *result.distributions.loc[name, ["ks_before", "ks_after"]]]
         assert found == pytest.approx(by_hand(target[name], source[name], weights), abs=1e-9)
-    for label in source["name"].dropna().unique():
+    counts = pd.concat([target, source])["name"].value_counts()
+    for label in counts.index[counts >= 5]:
         first, second = (x["name"].eq(label).astype(float).mask(x["name"].isna()) for x in (target, source))
         after = np.average(second.dropna(), weights=weights[second.notna()])
         assert result.shares.loc["name", label].tolist() == pytest.approx([first.mean(), second.mean(), after])
@@ -163,29 +164,10 @@ def test_four_claims_after_four_ones_are_no_total(columns, rng):
     assert (pair.usable.all(), pair.remarks.warnings) == (True, [])
 
 
-def test_a_total_in_doubt_or_in_a_frame_stays_and_is_named(rng):
-    frame = pd.DataFrame({"shop": ["a", "b"] * 20, "sold": rng.integers(100, 200, 40)})
-    true, false = (
-        pd.concat([frame, pd.DataFrame({"shop": ["Total"], "sold": [x]})]) for x in (frame["sold"].sum(), 150)
-    )
-    for samples in ((frame, true), saved(frame, false)):
-        result = weigh(*samples, save="model")
-        for found in (result, dre_bench.apply("model", samples[1])):
-            assert found.table["weight"].notna().all()
-            assert "row 41 of the data may hold totals" in found.warnings[0]
-    assert np.isnan(dre_bench.apply("model", saved(frame, true)[1]).table["weight"].iloc[-1])
-
-
 def test_a_long_name_with_nothing_beside_it_stays_and_is_named(rng):
     frame = pd.DataFrame({"who": ["Al", "Bo"] * 10 + ["Ann van der Berg"], "age": [*rng.integers(20, 70, 20), None]})
     pair = Reader().read(*saved(frame, frame))
-    assert (pair.usable.all(), "row 21 of the data may hold" in pair.remarks.warnings[0]) == (True, True)
-
-
-def test_the_statistics_beside_a_total_go_with_it_and_a_person_above_it_stays(rng):
-    frame = pd.DataFrame({"who": ["Al"] * 29 + ["Max"], "sold": [*rng.integers(100, 200, 29), 0]})
-    foot = pd.DataFrame({"who": ["Total", "Min", "Max"], "sold": frame["sold"].agg(["sum", "min", "max"])})
-    assert Reader().read(*saved(frame, pd.concat([frame, foot]))).usable.tolist() == [True] * 30 + [False] * 3
+    assert (pair.usable.all(), "row 21 of a.csv is a footnote" in pair.remarks.warnings[0]) == (True, True)
 
 
 @pytest.mark.parametrize("codes", [("3.1", "3.10"), ("038.9", "38.9"), ("1", "1.0")])
@@ -224,7 +206,7 @@ def test_labels_keep_their_letter_case_and_merged_spellings_are_noted(rng):
     target, source = pair_of(rng, *({"city": rng.choice(["New York", "missing", "Other", None], 99)} for _ in range(2)))
     source.loc[:1, "city"] = ["new  york", "Rare"]
     result = weigh(target, source)
-    assert set(result.shares.loc["city"].index) == {"New York", "missing", "Other", "Rare", "(missing)"}
+    assert set(result.shares.loc["city"].index) == {"New York", "missing", "Other", "(other)", "(missing)"}
     assert result.balance.index.is_unique
     assert "'New York' and 'new york'" in result.notes[0]
 

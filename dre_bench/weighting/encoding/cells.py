@@ -19,16 +19,19 @@ def copies_of(counts: Array, exact: bool, source: str) -> tuple[np.ndarray, Arra
     Otherwise all weights are 1, and the cumulative count is rounded so that errors do not add up.
     """
     if counts.sum() < LEAST_ROWS:
-        raise InputError(
-            f"The counts in {source} add up to {counts.sum():.3g}, and at least {LEAST_ROWS} are needed. "
-            "If they are shares, multiply them by the size of the population."
-        )
+        found = f"The counts in {source} add up to {counts.sum():.3g}, and at least {LEAST_ROWS} are needed."
+        raise InputError(f"{found} If they are shares, multiply them by the size of the population.")
     most = np.clip(_ROWS_A_CELL * len(counts), _ENOUGH_ROWS, max(_MOST_ROWS, len(counts)))
     sizes = counts * min(1, most / counts.sum())
     if not exact:
         return np.diff(sizes.cumsum().round(), prepend=0).astype(int), np.ones(len(counts))
     copies = np.ceil(sizes)
     return copies.astype(int), sizes / copies.clip(min=1)
+
+
+def cell_order(table: Table, names: Iterable[str], *numbers: Array) -> np.ndarray:
+    """Return the positions of the cells, sorted by their values, so that a file's order cannot change the weights."""
+    return np.lexsort([*numbers, *(table.labels(name) for name in reversed(list(names)))])
 
 
 def is_grid(table: Table, names: Iterable[str]) -> bool:

@@ -1,30 +1,28 @@
 """Describe to the user how each column was read."""
 
-import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
 
+from dre_bench.protocol import InputError
 from dre_bench.reading.labels import join_labels, key_of
 from dre_bench.reading.numerals import NA_TEXTS
-from dre_bench.reading.table import Table
+from dre_bench.reading.table import Remarks, Table, missing_option, scopes_of
 from dre_bench.weighting.encoding.columns import MISSING, Categorical, Cells, Column, Number, unmarked_missing
 from dre_bench.weighting.encoding.roles import is_named_like_a_weight
 
 _MOST_NAMED = 3
-_log = logging.getLogger(__name__)
 
 
-@dataclass
-class Remarks:
-    readings: dict[str, str] = field(default_factory=dict)  # column -> how it was read
-    notes: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-
-    def note(self, text: str) -> None:
-        self.notes.append(text)
-        _log.warning("%s", text)
+def note_missing(texts: Sequence[str], tables: Sequence[Table], names: Sequence[str], remarks: Remarks) -> None:
+    """Note the cells that each bare ``missing`` value took. Raise if COLUMN=VALUE names no column."""
+    for text in (x for x in texts if not any(name in table for name, _ in scopes_of(x) for table in tables)):
+        counts = {name: sum(table.holds(name, [text]).sum() for table in tables if name in table) for name in names}
+        taken = [f"{count:,} cell{'s' * int(count > 1)} of {name!r}" for name, count in counts.items() if count]
+        if scopes_of(text) and not taken:
+            raise InputError(f"--missing {text} names no column, and no cell holds that text. Check its spelling.")
+        advice = f" For one column only, give {missing_option('COLUMN', text)}." * (len(taken) > 1)
+        remarks.note(f"The value {text!r} is read as missing in {', '.join(taken) or 'no cell'}.{advice}")
 
 
 def describe_column(column: Column, sides: Sequence[Cells]) -> str:
@@ -41,27 +39,24 @@ def column_notes(column: Column, sides: Sequence[Cells], tables: Sequence[Table]
     """Yield the notes on one column. ``filled`` says that the numerator's missing values may have been imputed."""
     name = column.name
     if filled and (missing := int(unmarked_missing(column, sides[0]).sum())) >= _MOST_NAMED:
-        yield (
-            f"Column {name!r} has {missing:,} gaps in the numerator and hardly any in the denominator, "
-            "so they are filled from similar rows for the fit."
-        )
+        where = f"Column {name!r} has {missing:,} missing values in the numerator and hardly any in the denominator"
+        yield f"{where}, so they are imputed from similar rows for the fit."
     if isinstance(column, Categorical):
-        yield from _label_notes(name, tables)
+        yield from _label_notes(column.without_private_labels(), tables)
         return
     if is_named_like_a_weight(name):
-        yield (
-            f"Column {name!r} is used as a feature. If it holds sampling weights, name it in --numerator-weight "
-            "or --denominator-weight."
-        )
+        advice = "If it holds sampling weights, name it in --numerator-weight or --denominator-weight."
+        yield f"Column {name!r} is used as a feature. {advice}"
     for table in tables:
         raw = table[name]
         if raw.dtype.kind in "iu" and len(raw) >= 50 and raw.is_unique and tables[1][name].is_unique:
             yield f"In {table.source}, column {name!r} has distinct whole numbers. If it is an id, name it in --id."
 
 
-def _label_notes(name: str, tables: Sequence[Table]) -> Iterator[str]:
-    labels = join_labels([table.counts(name) for table in tables])
-    if joined := [" and ".join(map(repr, spellings)) for spellings in labels.values() if len(spellings) > 1]:
+def _label_notes(column: Categorical, tables: Sequence[Table]) -> Iterator[str]:
+    name, labels = column.name, join_labels([table.counts(column.name) for table in tables])
+    merged = [labels[label] for label in column.labels if len(labels.get(label, ())) > 1]
+    if joined := [" and ".join(map(repr, spellings)) for spellings in merged]:
         yield f"In column {name!r}, these spellings count as one value: {'; '.join(joined[:_MOST_NAMED])}."
     if doubted := next((label for label in labels if label and key_of(label) in NA_TEXTS), None):
-        yield f"In column {name!r}, {doubted!r} is a value like any other. If it is a gap, name it in --missing."
+        yield f"In column {name!r}, {doubted!r} is a label. If it is no answer, give {missing_option(name, doubted)}."

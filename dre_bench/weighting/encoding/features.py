@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from dre_bench.protocol import Array
+from dre_bench.reading.limits import MOST_FEATURES, require_cells
 from dre_bench.reading.table import Table
-from dre_bench.weighting.encoding.columns import Cells, Column, unmarked_missing
+from dre_bench.weighting.encoding.columns import Categorical, Cells, Column, unmarked_missing
 
 _MOST_DONORS, _PREDICTORS, _NEIGHBOURS = 2000, 8, 5
 
@@ -26,12 +27,18 @@ class Encoding:
         ends = np.cumsum([0, *(len(column.features) for column in self.columns)]).tolist()
         return list(map(slice, ends[:-1], ends[1:]))
 
+    def without_private_labels(self) -> "Encoding":
+        return Encoding(tuple(x.without_private_labels() if isinstance(x, Categorical) else x for x in self.columns))
+
     def read(self, table: Table) -> list[Cells]:
         return [column.read(table) for column in self.columns]
 
     def encode(self, cells: Sequence[Cells]) -> Array:
         spans = self.spans
-        matrix = np.empty((len(cells[0].codes), spans[-1].stop))
+        shape = len(cells[0].codes), spans[-1].stop
+        if shape[1] > len(self.columns):
+            require_cells("With an indicator for each category, a table", *shape, MOST_FEATURES)
+        matrix = np.empty(shape)
         for column, found, span in zip(self.columns, cells, spans, strict=True) if len(matrix) else ():
             matrix[:, span] = column.encode(found)
         return matrix

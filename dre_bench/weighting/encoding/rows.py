@@ -1,26 +1,12 @@
-"""Leave out rows that hold totals or missing values, and tell the user."""
+"""Leave out rows that hold missing values, and tell the user."""
 
 import numpy as np
 import pandas as pd
 
 from dre_bench.protocol import Array
 from dre_bench.reading.kinds import Kind
-from dre_bench.reading.table import Table
+from dre_bench.reading.table import Remarks, Table
 from dre_bench.weighting.encoding.columns import MOST_LABELS
-from dre_bench.weighting.encoding.description import Remarks
-from dre_bench.weighting.encoding.totals import summary_rows
-
-
-def without_summaries(table: Table, remarks: Remarks) -> Table:
-    certain, doubted = summary_rows(table)
-    for row in certain:
-        remarks.note(f"In {table.source}, row {row + 1} of the data holds totals or a note, and is set aside.")
-    for row in doubted:
-        remarks.warnings.append(
-            f"In {table.source}, row {row + 1} of the data may hold totals or a note. It is used as data."
-            " If it is none, remove it."
-        )
-    return table.keep(~np.isin(np.arange(len(table)), certain))
 
 
 def complete_rows(table: Table, kinds: dict[str, Kind], remarks: Remarks) -> Table:
@@ -41,10 +27,8 @@ def complete_rows(table: Table, kinds: dict[str, Kind], remarks: Remarks) -> Tab
         remarks.note(f"Left out {missing.sum()} rows of {table.source} for missing values.")
         p_value, name = min((_rank_p_value(values, missing), name) for name, values in series)
         if p_value < 0.01 / len(series):
-            remarks.warnings.append(
-                f"The {missing.sum():,} rows dropped from {table.source} differ from the rest in column {name!r}, so "
-                "what is left does not stand for the whole. Without --drop-missing they stay."
-            )
+            found = f"The {missing.sum():,} rows dropped from {table.source} differ from the rest in column {name!r}"
+            remarks.warnings.append(f"{found}, so what is left is biased. Without --drop-missing they stay.")
     return table.keep(~missing)
 
 
