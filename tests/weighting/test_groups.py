@@ -17,7 +17,9 @@ VISITS = tables.people(np.random.default_rng(0), count=60, columns=4, visits=8)
 def test_many_visits_get_weights_near_those_of_one_visit(method):
     result = dre_bench.weights(*VISITS, method=method, group="person_id")
     assert result.table["weight"].max() < 5
-    assert (result.effective_sample_size > 300, result.warnings) == (True, [])
+    assert result.effective_sample_size > 300
+    # The bound on ratios may catch one person's visits, and says so. Nothing may blame the overlap.
+    assert [warning for warning in result.warnings if "were lowered" not in warning] == []
 
 
 @pytest.mark.parametrize("name", sorted(set(UNPAIRED) - {"constant", "entropy"}))

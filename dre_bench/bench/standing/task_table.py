@@ -15,7 +15,7 @@ from dre_bench.plugins.parameters import as_spec, with_settings
 from dre_bench.plugins.registry import BuiltIn
 from dre_bench.protocol import FLOOR, Outcome, RelativeDraw, Sides, Suite, use
 
-COLUMN_SHARES = (0.15, 0.32, 0.065, 0.095, 0.06, 0.2)  # of a page's width
+COLUMN_SHARES = (0.15, 0.32, 0.078, 0.07, 0.075, 0.21)  # of a page's width
 _KL_MARKS = {"exact": "", "estimate": "≈", "lower bound": "≥"}
 
 

@@ -60,7 +60,7 @@ def test_a_copy_ties_with_its_method_and_a_part_of_a_run_is_unranked(small_core,
     assert (left.to_numpy().tolist(), Path("mine").exists()) == ([[0, 0, 15], [0, 15, 0]], False)
     run(*rows, reference=True, where={"label": ["shift", "peaked"]})
     partial = dre_bench.leaderboard("mine", verbose=True).loc["copy"]
-    assert f"{partial['far apart']:.2f} on far apart" in " ".join(capsys.readouterr().out.split())
+    assert f"{partial['far apart']:z.2f} on far apart" in " ".join(capsys.readouterr().out.split())
     assert partial[["score", *KINDS]].isna().tolist() == [True, False, False, True]
     assert partial["not_run"] == 5
     run(*rows, reference=True)
