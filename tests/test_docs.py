@@ -13,11 +13,13 @@ from dre_bench.bench.check import _CHECKS
 from dre_bench.cli.main import app
 from dre_bench.methods.blend.candidates import CANDIDATES
 from dre_bench.metrics.downstream import _model
-from dre_bench.suites import smoke
+from dre_bench.suites import core, smoke
 from tests.helpers import ROOT, write
 
 # A file that each page's examples must leave, and values that its first column must hold.
 RESULTS = {
+    "tutorial.md": ("results/core/trials.csv", {"focal", "gan"}),
+    "leaderboard.md": ("results/core/trials.csv", {"my_loss", "gan"}),
     "running.md": ("results/smoke/trials.csv", {"alpha_div", "constant"}),
     "comparing.md": ("results/both/trials.csv", {"ulsif", "constant"}),
     "python.md": ("results/smoke/trials.csv", {"alpha_div", "MeanShift"}),
@@ -34,6 +36,8 @@ def test_examples_run(page, folder, no_figures, monkeypatch):
     few = [row for row in smoke.SUITE.methods if (row.label or row.target) in ("alpha_div", "ulsif", "constant")]
     # What the examples set going is cut short, since other tests judge it.
     monkeypatch.setattr(smoke, "SUITE", replace(smoke.SUITE, datasets=small, methods=few, trials=1))
+    tasks = [task for task in core.TASKS if task.label in ("shift", "mixture", "heavy tails")]
+    monkeypatch.setattr(core, "SUITE", replace(core.SUITE, datasets=tasks, trials=2))
     monkeypatch.setattr("dre_bench.methods.auto.CANDIDATES", {"gaussian": CANDIDATES["gaussian"]})
     monkeypatch.setattr("dre_bench.bench.check._CHECKS", {name: _CHECKS[name] for name in ("fit", "direction")})
     text = (ROOT / "docs" / page).read_text("utf-8")
@@ -49,7 +53,7 @@ def test_examples_run(page, folder, no_figures, monkeypatch):
 
 
 def test_links_lead_to_files():
-    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+    for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *(ROOT / "docs").glob("*.md")]:
         for target in re.findall(r"\]\((?!https:|#)([^)#]+)", page.read_text("utf-8")):
             assert Path(page.parent, target).exists(), f"{page.name}: {target}"
 
