@@ -59,7 +59,6 @@ def test_no_cheat_scores_on_the_kinds_that_judge_the_ratio():
         for name, log_ratio in cheats(draw.true_log_ratio, rng).items():
             shares[task.kind, name].append(np.clip((constant - of(log_ratio)) / (constant - truth), -1, 1))
     scores = {place: np.mean(own) for place, own in shares.items()}
-    print(sorted(scores.items(), key=lambda x: -x[1])[:12])
     judged = {place: x for place, x in scores.items() if place[0] != "policies"}
     assert len(judged) == 5 * 13
     assert {place: x for place, x in judged.items() if not x <= 0.12} == {}
