@@ -30,6 +30,7 @@ from dre_bench.protocol import Array
 
 FOLDER = Path(__file__).parents[2] / "reference"
 SHIPPED = "shipped"  # the device of a trial that came with the package
+SHIPPED_SEED = 0
 Shipped = dict[str, Any]
 _log = logging.getLogger(__name__)
 

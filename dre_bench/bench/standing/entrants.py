@@ -9,13 +9,11 @@ from typing import Any, NamedTuple
 from dre_bench import __version__
 from dre_bench.bench.harness.plan import describe_own_datasets
 from dre_bench.bench.harness.roster import Listing, read_roster
-from dre_bench.bench.harness.shipped import Shipped, read_shipped
+from dre_bench.bench.harness.shipped import SHIPPED_SEED, Shipped, read_shipped
 from dre_bench.bench.harness.store import Store, read_description
 from dre_bench.bench.standing.grid import Contest, Grid, RowTrials
 from dre_bench.plugins.parameters import with_settings
 from dre_bench.protocol import FLOOR, TRUTH, InputError, Suite
-
-_SHIPPED_SEED = 0
 
 
 class Entrants(NamedTuple):
@@ -31,7 +29,7 @@ def gather(suite: Suite, folders: Sequence[Path], budget: int | None) -> Entrant
     contest = Contest(suite.name, suite.edition or 0, __version__, seed, suite.trials, describe_own_datasets(suite))
     parts = [read_shipped(name) for name in (suite.name, f"{suite.name}-tuned")]
     # At any seed the shipped rows keep their names, and are not the user's own.
-    ours = [Listing(**x | ({} if seed == _SHIPPED_SEED else {"cells": {}})) for part in parts for x in part["roster"]]
+    ours = [Listing(**x | ({} if seed == SHIPPED_SEED else {"cells": {}})) for part in parts for x in part["roster"]]
     theirs = [(folder, listing) for folder, run in runs.items() for listing in read_roster(folder, run)]
     shipped: Shipped = {name: parts[0][name] | parts[1][name] for name in ("trials", "rows")}
     grid = Grid(contest, list(map(Store, runs)), shipped, [*ours, *(listing for _, listing in theirs)])
@@ -41,7 +39,7 @@ def gather(suite: Suite, folders: Sequence[Path], budget: int | None) -> Entrant
         found = [grid.row(listing, (listing.title, listing.key) not in known) for listing in listings]
         rows |= _named(name, [row for row in found if (row.statuses != "").any()], budget)
     _require_scale(rows, contest, all(grid.takes_shipped))
-    origins = [origin for part in parts if seed == _SHIPPED_SEED for origin in part["provenance"]]
+    origins = [origin for part in parts if seed == SHIPPED_SEED for origin in part["provenance"]]
     return Entrants(contest, rows, sorted({origin.get("processor", "") for origin in origins}))
 
 
@@ -58,7 +56,7 @@ def _common_seed(suite: Suite, runs: Mapping[Path, Mapping[str, Any]]) -> int:
     if len(seeds) > 1:
         listed = ", ".join(f"{folder} has seed {seed}" for seed, folder in seeds.items())
         raise InputError(f"A standing compares rows on the same data, so its runs need one seed: {listed}.")
-    return int(next(iter(seeds), _SHIPPED_SEED))
+    return int(next(iter(seeds), SHIPPED_SEED))
 
 
 def _families(listings: Sequence[tuple[Path, Listing]]) -> dict[str, list[Listing]]:
