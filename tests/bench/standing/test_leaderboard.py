@@ -213,6 +213,8 @@ def test_a_bad_choice_is_named(small_core, options, message):
 
 def test_a_run_of_one_row_is_scored_on_the_shipped_scale_but_only_at_its_seed(small_core, capsys):
     run(use(Copy, label="copy"), verbose=True)
-    assert f"> copy    {dre_bench.leaderboard().loc['entropy', 'score']:.2f} (" in capsys.readouterr().out.replace(")*", ")")
+    assert f"> copy    {dre_bench.leaderboard().loc['entropy', 'score']:.2f} (" in capsys.readouterr().out.replace(
+        ")*", ")"
+    )
     run(use(Copy, label="copy"), seed=1, verbose=True)
     assert "Standing" not in capsys.readouterr().out
