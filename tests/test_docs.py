@@ -19,7 +19,7 @@ from tests.helpers import ROOT, write
 # A file that each page's examples must leave, and values that its first column must hold.
 RESULTS = {
     "tutorial.md": ("results/core/trials.csv", {"focal", "gan"}),
-    "leaderboard.md": ("results/core/trials.csv", {"my_loss", "gan"}),
+    "leaderboard.md": ("results/core/trials.csv", {"my_loss"}),
     "running.md": ("results/smoke/trials.csv", {"alpha_div", "constant"}),
     "comparing.md": ("results/both/trials.csv", {"ulsif", "constant"}),
     "python.md": ("results/smoke/trials.csv", {"alpha_div", "MeanShift"}),

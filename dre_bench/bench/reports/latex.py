@@ -16,8 +16,8 @@ _WIDTH = 5.5 * 72.27  # points: the narrowest text of the usual conference style
 _PADDING = 3  # points on each side of a column
 _SIZES = {9: 9.25, 8: 8.5, 7: 7.97}  # points, and the width of 1 em in Computer Modern, which is wider than Times
 _WIDEST_COLUMNS = (14.0, 9.5)  # em; a wider one wraps
-_HEIGHT = 540  # points: the text of the standard article class, less a caption's margins
-_CAPTION_POINTS = 0.15  # of height for each character
+_HEIGHT = 525  # points: the text of the standard article class, less a caption's margins
+_CAPTION_POINTS = 0.18  # of height for each character
 _RULES = 20  # points of height
 _BETWEEN = "\\par\\medskip\n"
 _GLYPHS = {
@@ -69,7 +69,9 @@ def escape(text: str) -> str:
 def as_floats(table: ReportTable, label: str) -> str:
     """Write a table as one float, or as several if it is too wide or too tall for a page."""
     (block,) = table.blocks
-    return _floats(table, label, block, _fitted(block, _WIDEST_COLUMNS))
+    widest = _fitted(block, _WIDEST_COLUMNS)
+    by_size = [_floats(table, label, block, widest._replace(size=size)) for size in _SIZES if size <= widest.size]
+    return min(by_size, key=lambda text: text.count("\\begin{table}"))  # a smaller font may save a page
 
 
 def as_wrapped_floats(table: ReportTable, label: str, shares: Sequence[float]) -> str:

@@ -21,7 +21,7 @@ def score_table(view: View) -> ReportTable:
         rows += [_row(view, name, {} if sort else best, pairs.get(name)) for name in names]
     header = entries("method", "score", *kinds.values(), *(["gain", "W/T/L"] if pairs else ["seconds", "blow-ups"]))
     notes = [
-        *view.method_notes(),
+        *view.method_notes(blow_ups=not pairs),
         f"Kinds: {', '.join(kinds)}. Bold: the highest score of a single method here.",
         "A composite method chooses among other methods, or averages them." * bool(groups[True]),
         "Brackets count trials." * any(row[0].remark for row in rows),

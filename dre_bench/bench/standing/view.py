@@ -62,7 +62,7 @@ class View:
         frame.attrs = {"edition": contest.edition, "version": contest.version, "seed": contest.seed}
         return frame
 
-    def method_notes(self) -> list[str]:
+    def method_notes(self, blow_ups: bool = True) -> list[str]:
         """Say how the scores were computed."""
         contest, rows = self.standing.contest, [self.standing.rows[name] for name in self.ranked]
         budget = max((row.listing.budget for row in rows), default=1)
@@ -73,7 +73,8 @@ class View:
             "A score is the share of the way from the error of no weighting (0) to that of the true ratio (1). It is "
             f"clipped to [-1, 1] on each of {len(contest.tasks)} tasks, then averaged within each kind of task, and "
             f"then over kinds. The 95% intervals resample the tasks and their {contest.trials} trials.",
-            "A blow-up is a task with a score under -1 or a diverged trial. A declined trial counts as no weighting.",
+            "A declined trial counts as no weighting, and a diverged one gives its task -1."
+            + " A blow-up is such a task, or one that was clipped to -1." * blow_ups,
             tuning,
             "°: designed on such tasks, so not independent evidence.",
         ]
