@@ -22,10 +22,10 @@ def score_table(view: View) -> ReportTable:
     header = entries("method", "score", *kinds.values(), *(["gain", "W/T/L"] if pairs else ["seconds", "blow-ups"]))
     notes = [
         *view.method_notes(blow_ups=not pairs),
-        f"Kinds: {', '.join(kinds)}. Bold: the highest score of a single method here.",
-        "A composite method chooses among other methods, or averages them." * bool(groups[True]),
+        f"Kinds: {', '.join(kinds)}. Bold: the best single method.",
+        "Composite methods combine others." * bool(groups[True]),
         "Brackets count trials." * any(row[0].remark for row in rows),
-        _pairing_note(view.names.get(view.rival, view.rival)) if view.rival else view.time_note(),
+        _pairing_note(view.names.get(view.rival, view.rival)) if view.rival else "Seconds: a fit's mean time.",
         *view.warnings(),
         view.stamp,
     ]
@@ -54,6 +54,6 @@ def _row(view: View, name: str, best: Mapping[int, float], pair: Comparison | No
 
 def _pairing_note(rival: str) -> str:
     return (
-        f"Gain: the score less that of {rival}, with the 95% interval of that difference. W/T/L: the tasks won, tied "
-        "and lost against it, each by a paired t-test at 5%, uncorrected."
+        f"Gain: the score less that of {rival}, with a paired interval. W/T/L: tasks won, tied and lost against it, "
+        "by uncorrected t-tests at 5%."
     )

@@ -66,17 +66,17 @@ class View:
         """Say how the scores were computed."""
         contest, rows = self.standing.contest, [self.standing.rows[name] for name in self.ranked]
         budget = max((row.listing.budget for row in rows), default=1)
-        tuning = "No row is tuned beyond what its method does itself, unless its name says so."
+        tuning = "Rows are not tuned, unless their names say so."
         if self.standing.tuned:
-            tuning = f"A tuned row tried up to {budget} settings, and chose on held-out training rows. §: not tuned."
+            tuning = f"Tuned rows tried up to {budget} settings. §: not tuned."
         return [
-            "A score is the share of the way from the error of no weighting (0) to that of the true ratio (1). It is "
-            f"clipped to [-1, 1] on each of {len(contest.tasks)} tasks, then averaged within each kind of task, and "
-            f"then over kinds. The 95% intervals resample the tasks and their {contest.trials} trials.",
+            "A score is the share of the way from no weighting's error (0) to the true ratio's (1), clipped to [-1, 1] "
+            f"on each of {len(contest.tasks)} tasks, and averaged within and then over kinds. The 95% intervals "
+            f"resample tasks and their {contest.trials} trials.",
             "A declined trial counts as no weighting, and a diverged one gives its task -1."
             + " A blow-up is such a task, or one that was clipped to -1." * blow_ups,
             tuning,
-            "°: designed on such tasks, so not independent evidence.",
+            "°: designed on such tasks.",
         ]
 
     def time_note(self) -> str:
