@@ -51,7 +51,7 @@ def test_chosen_rows_keep_their_order_and_names_in_every_format():
     assert written.loc["auto", ["edition", "version"]].tolist() == [2, dre_bench.__version__]
     dre_bench.leaderboard(rows=EIGHT, out="t.md")
     text = Path("t.md").read_text()
-    assert text.index("| constant") < text.index("Composite methods") < text.index("| auto")
+    assert text.index("| constant") < text.index("| *Composite methods*") < text.index("| auto")
     assert all(x in text for x in (r"Ours \& 5%", "110 declined", STAMP))
     dre_bench.leaderboard(rows=EIGHT, out="t.pdf")
     assert Path("t.pdf").read_bytes().startswith(b"%PDF")
