@@ -33,13 +33,9 @@ class Listing:
     cells: dict[str, str]  # each cell's key, by its dataset's identity
 
 
-def identity_of(name: str, keyed_params: Mapping[str, Any]) -> str:
-    """Identify a dataset by its name and parameters, which needs none of its files."""
-    return str(digest([name, sorted(keyed_params.items())]))
-
-
 def dataset_identity(dataset: Mapping[str, Any]) -> str:
-    return identity_of(dataset["name"], {name: dataset["params"][name] for name in dataset["keyed"]})
+    """Identify a dataset by its name and parameters, which needs none of its files."""
+    return str(digest([dataset["name"], sorted((name, dataset["params"][name]) for name in dataset["keyed"])]))
 
 
 def listings_of(run: Mapping[str, Any]) -> dict[str, Listing]:

@@ -10,7 +10,7 @@ GROUPS = {False: "Single methods", True: "Composite methods"}
 
 
 def score_table(view: View) -> ReportTable:
-    """Against a rival, the gain's interval replaces the score's, and the table stays a page wide."""
+    """Build the standing's table. With a rival it shows the gain's interval and not the score's, to fit a page."""
     standing, kinds = view.standing, view.standing.contest.kinds
     pairs = standing.against(view.rival) if view.rival else {}
     groups = {sort: [x for x in view.ranked if standing.rows[x].listing.composite == sort] for sort in GROUPS}

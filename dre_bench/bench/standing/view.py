@@ -100,9 +100,9 @@ class View:
         if name not in peers:
             scores = {kind: standing.score(name, scope) for scope, kind in enumerate(standing.contest.kinds)}
             whole = ", ".join(f"{score:z.2f} on {kind}" for kind, score in scores.items() if not isnan(score))
-            yield f"{self.names[name]} is unranked." + f" On the kinds that it has finished, it scores {whole}." * bool(
-                whole
-            )
+            yield f"{self.names[name]} is unranked."
+            if whole:
+                yield f"On the kinds that it has finished, it scores {whole}."
             return
         sort = "composite" if standing.rows[name].listing.composite else "single"
         score = estimate(standing.intervals[name][ALL])
