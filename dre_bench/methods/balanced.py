@@ -25,7 +25,7 @@ class Balanced(Wrapper):
     of: MethodChoice = BuiltIn("auto")
     softness: Positive = 1.0  # multiplies the ridge
 
-    revision = 1
+    revision = 2
     in_sample: ClassVar[bool] = True
     designed_on = EVERY_KIND
     cites = ("hainmueller2012entropy",)
@@ -63,7 +63,10 @@ class Balanced(Wrapper):
         ridge = self.softness * chance**2 / max(distance, chance)
         found = tilt(Sides(target[None], source), shares._replace(numerator=np.ones(1)), start.denominator, ridge)
         change = found(source)
-        trust = _trust(effective_size(shares.denominator * np.exp(start.denominator + change)) / inflation[1], *rows)
+        # Before the tilt too: where a few rows hold the weight, it can spread that only by undoing the part's ratio.
+        before = start.denominator + np.log(shares.denominator)
+        carrying = min(effective_size(np.exp(logs - logs.max())) for logs in (before, before + change))
+        trust = _trust(carrying / inflation[1], found.free_slopes, *rows)
         if not trust > 0:
             return bounded
         # The tilt is linear, so beyond the denominator's rows it would grow without limit.
@@ -75,11 +78,12 @@ class Balanced(Wrapper):
         return Blend([(1.0, LogRatio(bounded)), (trust, tilted)], ceiling)
 
 
-def _trust(effective_rows: float, numerator_rows: float, denominator_rows: float) -> float:
-    """Return the share of the tilt to apply, given the effective sample size that all of it would leave.
+def _trust(effective_rows: float, free_slopes: float, numerator_rows: float, denominator_rows: float) -> float:
+    """Return the share of the tilt to apply, given the effective sample size of the weighted denominator.
 
     The part learns from all rows, and the tilt only from those that carry the weight. Where they are few the tilt is
-    noise, and where no weights can reach the target they are a handful. It fades out between `enough` and half of that.
+    noise. Where no weights can reach the target, its slopes are huge and leave about one row for each of them. So it
+    fades out between `enough` rows and half of that.
     """
-    enough = max(min(numerator_rows, denominator_rows) / 20, min(denominator_rows / 4, 24))
+    enough = max(min(numerator_rows, denominator_rows) / 20, min(denominator_rows / 4, 24), 2 * free_slopes)
     return float(np.clip(2 * effective_rows / enough - 1, 0, 1))

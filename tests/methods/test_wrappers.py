@@ -11,6 +11,7 @@ from dre_bench import Sides, make_dataset, make_method, tuned, use
 from dre_bench.common.holdout import logistic_losses
 from dre_bench.methods.gan import GAN
 from dre_bench.methods.shared.taming import Tamer
+from dre_bench.methods.shared.tilting import tilt
 from dre_bench.plugins.components import resolve
 from tests.helpers import METHODS, tiny_suite, write, write_method
 from tests.plugins.test_identity import WRAPPER, cell_of
@@ -90,7 +91,11 @@ def test_balancing_stays_near_one_on_short_wide_samples_that_do_not_differ_and_i
 
 @pytest.mark.parametrize("part", ["gaussian", "logistic"])
 @pytest.mark.parametrize(
-    "dataset", ["far_gaussians:dim=2", "chasm", "gaussian_shift:shift=4", "gaussian_shift:shift=3"]
+    "dataset",
+    [
+        *("far_gaussians:dim=2", "chasm", "correlated:dim=12", "correlated:dim=40"),
+        *(f"gaussian_shift:dim={dim},shift={shift}" for dim in (10, 30, 150) for shift in (2.5, 4)),
+    ],
 )
 def test_on_samples_far_apart_balancing_has_at_most_twice_the_log_error_of_its_part(dataset, part):
     draw = make_dataset(dataset, rows=500, test_rows=200).draw(seed=4321, trial=0)
@@ -101,3 +106,11 @@ def test_on_samples_far_apart_balancing_has_at_most_twice_the_log_error_of_its_p
 
     alone = log_error(make_method(part).fit(*tamer.both(draw.train)), tamer.both(draw.test))
     assert log_error(make_method("balanced", of=part).fit(*draw.train), draw.test) < 2 * alone
+
+
+def test_a_tilts_free_slopes_are_the_trace_of_the_ridge_regressions_hat_matrix(pair):
+    shares = Sides(np.full(200, 1 / 200), np.full(200, 1 / 200))
+    found = tilt(pair, shares, ridge=0.5)
+    covariance = np.cov(pair.denominator.T, aweights=np.exp(found(pair.denominator)), ddof=0)
+    variances = np.linalg.eigvalsh(covariance)
+    assert found.free_slopes == pytest.approx((variances / (variances + 0.5)).sum())

@@ -19,6 +19,7 @@ class Tilt:
     intercept: float
     gaps: Array  # what is left of each column's difference in means
     exact: bool
+    free_slopes: float = np.nan  # the ridge regression's effective degrees of freedom
 
     def __call__(self, x: Array) -> Array:
         return x @ self.slopes + self.intercept
@@ -47,6 +48,10 @@ def tilt(
             loss = mass @ (1 + np.maximum(log_ratio - ceiling, 0)) - point[0] + penalty @ point**2 / 2
         return float(loss), mass, log_ratio < ceiling
 
+    def hessian(mass: Array) -> Array:
+        parts = zip(chunks(terms), chunks(mass), strict=True)
+        return sum(((part.T * weights) @ part for part, weights in parts), np.diag(penalty + 1e-12))
+
     point = np.zeros(terms.shape[1])
     point[0] = -np.logaddexp.reduce(start + np.log(shares.denominator))
     loss, mass, free = evaluate(point)
@@ -54,9 +59,7 @@ def tilt(
         gradient = mass @ terms - wanted + penalty * point
         if np.abs(gradient).max() < 1e-13:
             break
-        parts = zip(chunks(terms), chunks(mass * free), strict=True)
-        hessian = sum(((part.T * weights) @ part for part, weights in parts), np.diag(penalty + 1e-12))
-        step = np.linalg.solve(hessian, gradient)
+        step = np.linalg.solve(hessian(mass * free), gradient)
         trials = (point - step / 2**halvings for halvings in range(60))
         better = next((trial for trial in trials if evaluate(trial)[0] <= loss + 1e-14), None)
         if better is None:
@@ -66,4 +69,6 @@ def tilt(
         if ridge == 0 and (terms[:, 1:] @ point[1:]).max() < -1:
             break  # a plane parts the target from every row, so no weights reach it
     gaps = mass @ terms - wanted
-    return Tilt(point[1:], float(point[0] - target @ point[1:]), gaps[1:], bool(np.abs(gaps).max() < _EXACT))
+    shrunk = penalty @ np.linalg.inv(hessian(mass * free)).diagonal() if ridge else 0.0
+    exact = bool(np.abs(gaps).max() < _EXACT)
+    return Tilt(point[1:], float(point[0] - target @ point[1:]), gaps[1:], exact, float(len(target) - shrunk))
