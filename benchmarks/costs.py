@@ -1,4 +1,4 @@
-"""What `weights` and `--tune 8` cost: python -m benchmarks.costs [weights | tuning]."""
+"""What `weights`, a wide fit and `--tune 8` cost: python -m benchmarks.costs [weights | wide | tuning]."""
 
 import argparse
 import resource
@@ -42,6 +42,22 @@ def weights() -> None:
         print(f"{shape}: {seconds:.0f} s, peak so far {peak / 1e9:.1f} GB", flush=True)
 
 
+def wide() -> None:
+    """One fit to 768 columns that are noisy mixtures of 40, as an embedding's are."""
+    rng = np.random.default_rng(0)
+    mixing = rng.normal(size=(40, 768))
+    samples = [
+        (rng.normal(size=(2000, 40)) + shift * (np.arange(40) < 3)) @ mixing + 0.1 * rng.normal(size=(2000, 768))
+        for shift in (0.3, 0)
+    ]
+    for name in ("logistic", "bnre", "ensemble", "balanced", "auto"):
+        method = dre_bench.make_method(name)
+        method.fit(*(side[:40, :3] for side in samples))  # imports are no part of a fit
+        start = time.perf_counter()
+        method.fit(*samples)
+        print(f"{name}: {time.perf_counter() - start:.1f} s", flush=True)
+
+
 def trial_seconds(build, draws) -> tuple[float, float]:
     """CPU time for each draw: of fitting, and of predicting the test rows, which is where `neighbors` works."""
     start = time.process_time()
@@ -80,5 +96,6 @@ def tuning() -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["weights", "tuning"])
-    {"weights": weights, "tuning": tuning}[parser.parse_args().what]()
+    jobs = {"weights": weights, "wide": wide, "tuning": tuning}
+    parser.add_argument("what", choices=jobs)
+    jobs[parser.parse_args().what]()
