@@ -50,7 +50,7 @@ def test_every_built_in_is_ranked_and_timed():
     ranked = standing.dropna(subset=["score", "seconds"])
     assert set(ranked.index) == set(METHODS) - OUTDATED.get("core", set())
     assert ranked["score"].is_monotonic_decreasing
-    assert set(standing.index[standing["composite"]]) - {"balanced"} == {"auto", "ensemble"}
+    assert set(standing.index[standing["composite"]]) == {"auto", "balanced", "ensemble"}
     assert standing.attrs == {"edition": 2, "version": dre_bench.__version__, "seed": 0}
 
 
