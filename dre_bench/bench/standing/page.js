@@ -85,7 +85,7 @@ function standingColumns(scope, pairs) {
     METHOD,
     of("rank", "rank", true),
     ...(pairs ? paired : []),
-    { title: "score", hasBar: !pairs, cell: score },
+    pairs ? of("score", "brief") : { title: "score", hasBar: true, cell: score },
     ...(scope === kinds.length ? kinds : []),
     of("seconds", "seconds", true),
     of("failed or declined", "failed", true),

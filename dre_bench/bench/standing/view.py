@@ -107,6 +107,8 @@ class View:
         sort = "composite" if standing.rows[name].listing.composite else "single"
         score = estimate(standing.intervals[name][ALL])
         yield f"{self.names[name]} ranks {standing.rank(name)} of {len(peers)} {sort} methods, with a score of {score}."
+        if standing.tuned and standing.rows[name].listing.budget == 1:
+            yield "It is not tuned."
         ranks = {
             kind: (standing.rank(name, x), standing.score(name, x)) for x, kind in enumerate(standing.contest.kinds)
         }
@@ -117,7 +119,7 @@ class View:
             pair = standing.against(rival)[name]
             wins, ties, losses = pair.record()
             yield (
-                f"Against {self.names.get(rival, rival)} it gains {estimate(pair.gains[ALL], '+')}: "
+                f"Against {self.called(rival)} it gains {estimate(pair.gains[ALL], '+')}: "
                 f"it wins {wins}, ties {ties} and loses {losses} of the tasks."
             )
 

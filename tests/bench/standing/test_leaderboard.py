@@ -113,6 +113,8 @@ def test_rows_stay_in_their_folder_and_namesakes_stay_apart(small_core):
 
 def test_the_tuned_standing_has_the_same_rows_and_says_which_are_tuned(small_core, capsys):
     run(use(Copy, label="copy"))
+    dre_bench.leaderboard("mine", tuned=True, verbose=True)
+    assert "It is not tuned." in " ".join(capsys.readouterr().out.split())
     run(use(Copy, label="copy"), tune=8)
     plain, tuned = dre_bench.leaderboard("mine"), dre_bench.leaderboard("mine", tuned=True, verbose=True)
     (long_name,) = set(plain.index) - set(tuned.index)
@@ -121,7 +123,9 @@ def test_the_tuned_standing_has_the_same_rows_and_says_which_are_tuned(small_cor
     assert tuned.loc[["copy", "entropy", "telescoping"], "tuned"].tolist() == [True, True, False]
     assert tuned.loc["entropy", "score"] == pytest.approx(tuned.loc["copy", "score"], abs=1e-6)
     assert tuned.loc["telescoping", "score"] == plain.loc["telescoping", "score"]
-    assert "telescoping§" in capsys.readouterr().out
+    printed = " ".join(capsys.readouterr().out.split())
+    assert "telescoping§" in printed
+    assert "It is not tuned." not in printed
     assert set(dre_bench.leaderboard(tuned=True).index) == set(dre_bench.leaderboard().index)
 
 
