@@ -39,7 +39,8 @@ def gather(suite: Suite, folders: Sequence[Path], budget: int | None) -> Entrant
         found = [grid.row(listing, (listing.title, listing.key) not in known) for listing in listings]
         rows |= _named(name, [row for row in found if (row.statuses != "").any()], budget)
     _require_scale(rows, contest, all(grid.takes_shipped))
-    origins = [origin for part in parts if seed == SHIPPED_SEED for origin in part["provenance"]]
+    shown = parts if budget else parts[:1]
+    origins = [origin for part in shown if seed == SHIPPED_SEED for origin in part["provenance"]]
     return Entrants(contest, rows, sorted({origin.get("processor", "") for origin in origins}))
 
 

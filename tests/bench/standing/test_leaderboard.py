@@ -12,6 +12,7 @@ from benchmarks.reference import OUTDATED
 from dre_bench import InputError, use
 from dre_bench.bench.harness import shipped
 from dre_bench.bench.harness.store import FIT, Record, Store, read_description
+from dre_bench.bench.standing import entrants
 from dre_bench.methods.entropy import Entropy
 from dre_bench.protocol import Declined
 from tests.helpers import METHODS, stored_fits, write_method
@@ -127,6 +128,18 @@ def test_the_tuned_standing_has_the_same_rows_and_says_which_are_tuned(small_cor
     assert "telescoping§" in printed
     assert "It is not tuned." not in printed
     assert set(dre_bench.leaderboard(tuned=True).index) == set(dre_bench.leaderboard().index)
+
+
+def test_the_page_names_only_the_processors_behind_its_times(small_core, monkeypatch):
+    def with_own_processor(name):
+        return shipped.read_shipped(name) | {"provenance": [{"processor": f"[chip of {name}]"}]}
+
+    monkeypatch.setattr(entrants, "read_shipped", with_own_processor)
+    for tuned in (False, True):
+        dre_bench.leaderboard(tuned=tuned, rows=["gan", "entropy"], out="page.html")
+        page = Path("page.html").read_text("utf-8")
+        assert "[chip of core]" in page
+        assert ("[chip of core-tuned]" in page) == tuned
 
 
 def test_another_seed_has_a_standing_of_its_own_rows(small_core):
