@@ -53,9 +53,20 @@ RUNS: dict[str, dict[str, Any]] = {
 # Each run's rows that are not shipped for today's code, so that `--reference` computes them.
 # The test of keys holds this list to the parts. Refresh a method's rows, and then take it out.
 OUTDATED: dict[str, set[str]] = {
-    "core-tuned": {"gibbs_kl", "hellinger", "contrastive", "mine", "pearson", "kl", "bnre"}
-    | {"neighbors", "kmm", "rulsif", "kernel_logistic", "gaussian"},
-    "leaderboard-tuned": {"balanced"},
+    "core-tuned": {
+        "bnre",
+        "contrastive",
+        "gaussian",
+        "gibbs_kl",
+        "hellinger",
+        "kernel_logistic",
+        "kl",
+        "kmm",
+        "mine",
+        "neighbors",
+        "pearson",
+        "rulsif",
+    }
 }
 
 
