@@ -54,7 +54,6 @@ RUNS: dict[str, dict[str, Any]] = {
 # The test of keys holds this list to the parts. Refresh a method's rows, and then take it out.
 OUTDATED: dict[str, set[str]] = {
     "core-tuned": {
-        "bnre",
         "contrastive",
         "gaussian",
         "gibbs_kl",
