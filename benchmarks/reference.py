@@ -56,7 +56,6 @@ OUTDATED: dict[str, set[str]] = {
     "core-tuned": {
         "contrastive",
         "gaussian",
-        "gibbs_kl",
         "hellinger",
         "kernel_logistic",
         "kl",
