@@ -54,7 +54,7 @@ RUNS: dict[str, dict[str, Any]] = {
 # The test of keys holds this list to the parts. Refresh a method's rows, and then take it out.
 OUTDATED: dict[str, set[str]] = {
     "core-tuned": {"gaussian", "kernel_logistic", "kmm", "neighbors", "pearson", "rulsif"},
-    "far-apart-paths": {"constant", "diffusion_bridge", "time_score"},
+    "far-apart-paths": {"constant", "time_score"},
 }
 
 
