@@ -52,7 +52,7 @@ RUNS: dict[str, dict[str, Any]] = {
 }
 # Each run's rows that are not shipped for today's code, so that `--reference` computes them.
 # The test of keys holds this list to the parts. Refresh a method's rows, and then take it out.
-OUTDATED: dict[str, set[str]] = {"core-tuned": {"neighbors"}}
+OUTDATED: dict[str, set[str]] = {}
 
 
 def plan_of(name: str, data_dir: Path | None = None) -> Plan:
