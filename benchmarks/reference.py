@@ -26,7 +26,7 @@ _PATHS = ["time_score", "dre_infinity", "diffusion_bridge", "secant", "constant"
 _PATH_TASKS = ["pairs 40", "pairs 80", "far Gaussians 2", "far Gaussians 20", "far mixtures 1"]
 # The single methods with a search space whose default fit on core averages under 3 s.
 _TUNED = [
-    *("entropy", "neighbors", "kliep", "kmm", "logistic", "ulsif", "rulsif", "kernel_logistic", "gaussian", "boosting"),
+    *("entropy", "neighbors", "kliep", "kmm", "logistic", "ulsif", "rulsif", "kernel_logistic", "boosting"),
     *("alpha_div", "standard_alpha_div", "gibbs_kl", "nnbd_lsif", "gan", "hellinger", "contrastive", "mine"),
     *("pearson", "kl", "bnre"),
 ]

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import dre_bench
-from benchmarks.reference import OUTDATED, plan_of
+from benchmarks.reference import OUTDATED, RUNS, plan_of
 from dre_bench import use
 from dre_bench.bench.harness import shipped
 from dre_bench.bench.harness.plan import make_plan
@@ -35,6 +35,12 @@ def test_a_part_has_the_keys_that_the_code_has(name):
         assert len(entries := trials[cell.key]) == plan.trials
         assert all(x["scores"].keys() == cell.metrics.keys() for x in entries.values() if x["fit"]["status"] == "ok")
     assert PARTS[name]["roster"] == [asdict(x) for x in listings_of(plan.description).values() if x.cells]
+
+
+def test_the_tuned_standing_tunes_every_quick_single_method_that_has_a_search_space():
+    default, tuned = dre_bench.leaderboard(), dre_bench.leaderboard(tuned=True)
+    quick = set(default.index[(default.seconds < 3) & ~default.composite]) - {"constant", "gaussian"}
+    assert set(tuned.index[tuned.tuned]) == quick == set(RUNS["core-tuned"]["methods"])
 
 
 def test_shipped_scores_are_used_marked_kept_and_equal_to_fresh_ones(monkeypatch):
