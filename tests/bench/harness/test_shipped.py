@@ -39,8 +39,9 @@ def test_a_part_has_the_keys_that_the_code_has(name):
 
 def test_the_tuned_standing_tunes_every_quick_single_method_that_has_a_search_space():
     default, tuned = dre_bench.leaderboard(), dre_bench.leaderboard(tuned=True)
-    quick = set(default.index[(default.seconds < 3) & ~default.composite]) - {"constant", "gaussian"}
-    assert set(tuned.index[tuned.tuned]) == quick == set(RUNS["core-tuned"]["methods"])
+    quick = default.index[(default.seconds < 3) & ~default.composite]
+    tunable = {cell.method.name for cell in plan_of("core").cells if cell.method.space} & set(quick)
+    assert set(tuned.index[tuned.tuned]) == tunable == set(RUNS["core-tuned"]["methods"])
 
 
 def test_shipped_scores_are_used_marked_kept_and_equal_to_fresh_ones(monkeypatch):
