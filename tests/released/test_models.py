@@ -13,13 +13,11 @@ from tests.helpers import STORED
 
 FITTED = {
     release: pickle.loads(gzip.decompress((STORED / folder / "models.pickle.gz").read_bytes()))
-    for release, folder in {"0.1": "format1", "0.2": "0.2", "0.3": "0.3"}.items()
+    for release, folder in {"0.1": "format1", "0.2": "0.2", "0.3": "0.3", "0.4": "0.4"}.items()
 }
-SAVED = [(release, name) for release in ("0.2", "0.3") for name in pd.read_csv(STORED / release / "weights.csv")]
+SINCE_0_2 = ["0.2", "0.3", "0.4"]
+SAVED = [(release, name) for release in SINCE_0_2 for name in pd.read_csv(STORED / release / "weights.csv")]
 ROWS = STORED / "0.2/rows.csv"
-# Their parameters are gone, or they fit otherwise now.
-NOT_REPEATED = {"logistic:solver=liblinear", "auto:extended=true", "boosting:must_split=false"}
-NOT_REPEATED |= {"balanced", "balanced:of=gaussian"}
 
 
 def other(release, name):
@@ -44,10 +42,10 @@ def test_a_pickled_model_gives_the_same_ratios_and_pickles_again(release, spec):
         np.testing.assert_allclose(opened.ratio(query), expected, rtol=1e-9)
 
 
-@pytest.mark.parametrize("spec", sorted(FITTED["0.3"]["models"].keys() - NOT_REPEATED))
+@pytest.mark.parametrize("spec", FITTED["0.4"]["models"])
 def test_a_method_whose_stored_or_shipped_results_are_reused_still_fits_as_it_did(spec):
     method = dre_bench.tuned(spec.removeprefix("tuned "), budget=2) if spec.startswith("tuned ") else spec
-    assert_fits_as_pinned(make_method(method), "0.3", spec)
+    assert_fits_as_pinned(make_method(method), "0.4", spec)
 
 
 @pytest.mark.parametrize(("release", "name"), SAVED)
@@ -60,11 +58,12 @@ def test_a_saved_model_gives_the_same_weights(release, name):
 def test_a_pickled_network_of_images_or_classifier_gives_the_same_ratios():
     model, images, expected = other("0.2", "convolutional")
     np.testing.assert_allclose(model.ratio(images), expected, rtol=1e-9)
-    model, expected = other("0.3", "classifier")
-    np.testing.assert_allclose(model.ratio(FITTED["0.3"]["query"]), expected, rtol=1e-9)
+    for release in ("0.3", "0.4"):
+        model, expected = other(release, "classifier")
+        np.testing.assert_allclose(model.ratio(FITTED[release]["query"]), expected, rtol=1e-9)
 
 
-@pytest.mark.parametrize("release", ["0.2", "0.3"])
+@pytest.mark.parametrize("release", SINCE_0_2)
 def test_a_pickled_density_ratio_predicts_the_same(release):
     estimator, expected = other(release, "density ratio")
     np.testing.assert_allclose(estimator.predict(pd.read_csv(ROWS)[estimator.feature_names_in_]), expected, rtol=1e-9)
@@ -84,14 +83,14 @@ def test_a_pickled_estimator_fits_as_a_new_one_does(spec):
     np.testing.assert_array_equal(other("0.3", "estimators")[spec].fit(*samples).ratio(query), expected)
 
 
-@pytest.mark.parametrize("release", ["0.2", "0.3"])
+@pytest.mark.parametrize("release", SINCE_0_2)
 def test_a_pickled_dataset_draws_the_rows_of_a_new_one(release):
     for name, dataset in other(release, "datasets").items():
         opened, new = (x.draw(seed=1, trial=0) for x in (dataset, make_dataset(name)))
         np.testing.assert_array_equal(opened.train.denominator, new.train.denominator)
 
 
-@pytest.mark.parametrize("release", ["0.2", "0.3"])
+@pytest.mark.parametrize("release", SINCE_0_2)
 def test_pickled_results_still_print_their_figures(release):
     for result, text in other(release, "results"):
         assert {word for word in text.split() if word[-1].isdigit()} <= set(str(result).split())
@@ -100,3 +99,4 @@ def test_pickled_results_still_print_their_figures(release):
 def test_a_pickled_interval_or_suite_equals_a_new_one():
     assert other("0.2", "interval") == dre_bench.alpha_divergence([1, 2], [0, 1])
     assert other("0.2", "suite").metrics[0] == load_suite("kernel-papers").metrics[0]
+    assert other("0.4", "suite").metrics[0] == load_suite("core").metrics[0]

@@ -22,6 +22,7 @@ FOLDERS = {
     "0.3": ["0.3/core"],
     "0.3, with shipped scores": ["0.3/borrowed"],
     "0.4": ["format2/run"],
+    "0.4, with a roster": ["0.4/core/run"],
 }
 
 
