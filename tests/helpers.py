@@ -28,7 +28,7 @@ BRIEF_PATH = {"hidden": (16,), "epoch_size": 512, "nodes": 4, "learning_rate": 0
 class InProcess:
     device = "cpu"
 
-    def call(self, setup, task, timeout):
+    def call(self, setup, task, timeout, plug_ins=None):
         return guarded(*setup) or guarded(*task)
 
     def close(self):

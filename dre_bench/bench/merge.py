@@ -12,6 +12,7 @@ import pandas as pd
 
 from dre_bench.bench.harness.labels import distinctions, numbered
 from dre_bench.bench.harness.migration import is_early
+from dre_bench.bench.harness.staleness import inputs_of
 from dre_bench.bench.harness.store import Store, read_description
 from dre_bench.bench.run import report
 from dre_bench.bench.succession import take_over
@@ -51,12 +52,13 @@ def merge(folders: str | Path | Sequence[str | Path], *, out: str | Path, verbos
     _require_comparable(sources, runs)
     stores = [Store(source, run["early_keys"]) for source, run in zip(sources, runs, strict=True)]
     _require_no_early_fits(sources, runs, stores)
-    files = [path for store in stores for path in store.provenance]  # the undamaged ones
+    _require_same_inputs(runs, stores)
+    files = [batch.path for store in stores for batch in store.batches]  # the undamaged ones
     for path in files:
         with path.open("rb") as original, atomic(out / "store" / path.name) as copy:
             shutil.copyfileobj(original, copy)
     merged, names = Store(out, {}), {path.name for path in files}
-    if left_over := [path for path in merged.provenance if path.name not in names]:
+    if left_over := [batch.path for batch in merged.batches if batch.path.name not in names]:
         _log.warning(
             "%d files of the earlier merge in %s are in no input, and are renamed to .unmerged.", len(left_over), out
         )
@@ -114,11 +116,23 @@ def _require_no_early_fits(sources: Sequence[Path], runs: Sequence[Run], stores:
     trials = range(max(run["trials"] for run in runs))
     for source, store in zip(sources, stores, strict=True):
         for cell, trial in product(cells, trials):
-            if store.find(cell["key"], trial) and is_early(store.provenance[store.file_of(cell["key"], trial)]):
+            if store.find(cell["key"], trial) and is_early(store.batch_of(cell["key"], trial).provenance):
                 raise InputError(
                     f"Cannot merge {source}: it holds an earlier release's fits of {cell['label']}, which would "
                     "replace newer ones. Repeat that run first."
                 )
+
+
+def _require_same_inputs(runs: Sequence[Run], stores: Sequence[Store]) -> None:
+    """Refuse to join fits of one row that read different versions of a file."""
+    seen: dict[tuple[str, str], tuple[Path, str]] = {}
+    for run, store in zip(runs, stores, strict=True):
+        for label in run["rows"]:
+            keys = {cell["key"] for cell in run["cells"] if cell["label"] == label}
+            for _, name, state in inputs_of(store.current_batches(keys)):
+                first, digest = seen.setdefault((label, name), (store.folder, state.digest))
+                if digest != state.digest and first != store.folder:
+                    raise InputError(f"Cannot merge {first} and {store.folder}: {label} read another {name} in each.")
 
 
 def _cells(run: Run) -> dict[tuple[str, str], Any]:

@@ -17,6 +17,7 @@ from dre_bench.bench.harness.results import Results, collect, open_results
 from dre_bench.bench.harness.runner import Runner
 from dre_bench.bench.harness.shipped import borrow
 from dre_bench.bench.harness.slots import LocalSlot, find_gpus, local_slots, working_gpus
+from dre_bench.bench.harness.staleness import review
 from dre_bench.bench.harness.store import Store
 from dre_bench.bench.reports.choice import Choice, chosen, row_names
 from dre_bench.bench.reports.freshness import current_text, mark_current
@@ -81,6 +82,7 @@ def run(
     sweep: Mapping[str, Any] | None = None,
     reference: bool = False,
     dry_run: bool = False,
+    refit: str | Sequence[str] = (),
 ) -> pd.DataFrame:
     """Run a suite: fit and score the trials that ``out`` lacks, and write the report there.
 
@@ -122,6 +124,8 @@ def run(
         Take the scores shipped with the package wherever the code, settings and data match.
     dry_run : bool
         Fit and write nothing, and count the trials instead.
+    refit : str or list of str, optional
+        Rows to fit again, whatever is stored or shipped. Every later report uses the new fits.
 
     Returns
     -------
@@ -147,11 +151,13 @@ def run(
     flags |= {"tune": [tune], "sweep": [_condition(*item) for item in grid.items()]}
     command = _command(flags) + " --reference" * reference
     folder = Path("results", file_stem(experiment.name)) if out is None else Path(out)
+    plan = plan.refitting([refit] if isinstance(refit, str) else refit)
     if dry_run:
         return count_trials(plan, folder, reference, verbose)
     results = execute(
         plan, folder, command, jobs, devices, timeout, scheduler, verbose, owns_folder=True, reference=reference
     )
+    results.warn()  # of a file that was edited during the run
     return _present(results, results, folder, current_text(results, folder), verbose)
 
 
@@ -201,10 +207,11 @@ def execute(
     description = {**plan.description, "command": command}
     store = Store(folder)
     store.set_aside(store.damaged, ".damaged")
+    review(plan, store)
     if reference:
         description["shipped"] = borrow(plan, store)
     runner = Runner(replace(plan, description=description), store, timeout)
-    for method in (lane.cell.method for lane in runner.lanes if lane.scores):
+    for method in (lane.cell.method for lane in runner.lanes if lane.needs_fits):
         require_modules(method.traits.requires if method.traits.built_in else (), method.name)
     with ExitStack() as cleanup:
         if scheduler:
@@ -216,6 +223,7 @@ def execute(
             slots = local_slots(jobs, working_gpus(gpus, optional=devices == "auto"))
         for slot in slots:
             cleanup.callback(slot.close)
+        store.save_marks()
         take_over(folder, description, from_other_suites=owns_folder)
         if runner.lanes:
             runner.run(slots, progress, insist_on_gpu=devices != "auto")

@@ -32,6 +32,13 @@ def _ratio_error(side: int, power: int, outcome: Outcome) -> float:
         return float(np.exp(power * (largest + np.log(scaled) / 2)))
 
 
+def _rescaled_mse(outcome: Outcome) -> float:
+    """Return the mean squared error after dividing the estimate by its mean on the denominator's test rows."""
+    estimate = relative_weights(outcome.log_ratio.denominator)
+    truth = np.exp(_truth(outcome).denominator)
+    return float(np.square(estimate - truth).mean())
+
+
 def _log_error(sides: tuple[int, ...], outcome: Outcome) -> float:
     truth = _truth(outcome)
     return float(np.mean([np.abs(floored(outcome.log_ratio[side]) - floored(truth[side])).mean() for side in sides]))
@@ -96,6 +103,12 @@ def _zero_share(outcome: Outcome) -> float:
 
 
 MSE = Metric("mse", "MSE on denominator rows", partial(_ratio_error, _DENOMINATOR, 2))
+RESCALED_MSE = Metric(
+    "rescaled_mse",
+    "MSE after rescaling to a mean of 1",
+    _rescaled_mse,
+    about="The estimate is divided by its mean on the test rows, which no method sees, so this is a diagnostic.",
+)
 RMSE_DENOMINATOR = Metric("rmse_denominator", "RMSE on denominator rows", partial(_ratio_error, _DENOMINATOR, 1))
 RMSE_NUMERATOR = Metric("rmse_numerator", "RMSE on numerator rows", partial(_ratio_error, _NUMERATOR, 1))
 LOG_ERROR = Metric("log_error", "Mean absolute log-ratio error", partial(_log_error, (_NUMERATOR, _DENOMINATOR)))

@@ -13,9 +13,10 @@ from typing import Any
 from dre_bench.plugins import registry
 from dre_bench.plugins.classifier import Classifier, is_classifier
 from dre_bench.plugins.estimator import Estimator, Model
-from dre_bench.plugins.identity import canonical, code_identity, is_built_in, keyed, object_identity, parts_identity
+from dre_bench.plugins.identity import canonical, code_identity, keyed, object_identity, parts_identity
 from dre_bench.plugins.parameters import as_spec, checked, defaults, setting_text
 from dre_bench.plugins.tuning import MOST_SETTINGS, Tuned, draw_settings
+from dre_bench.plugins.user_code import is_built_in
 from dre_bench.protocol import Dataset, InputError, SearchSpace, Spec, Traits, cites_of
 
 _log = logging.getLogger(__name__)

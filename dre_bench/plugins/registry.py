@@ -4,6 +4,7 @@ import difflib
 import inspect
 import logging
 import pkgutil
+import sys
 from collections.abc import Iterable
 from functools import cache
 from importlib import import_module
@@ -12,6 +13,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, Literal
 
+from dre_bench.plugins.reads import METHOD_EVENT
 from dre_bench.plugins.sources import import_failure, load_file
 from dre_bench.protocol import FLOOR, TRUTH, InputError
 
@@ -54,6 +56,8 @@ def origins(kind: Kind) -> dict[str, str]:
 
 def find(kind: Kind, name: str) -> Any:
     """Return the class or function that a name, or the path of a .py file, stands for."""
+    if kind == "method" and not isinstance(name, BuiltIn):
+        sys.audit(METHOD_EVENT, name)
     if name.endswith(".py"):
         return _only_member(kind, load_file(Path(name)))
     if isinstance(name, BuiltIn):

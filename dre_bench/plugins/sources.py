@@ -1,9 +1,9 @@
 """Loading users' Python files, and sending what they define to workers that lack the files."""
 
-import hashlib
 import io
 import linecache
 import pickle
+import re
 import sys
 import traceback
 from importlib.util import decode_source
@@ -13,8 +13,10 @@ from typing import Any
 
 import cloudpickle
 
+from dre_bench.plugins.digests import hash_of, place_of
 from dre_bench.protocol import InputError
 
+MODULE_NAME = re.compile(rb"dre_bench_plugin_[0-9a-f]{20}")  # of a drop-in, whose exact source gives the digits
 _LOADED: dict[str, tuple[str, bytes]] = {}  # module name -> file name and content
 
 
@@ -24,8 +26,9 @@ def load_file(path: Path) -> ModuleType:
         source = path.read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    uses_own_place = bool(place_of(str(path), source))
     try:
-        return _load(str(path.absolute() if place_of(str(path), source) else path), source)
+        return _load(str(path.absolute() if uses_own_place else path), source)
     except (Exception, SystemExit) as error:
         raise import_failure(str(path), error) from None
 
@@ -45,7 +48,7 @@ def drop_in_source(module: str) -> tuple[str, bytes] | None:
 
 def pack(value: object) -> bytes:
     """Pickle a value for a worker, with the source of any drop-in file that it needs. The result is never stored."""
-    return _dump(_ForWorkers, value)
+    return _dump(ForWorkers, value)
 
 
 def portable(value: object) -> tuple[Any, ...]:
@@ -71,7 +74,9 @@ def _by_source(value: Any) -> Any:
     return None
 
 
-class _ForWorkers(cloudpickle.Pickler):  # type: ignore[misc]
+class ForWorkers(cloudpickle.Pickler):  # type: ignore[misc]
+    """Pickles a drop-in's classes and functions with their file's source, and a script's by value."""
+
     def reducer_override(self, value: Any) -> Any:
         return _by_source(value) or super().reducer_override(value)
 
@@ -79,22 +84,6 @@ class _ForWorkers(cloudpickle.Pickler):  # type: ignore[misc]
 class _ForKeeping(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         return _by_source(value) or NotImplemented
-
-
-class _ForHashing(_ForWorkers):
-    def persistent_id(self, value: Any) -> Any:
-        # The order of a set of strings differs from process to process.
-        return sorted(map(fingerprint, value)) if isinstance(value, set | frozenset) else None
-
-
-def fingerprint(value: object) -> str:
-    """Hash a value's pickle, ignoring the order of sets."""
-    return hashlib.sha256(_dump(_ForHashing, value)).hexdigest()[:32]
-
-
-def place_of(filename: str, source: bytes) -> str:
-    """Return the file's name if its code uses ``__file__``, since copies of it may then behave differently."""
-    return filename if b"__file__" in source else ""
 
 
 def is_found_by_name(code: Any) -> bool:
@@ -114,11 +103,12 @@ def _member(filename: str, source: bytes, qualified_name: str) -> Any:
 
 def _load(filename: str, source: bytes) -> ModuleType:
     place = place_of(filename, source).encode()
-    name = f"dre_bench_plugin_{hashlib.sha256(source + place).hexdigest()[:20]}"
+    name = f"dre_bench_plugin_{hash_of(source + place)[:20]}"
     if name not in _LOADED:
         module = sys.modules[name] = ModuleType(name)
         module.__file__ = filename
-        linecache.cache[filename] = (len(source), None, decode_source(source).splitlines(True), filename)
+        lines = decode_source(source).splitlines(keepends=True)
+        linecache.cache[filename] = (len(source), None, lines, filename)
         exec(compile(source, filename, "exec", dont_inherit=True), vars(module))
         _LOADED[name] = filename, source
     return sys.modules[name]

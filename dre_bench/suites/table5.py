@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from dre_bench.metrics.truth import MSE
+from dre_bench.metrics.truth import MSE, RESCALED_MSE
 from dre_bench.protocol import PerDataset, Suite, Trend, use
 
 _DIMS = (10, 20, 30, 50, 100)
@@ -38,7 +38,7 @@ SUITE = Suite(
         use("constant"),
     ],
     datasets=[use("gaussian_shift", dim=dim, rows=1000) for dim in _DIMS],
-    metrics=[MSE],
+    metrics=[MSE, RESCALED_MSE],
     across="dim",
     figures=[Trend("mse", ("mse",))],
     published={

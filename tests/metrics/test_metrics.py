@@ -19,6 +19,7 @@ def outcome(estimate, true_log_ratio):
     ("metric", "expected"),
     [
         (truth.MSE, 2),
+        (truth.RESCALED_MSE, 1 / 4),
         (truth.RMSE_DENOMINATOR, 2**0.5),
         (truth.RMSE_NUMERATOR, 0.5**0.5),
         (truth.LOG_ERROR_NUMERATOR, np.log(2) / 2),
@@ -102,10 +103,10 @@ def test_with_both_truths_kl_error_uses_the_rows_and_information_error_the_exact
 
 
 @given(seed=st.integers(0, 1000), offset=st.floats(-900, 900))
-def test_dv_and_nmse_ignore_the_ratios_scale_and_nwj_never_exceeds_dv(seed, offset):
+def test_dv_nmse_and_rescaled_mse_ignore_the_ratios_scale_and_nwj_never_exceeds_dv(seed, offset):
     estimate, true_log_ratio = np.random.default_rng(seed).normal(size=(2, 2, 9))
     plain, scaled = outcome(estimate, true_log_ratio), outcome(estimate + offset, true_log_ratio)
-    for metric in (information.DV, truth.NMSE):
+    for metric in (information.DV, truth.NMSE, truth.RESCALED_MSE):
         assert metric.score(scaled) == pytest.approx(metric.score(plain))
     assert information.NWJ.score(scaled) <= information.DV.score(scaled) + 1e-9
 

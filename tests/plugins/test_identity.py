@@ -16,7 +16,7 @@ from dre_bench.bench.harness.plan import make_plan
 from dre_bench.methods.logistic import Logistic
 from dre_bench.metrics.truth import LOG_ERROR
 from dre_bench.plugins import registry
-from dre_bench.plugins.digests import file_digest
+from dre_bench.plugins.digests import content_hash
 from dre_bench.plugins.identity import digest
 from dre_bench.plugins.parameters import as_spec
 from dre_bench.plugins.sources import load_file
@@ -51,22 +51,8 @@ def test_a_later_field_is_free_at_its_old_value_and_counts_at_any_other(monkeypa
     assert cell_of("gan").seeds(0) != before.seeds(0)
 
 
-WRAPPER = """
-    import dre_bench
-
-    class Wrapper:
-        def __init__(self, inner: str = "constant"):
-            self.inner = inner
-
-        def fit(self, numerator, denominator, *, seed):
-            return dre_bench.make_method({}).fit(numerator, denominator, seed=seed)
-    """
-
-
-@pytest.mark.parametrize("method", ["auto", "by_text", "by_parameter:inner=logistic", "by_import"])
+@pytest.mark.parametrize("method", ["auto", "by_import"])
 def test_a_method_counts_the_revisions_of_its_parts(method, monkeypatch):
-    write("methods/by_text.py", WRAPPER.format('"logistic:degree=2"'))
-    write("methods/by_parameter.py", WRAPPER.format("self.inner"))
     write_method("by_import", fit="from dre_bench.methods.logistic import Logistic")
     before = cell_of(method).key
     assert cell_of(method).key == before
@@ -74,12 +60,52 @@ def test_a_method_counts_the_revisions_of_its_parts(method, monkeypatch):
     assert cell_of(method).key != before
 
 
-def test_a_method_counts_the_plug_in_files_of_its_parts():
-    write("methods/outer.py", WRAPPER.format('"inner"'))
-    write_method("inner")
-    before = cell_of("outer").key
-    write_method("inner", ratio="np.ones(len(x))")
-    assert cell_of("outer").key != before
+def test_a_key_runs_no_file_that_a_plug_in_only_mentions():
+    for path in ("prepare.py", "methods/other.py"):
+        write(path, "open('ran', 'w').close()")
+    write_method("mine", fit="import dre_bench; dre_bench.make_method('constant'); print('prepare.py', 'other')")
+    dre_bench.run(tiny_suite(["mine"]), dry_run=True)
+    assert not Path("ran").exists()
+
+
+COMMENTED = """
+    import enum, logging
+
+    log = logging.getLogger(__name__)
+
+    class Mode(enum.Enum):
+        FAST = 1
+        SLOW = 2
+
+    class Scale:
+        def __init__(self, factor):
+            self.factor = factor
+
+    class Mine:
+        def __init__(self, setting={default}):
+            self.setting = setting
+
+        def fit(self, numerator, denominator, *, seed):
+            {line}
+            return self
+    """
+
+
+@pytest.mark.parametrize(
+    ("line", "default", "other"),
+    [
+        ("log.info('fitting')", "1", "2"),
+        ("pass", "Mode.FAST", "Mode.SLOW"),
+        ("pass", "Scale(1)", "Scale(2)"),
+        ("pass", "[Scale(Mode.FAST), log]", "[Scale(Mode.SLOW), log]"),
+    ],
+)
+def test_a_comment_moves_no_key_and_another_default_does(line, default, other):
+    def key(comment, default):
+        write("methods/mine.py", COMMENTED.format(line=line + comment, default=default))
+        return cell_of("mine").key
+
+    assert key("", default) == key("  # why", default) != key("", other)
 
 
 def test_code_counts_the_users_modules_that_it_imports_and_no_others(monkeypatch):
@@ -134,8 +160,8 @@ def test_a_set_has_one_key_in_every_process():
 def test_a_files_digest_is_the_same_in_every_version_of_python():
     """The digest was taken under 3.11.7 and 3.13.1, whose ``ast.unparse`` quote these strings differently."""
     source = """def title(row, width=9):\n    return f"{row['name']!r:>{width}} {'a' if row else 'b'}" f'"{width}"'\n"""
-    assert file_digest(write("titles.py", source)) == "a5b66dca888d6714e42dacd9780a00a2"
-    assert file_digest(write("titles.py", source.replace("!r", "!s"))) != "a5b66dca888d6714e42dacd9780a00a2"
+    assert content_hash(write("titles.py", source)) == "a5b66dca888d6714e42dacd9780a00a2"
+    assert content_hash(write("titles.py", source.replace("!r", "!s"))) != "a5b66dca888d6714e42dacd9780a00a2"
 
 
 def test_a_dataset_that_passes_its_trial_on_gets_other_rows_in_each():

@@ -10,7 +10,7 @@ import pytest
 import dre_bench
 from dre_bench import make_dataset, make_method
 from dre_bench.plugins.sources import load_file, pack
-from dre_bench.plugins.user_code import dependencies
+from dre_bench.plugins.user_code import imports_of
 from tests.helpers import stored_fits, tiny_suite, write, write_method
 
 pytestmark = pytest.mark.usefixtures("folder", "no_figures")
@@ -84,4 +84,4 @@ def test_a_library_on_the_path_is_not_the_users_code_and_their_module_beside_it_
         write("site/library/inner.py", ""),
         write("site/own.py", ""),
     )
-    assert list(dependencies(Path("mine.py"), b"import library, own").files) == ["own"]
+    assert list(imports_of(Path("mine.py"), b"import library, own").own_modules) == ["own"]

@@ -3,6 +3,7 @@
 import linecache
 import pickle
 import sys
+import time
 from importlib import import_module, reload
 from pathlib import Path
 from types import ModuleType
@@ -10,8 +11,8 @@ from types import ModuleType
 import pytest
 
 import dre_bench
-from dre_bench import Metric
-from dre_bench.plugins import variables
+from dre_bench import InputError, Metric
+from dre_bench.plugins import packing
 from dre_bench.plugins.identity import digest
 from dre_bench.plugins.sources import load_file
 from tests.helpers import stored_fits, tiny_suite, write
@@ -133,9 +134,25 @@ def test_a_worker_sees_the_value_that_the_script_set(study):
     assert score(metrics=[Metric("level", "", study.of_global)]) == 0.9
 
 
+@pytest.mark.real_workers
+@pytest.mark.parametrize("edited", ["study.py", "level.txt"])
+def test_a_value_that_is_left_over_from_before_an_edit_is_never_fitted(study, edited):
+    write("level.txt", "0.5")
+    source = STUDY.replace("level = 0.5", "level = float(open('level.txt').read())")
+    write("study.py", source)
+    reload(study)
+    dre_bench.run(tiny_suite([study.Levelled]), dry_run=True)
+    time.sleep(0.02)  # a file's time is coarse
+    write(edited, "0.75" if edited == "level.txt" else STUDY.replace("level = 0.5", "level = 0.75"))
+    with pytest.raises(InputError, match=rf"{edited} has changed.*study\.level.*Restart Python"):
+        score(metrics=[Metric("level", "", study.of_global)])
+    reload(study)
+    assert score(metrics=[Metric("level", "", study.of_global)]) == 0.75
+
+
 def test_a_worker_that_outlives_a_run_follows_a_variable_back_to_an_earlier_value(study, monkeypatch):
-    parcels = [variables.pack_with_variables(study.of_global) for study.level in (0.1, 0.2, 0.1)]
-    monkeypatch.setattr(variables, "_applied", {})  # as in a new worker
+    parcels = [packing.pack_with_variables(study.of_global) for study.level in (0.1, 0.2, 0.1)]
+    monkeypatch.setattr(packing, "_applied", {})  # as in a new worker
     assert [pickle.loads(parcel)(None) for parcel in parcels] == [0.1, 0.2, 0.1]
 
 

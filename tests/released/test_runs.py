@@ -10,6 +10,7 @@ import pytest
 import dre_bench
 from dre_bench import InputError
 from dre_bench.bench.harness.store import FIT, Record, Store, read_description
+from dre_bench.plugins.reads import Reads
 from tests.helpers import STORED, tiny_suite
 
 pytestmark = pytest.mark.usefixtures("folder", "no_figures")
@@ -53,9 +54,18 @@ def test_a_run_reuses_the_unchanged_fits_of_0_3_and_none_of_0_2_and_deletes_noth
     np.testing.assert_allclose(trials["value"], expected["value"], rtol=1e-3)
     assert files.items() <= stored_files().items()
     store, cells = Store(Path("run")), read_description(Path("run"))["cells"]
-    reused = {(x["label"], trial) for x in cells for trial in range(3) if store.file_of(x["key"], trial) in files}
+    reused = {(x["label"], n) for x in cells for n in range(3) if store.batch_of(x["key"], n).path in files}
     # Release 0.3 added the third trial. A plug-in's fits are of a harness that told it which sample a row was from.
     assert reused == {("ulsif", 2), ("gan", 2), ("constant", 2)}
+
+
+def test_a_plug_ins_fits_of_0_4_are_fitted_again_once_and_a_built_ins_are_kept():
+    shutil.copytree(STORED / "0.4/core", ".", dirs_exist_ok=True)
+    options = {"methods": ["tilt:strength=0.5", "ulsif:centers=9"], "where": {"label": "breast cancer"}, "out": "run"}
+    counts = dre_bench.run("core", **options, dry_run=True)
+    assert counts[["stored", "left"]].to_numpy().tolist() == [[0, 5], [5, 0]]
+    dre_bench.run("core", **options)
+    assert dre_bench.run("core", **options, dry_run=True)["left"].sum() == 0
 
 
 def test_results_that_were_later_corrected_are_never_reused():
@@ -70,8 +80,8 @@ def test_a_later_score_of_an_early_fit_is_not_reused_either_nor_carried_into_a_m
     expected = dre_bench.run(tiny_suite(["constant"], trials=1), out="fresh")
     run, store = read_description(Path("fresh")), Store(Path("run"), early_keys={})
     cell, metric = run["cells"][0]["key"], run["metrics"][0]["key"]
-    store.add(cell, [Record(0, FIT, "ok")], {}, {"dre_bench": "0.1.0"})
-    store.add(cell, [Record(0, metric, "ok", value=-1)], {}, {"dre_bench": "0.3.0"})
+    store.add(cell, [Record(0, FIT, "ok")], {}, {"dre_bench": "0.1.0"}, Reads())
+    store.add(cell, [Record(0, metric, "ok", value=-1)], {}, {"dre_bench": "0.3.0"}, Reads())
     pd.testing.assert_frame_equal(dre_bench.run(tiny_suite(["constant"], trials=1), out="run"), expected)
     pd.testing.assert_frame_equal(dre_bench.merge("run", out="merged"), expected)
 

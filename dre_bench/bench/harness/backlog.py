@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from dre_bench.bench.harness.plan import Cell
+from dre_bench.bench.harness.slots import NO_PLUG_INS, PlugIns
 
 _TASK_SECONDS = 1.0  # quick trials are bundled up to this, so that overhead and lost work both stay small
 _MOST_BUNDLED = 100
@@ -26,12 +27,17 @@ class Lane:
     device: str = "cpu"
     width: int | None = None  # trials per task; None bundles by measured time
     scores: "Lane | None" = None  # the next stage, for a lane of fits
+    plug_ins: PlugIns = NO_PLUG_INS
     waiting: deque[int] = field(default_factory=deque)
     suspects: deque[int] = field(default_factory=deque)  # from a failed stack, to be run one at a time
     unfinished: int = 0  # includes trials that are running, or not yet fitted
     started: bool = False
     measured_trials: int = 0
     measured_seconds: float = 0.0
+
+    @property
+    def needs_fits(self) -> bool:
+        return self.scores is not None
 
     @property
     def ready(self) -> int:
@@ -54,8 +60,8 @@ class Backlog:
         self._unfinished = 0
         self._ready: Counter[str] = Counter()
         self._order = {lane: position for position, lane in enumerate(lanes)}
-        # By device, most urgent first. An entry that a later change to its lane has outdated is skipped.
-        self._heaps: dict[str, list[tuple[Any, int]]] = defaultdict(list)
+        # By device and plug-ins, most urgent first. An entry that a later change to its lane has outdated is skipped.
+        self._heaps: dict[str, dict[PlugIns, list[tuple[Any, int]]]] = defaultdict(lambda: defaultdict(list))
         for lane in lanes:
             self._enter(lane)
 
@@ -69,13 +75,16 @@ class Backlog:
             self._enter(lane)
             self.changed.notify_all()
 
-    def take(self, device: str) -> tuple[Lane, list[int]] | None:
-        """Wait for work for this kind of slot, and return its lane and trials. Return None when nothing is left."""
+    def take(self, device: str, plug_ins: PlugIns = NO_PLUG_INS) -> tuple[Lane, list[int]] | None:
+        """Wait for work for this kind of slot, and return its lane and trials. Return None when nothing is left.
+
+        A slot stays with the ``plug_ins`` that it last ran while they have work, since a change costs it its process.
+        """
         with self.changed:
             self.changed.wait_for(lambda: self.abandoned or not self._unfinished or self._ready[device])
             if self.abandoned or not self._unfinished:
                 return None
-            lane = self._most_urgent(device)
+            lane = self._most_urgent(device, plug_ins)
             fair_share = ceil(self._ready[device] / self.slots[device])
             with self.altering(lane):
                 lane.started = True
@@ -87,12 +96,17 @@ class Backlog:
         self._unfinished += lane.unfinished
         self._ready[lane.device] += lane.ready
         if lane.ready:
-            heappush(self._heaps[lane.device], (_priority(lane), self._order[lane]))
+            heappush(self._heaps[lane.device][lane.plug_ins], (_priority(lane), self._order[lane]))
 
-    def _most_urgent(self, device: str) -> Lane:
+    def _most_urgent(self, device: str, plug_ins: PlugIns) -> Lane:
+        heaps = self._heaps[device]
         while True:
-            priority, position = heappop(self._heaps[device])
-            if (lane := self.lanes[position]).ready and priority == _priority(lane):
+            chosen = plug_ins if plug_ins in heaps else min(heaps, key=lambda other: not plug_ins <= other)
+            priority, position = heappop(heaps[chosen])
+            if not heaps[chosen]:
+                del heaps[chosen]
+            lane = self.lanes[position]
+            if lane.ready and priority == _priority(lane):
                 return lane
 
     def abandon(self) -> None:
@@ -119,7 +133,7 @@ class Backlog:
 
 
 def _kinds(lane: Lane) -> tuple[object, ...]:
-    return (lane.scores is None, lane.cell.label), lane.scores is None
+    return (lane.needs_fits, lane.cell.label), lane.needs_fits
 
 
 def _priority(lane: Lane) -> tuple[bool, bool, float]:
@@ -128,7 +142,7 @@ def _priority(lane: Lane) -> tuple[bool, bool, float]:
     Scoring comes first, to keep partial reports current. Next is each lane's first task, which measures its pace. Then
     comes the lane with the most time left, so that the run ends on short tasks and no core idles.
     """
-    return lane.scores is not None, lane.started, -lane.ready * (lane.pace or 0)
+    return lane.needs_fits, lane.started, -lane.ready * (lane.pace or 0)
 
 
 def _task_size(lane: Lane, fair_share: int) -> int:

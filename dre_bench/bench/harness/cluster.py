@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
-from dre_bench.bench.harness.slots import LocalSlot, Slot, working_gpus
+from dre_bench.bench.harness.slots import NO_PLUG_INS, LocalSlot, PlugIns, Slot, working_gpus
 from dre_bench.bench.harness.worker import Failure
 from dre_bench.plugins.components import require_modules
 from dre_bench.protocol import InputError
@@ -28,15 +28,16 @@ class ClusterSlot:
         self.client, self.device = client, device
         self.deserted = deserted  # shared by a run's slots: since when each kind of worker has been gone
 
-    def call(self, setup: tuple[Any, ...], task: tuple[Any, ...], timeout: float | None) -> Any:
+    def call(
+        self, setup: tuple[Any, ...], task: tuple[Any, ...], timeout: float | None, plug_ins: PlugIns = NO_PLUG_INS
+    ) -> Any:
         from distributed import KilledWorker
 
         resources = None if self.device == "cpu" else {"GPU": 1}
         try:
             # Native futures: joblib's Dask backend hangs on a task that always kills its worker.
-            return self._wait(
-                self.client.submit(_call, self.device, setup, task, timeout, pure=False, resources=resources)
-            )
+            arguments = self.device, setup, task, timeout, plug_ins
+            return self._wait(self.client.submit(_call, *arguments, pure=False, resources=resources))
         except InputError:
             raise
         except KilledWorker:
@@ -96,15 +97,15 @@ def _has_gpu(worker: Any) -> bool:
     return bool(worker["resources"].get("GPU", 0) >= 1)
 
 
-def _call(device: str, setup: tuple[Any, ...], task: tuple[Any, ...], timeout: float | None) -> Any:
+def _call(device: str, setup: tuple[Any, ...], task: tuple[Any, ...], timeout: float | None, plug_ins: PlugIns) -> Any:
     # Daemons may not have children, lest they be orphaned. Ours end when their parent does.
     multiprocessing.current_process().daemon = False
     if device != "cpu":
         with _gpu_lock:
-            return _gpu_slot().call(setup, task, timeout)
+            return _gpu_slot().call(setup, task, timeout, plug_ins)
     if not hasattr(_own, "slot"):
         _own.slot = LocalSlot()
-    return _own.slot.call(setup, task, timeout)
+    return _own.slot.call(setup, task, timeout, plug_ins)
 
 
 @cache

@@ -8,12 +8,14 @@ from tabulate import tabulate
 from dre_bench.bench.harness.labels import task_names
 from dre_bench.bench.harness.plan import Cell, Plan
 from dre_bench.bench.harness.shipped import borrow
+from dre_bench.bench.harness.staleness import review
 from dre_bench.bench.harness.store import Store
 
 
 def count_trials(plan: Plan, folder: Path, reference: bool, verbose: bool) -> pd.DataFrame:
     """A trial that still lacks a score is left."""
     store = Store(folder)
+    review(plan, store)
     borrowed, tasks = borrow(plan, store)["trials"], task_names(plan.description)
 
     def is_stored(cell: Cell, trial: int) -> bool:

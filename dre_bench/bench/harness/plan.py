@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from dre_bench.bench.harness.cautions import cautions, value_on
 from dre_bench.bench.harness.labels import distinctions, numbered
 from dre_bench.bench.harness.rows import Row, make_rows
 from dre_bench.plugins.components import Component, name_of, plain_value, require_modules, resolve, resolve_dataset
-from dre_bench.plugins.digests import by_bytes, sources_of
+from dre_bench.plugins.digests import plug_ins_of, seed_form, sources_of
 from dre_bench.plugins.identity import canonical, digest
 from dre_bench.plugins.parameters import as_spec, choices_text
 from dre_bench.plugins.registry import unknown
@@ -32,6 +33,11 @@ class Cell:
     data_key: str  # leaves out the method, so that all methods see the same rows, and any revision
     metrics: Mapping[str, Metric]  # by key, with the task's own error in place of `task_error`
 
+    @cached_property
+    def plug_ins(self) -> frozenset[str]:
+        """The modules of the plug-ins that a fit runs, in the method or in the dataset."""
+        return plug_ins_of(self.key)
+
     def seeds(self, trial: int) -> tuple[int, int, int]:
         """Return a trial's seeds for the data, the method and the metrics. 31 bits suit every library."""
         bits = int(digest([self.data_key, trial]), 16)
@@ -44,6 +50,19 @@ class Plan:
     metrics: dict[str, Metric]  # by key
     trials: int
     description: dict[str, Any]  # plain JSON, and all that a report needs besides the store
+    refit: frozenset[str] = frozenset()  # the keys of the cells whose stored and shipped fits are not to be used
+
+    def refitting(self, names: Sequence[str]) -> "Plan":
+        """Return the plan with these rows to be fitted again. A method's name stands for all its rows."""
+        rows = self.description["rows"]
+        keys = set()
+        for name in names:
+            cells = [cell for cell in self.cells if name in (cell.label, rows[cell.label]["title"])]
+            cells = cells or [cell for cell in self.cells if cell.method.name == name_of(Spec(name))]
+            if not cells:
+                raise unknown("row to refit:", name, rows)
+            keys |= {cell.key for cell in cells}
+        return replace(self, refit=frozenset(keys))
 
 
 def make_plan(
@@ -62,7 +81,7 @@ def make_plan(
         if clash := _RESERVED & set(dataset.params):
             raise InputError(f"{dataset.name} has a parameter named {clash.pop()!r}, which trials.csv needs.")
         contents.append(digest(dataset.identity))
-        data_key = by_bytes(digest([seed, dataset.name, dataset.keyed]))  # since a seed must never change
+        data_key = seed_form(digest([seed, dataset.name, dataset.keyed]))  # since a seed must never change
         error = _own_error(suite, spec)
         own_metrics = _by_key([error if x.name == TASK_ERROR else x for x in suite.metrics]) if error else metrics
         for label, components in by_row.items():
@@ -102,7 +121,7 @@ def make_plan(
             }
             for cell in cells
         ],
-        "code": _code_behind([*metrics, *(cell.key for cell in cells)]),
+        "code": sources_of([*metrics, *(cell.key for cell in cells)]),
         "shipped": {"provenance": [], "trials": {}},
     }
     return Plan(cells, metrics, trials, description)
@@ -119,11 +138,6 @@ def _by_key(metrics: Sequence[Metric]) -> dict[str, Metric]:
 def _own_error(suite: Suite, spec: Spec) -> Metric | None:
     """Return the error that a task declares, if the suite asks for it."""
     return spec.error if isinstance(spec, Task) and TASK_ERROR in [x.name for x in suite.metrics] else None
-
-
-def _code_behind(keys: list[str]) -> dict[str, str]:
-    """Return a digest of each of the user's files that went into these keys, by path."""
-    return {str(source.path): source.meaning for source in sources_of(keys)}
 
 
 def _check(suite: Suite, methods: Sequence[Spec], datasets: Sequence[Spec], trials: int) -> None:
@@ -171,7 +185,7 @@ def _describe_row(row: Row, method: Component) -> dict[str, Any]:
     return {
         "key": key,
         "untuned_key": _row_key(untuned) if method.budget > 1 else key,
-        "code": _code_behind([key]),
+        "code": sources_of(key),
         "composite": method.traits.composite,
         "title": row.title,
         "family": row.family,

@@ -13,8 +13,9 @@ import pandas as pd
 
 from dre_bench.bench.harness.labels import task_names
 from dre_bench.bench.harness.shipped import SHIPPED, borrowed_ratios, borrowed_trials, shipped_record
+from dre_bench.bench.harness.staleness import changed_inputs
 from dre_bench.bench.harness.store import FIT, Record, Store, read_description
-from dre_bench.plugins.digests import file_digest
+from dre_bench.plugins.digests import content_hash
 from dre_bench.protocol import FLOOR, RETRIED, TASK_ERROR, TRUTH, Array
 
 _log = logging.getLogger(__name__)
@@ -55,6 +56,21 @@ class Results:
     def truths(self) -> list[str]:
         """The rows that hold the exact ratio. They are shown for scale, and compete with no method."""
         return [label for label, name in self.methods.items() if name == TRUTH]
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        """A sentence for each of the user's files that has changed since the run's plug-ins read it."""
+        changed = changed_inputs(self.store.current_batches({cell["key"] for cell in self.run["cells"]}))
+        sentences = [
+            f"{path} has changed since this run's plug-ins read it. Run it again."
+            for path in changed
+            if str(path) not in self.run["code"]
+        ]
+        return [*code_warnings(self.run["code"]), *sentences]
+
+    def warn(self) -> None:
+        for warning in self.warnings:
+            _log.warning("%s", warning)
 
     def trials(self) -> pd.DataFrame:
         """Return the public table, which is trials.csv."""
@@ -107,7 +123,7 @@ def _beside(frame: pd.DataFrame, parameters: pd.DataFrame) -> pd.DataFrame:
 
 def collect(run: Mapping[str, Any], store: Store) -> Results:
     """Gather a run's finished trials from its store and its borrowed scores. A failed fit fails every metric."""
-    scores, fits, files = [], [], {}
+    scores, fits, origins = [], [], []
     for cell in run["cells"]:
         metrics = _metric_keys(run, cell["column"])
         stages = [FIT, *metrics.values()]
@@ -123,11 +139,11 @@ def collect(run: Mapping[str, Any], store: Store) -> Results:
                 (*place, fit.status, fit.seconds, fit.predict_seconds, fit.stack, fit.device, json.dumps(fit.details))
             )
             if find is computed:
-                files[store.file_of(key, trial)] = True
+                origins.append(store.batch_of(key, trial).provenance)
             for name, stage in metrics.items():
                 if record := find(stage) if fit.status == "ok" else fit:
                     scores.append((*place, name, record.value, record.status, record.cause))
-    distinct = {json.dumps(store.provenance[path]): store.provenance[path] for path in files}
+    distinct = {json.dumps(origin): origin for origin in origins}
     return Results(
         run,
         store,
@@ -140,9 +156,9 @@ def collect(run: Mapping[str, Any], store: Store) -> Results:
 def open_results(folder: Path) -> Results:
     """Return the results of a folder's latest run."""
     run = read_description(folder)
-    for warning in code_warnings(run["code"]):
-        _log.warning("%s", warning)
-    return collect(run, Store(folder, run["early_keys"]))
+    results = collect(run, Store(folder, run["early_keys"]))
+    results.warn()
+    return results
 
 
 def code_warnings(code: Mapping[str, str]) -> list[str]:
@@ -150,7 +166,7 @@ def code_warnings(code: Mapping[str, str]) -> list[str]:
     warnings = []
     for name, meaning in code.items():
         with suppress(OSError):  # it may be on another machine
-            if file_digest(Path(name)) != meaning:
+            if content_hash(Path(name)) != meaning:
                 warnings.append(f"{name} has changed since this run, whose scores are of the old code. Run it again.")
     return warnings
 

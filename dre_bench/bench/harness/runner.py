@@ -2,6 +2,7 @@
 
 import logging
 import time
+import uuid
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -14,12 +15,15 @@ from dre_bench.bench.harness.backlog import Backlog, Lane
 from dre_bench.bench.harness.draws import same_rows
 from dre_bench.bench.harness.plan import Cell, Plan
 from dre_bench.bench.harness.shipped import borrowed_trials
-from dre_bench.bench.harness.slots import Slot
+from dre_bench.bench.harness.slots import NO_PLUG_INS, PlugIns, Slot
+from dre_bench.bench.harness.staleness import as_seen_here
 from dre_bench.bench.harness.store import FIT, Record, Store
-from dre_bench.bench.harness.worker import Done, Failure, Parcel
+from dre_bench.bench.harness.worker import Done, Failure, Parcel, Stage
 from dre_bench.common.progress import progress_bar
 from dre_bench.common.provenance import provenance
-from dre_bench.plugins.variables import pack_with_variables
+from dre_bench.plugins.digests import plug_ins_of
+from dre_bench.plugins.packing import pack_with_variables
+from dre_bench.plugins.reads import Reads
 from dre_bench.protocol import Array, InputError
 
 _log = logging.getLogger(__name__)
@@ -28,10 +32,11 @@ _log = logging.getLogger(__name__)
 class Runner:
     def __init__(self, plan: Plan, store: Store, timeout: float | None) -> None:
         self.plan, self.store, self.timeout = plan, store, timeout
+        self._id = uuid.uuid4().hex
         # Two rows with the same settings share their results.
         cells = {cell.key: cell for cell in plan.cells}.values()
         self.lanes = [lane for cell in cells for lane in self._lanes(cell) if lane.unfinished]
-        self.stacked = [lane for lane in self.lanes if lane.scores and lane.cell.method.traits.stacks]
+        self.stacked = [lane for lane in self.lanes if lane.needs_fits and lane.cell.method.traits.stacks]
         self._packed: dict[int, bytes] = {}
         self._parcels = {lane: self._parcel(lane) for lane in self.lanes}
         self._next_estimate = 0.0
@@ -53,7 +58,7 @@ class Runner:
             lane.width = method.stack_size(lane.device)
         self._backlog = Backlog(self.lanes, devices)
         self._provenance = provenance()
-        total = sum(lane.unfinished for lane in self.lanes if not lane.scores)
+        total = sum(lane.unfinished for lane in self.lanes if not lane.needs_fits)
         self._bar = progress_bar(self.plan.description["suite"], "trials", total, progress)
         try:
             Parallel(len(slots), backend="threading", batch_size=1)(map(delayed(self._drain), slots))
@@ -65,8 +70,9 @@ class Runner:
         # A time-out is per trial, so trials that need not share a task do not.
         width = None if self.timeout is None else 1
         borrowed = borrowed_trials(self.plan.description, cell.key)
-        scores = Lane(cell, width=width)
-        fits = Lane(cell, width=width, scores=scores)
+        plug_ins = self._plug_ins(cell)
+        scores = Lane(cell, width=width, plug_ins=plug_ins)
+        fits = Lane(cell, width=width, plug_ins=plug_ins, scores=scores)
         for trial in range(self.plan.trials):
             if str(trial) in borrowed:
                 continue
@@ -77,12 +83,16 @@ class Runner:
         fits.unfinished, scores.unfinished = fits.ready, fits.ready + scores.ready
         return fits, scores
 
+    def _plug_ins(self, cell: Cell) -> PlugIns:
+        """Return what no other cell may meet in its process. The run counts too: a cluster's worker outlives it."""
+        return cell.plug_ins | {self._id} if _recorded_stages(cell) else NO_PLUG_INS
+
     def _missing_scores(self, cell: Cell, trial: int) -> list[str]:
         return self.store.missing_scores(cell.key, trial, cell.metrics)
 
     def _parcel(self, lane: Lane) -> Parcel:
         cell = lane.cell
-        contents = cell.method.build if lane.scores else cell.metrics, cell.dataset.build
+        contents = cell.method.build if lane.needs_fits else cell.metrics, cell.dataset.build
         for content in contents:
             if id(content) not in self._packed:
                 try:
@@ -90,11 +100,21 @@ class Runner:
                 except Exception as error:
                     place = f"{cell.label} on {cell.dataset.name}"
                     raise InputError(f"{place} cannot be sent to a worker: {error}") from error
-        return Parcel(*(self._packed[id(content)] for content in contents))
+        work, dataset = (self._packed[id(content)] for content in contents)
+        return Parcel(
+            stage="fit" if lane.needs_fits else "score",
+            work=work,
+            dataset=dataset,
+            run=self._id,
+            recorded=_recorded_stages(cell),
+            has_plug_in_dataset=bool(plug_ins_of(cell.dataset.identity)),
+        )
 
     def _drain(self, slot: Slot) -> None:
-        while task := self._backlog.take(slot.device):
+        plug_ins = NO_PLUG_INS
+        while task := self._backlog.take(slot.device, plug_ins):
             lane, trials = task
+            plug_ins = lane.plug_ins
             start = time.perf_counter()
             outcome = self._call(slot, lane, trials)
             if isinstance(outcome, Failure) and len(trials) == 1 and not self._backlog.abandoned:
@@ -105,7 +125,9 @@ class Runner:
                 self._retry_narrower(lane, trials, outcome)
                 continue
             self._require_stored_rows(lane.cell, trials[0], outcome)
-            self.store.add(lane.cell.key, outcome.records, outcome.arrays, self._provenance)
+            self.store.add(
+                lane.cell.key, outcome.records, outcome.arrays, self._provenance, as_seen_here(outcome.reads)
+            )
             self._finish(lane, trials, time.perf_counter() - start)
             self._note_repeated_rows(lane.cell, outcome)
 
@@ -131,26 +153,34 @@ class Runner:
     def _call(self, slot: Slot, lane: Lane, trials: list[int], metric: str | None = None) -> Done | Failure:
         cell, parcel = lane.cell, self._parcels[lane]
         of_metrics = [name for own in cell.metrics.values() for name in own.requires]
-        modules = cell.method.traits.requires if lane.scores else of_metrics
+        modules = cell.method.traits.requires if lane.needs_fits else of_metrics
         task: tuple[Any, ...] = worker.fit, parcel, {trial: cell.seeds(trial) for trial in trials}, lane.device
-        if not lane.scores:
+        if not lane.needs_fits:
             work = {
                 trial: (cell.seeds(trial), stored, [metric] if metric else self._missing_scores(cell, trial))
                 for trial, stored in zip(trials, self.store.predictions(cell.key, trials), strict=True)
             }
             task = worker.score, parcel, work
         timeout = self.timeout and self.timeout * len(trials)
-        outcome: Done | Failure = slot.call((worker.warm_up, parcel, modules, lane.device), task, timeout)
+        setup = worker.warm_up, parcel, modules, lane.device
+        outcome: Done | Failure = slot.call(setup, task, timeout, lane.plug_ins)
+        if isinstance(outcome, Failure) and outcome.ends_run:
+            raise InputError(outcome.cause)
         return outcome
 
     def _blame(self, slot: Slot, lane: Lane, trial: int, failure: Failure) -> Done:
         """Record a trial's failure. Metrics that failed together are tried one at a time, to find the faulty one."""
-        stages = [FIT] if lane.scores else self._missing_scores(lane.cell, trial)
+        stages = [FIT] if lane.needs_fits else self._missing_scores(lane.cell, trial)
         records = []
+        reads = Reads()
         for stage in stages:
             alone = failure if len(stages) == 1 else self._call(slot, lane, [trial], stage)
-            records += alone.records if isinstance(alone, Done) else [Record(trial, stage, alone.status, alone.cause)]
-        return Done(records, {})
+            if isinstance(alone, Failure):
+                records.append(Record(trial, stage, alone.status, alone.cause))
+            else:
+                records += alone.records
+                reads = reads.joined(alone.reads)
+        return Done(records, {}, reads)
 
     def _retry_narrower(self, lane: Lane, trials: list[int], failure: Failure) -> None:
         with self._backlog.altering(lane):
@@ -161,7 +191,7 @@ class Runner:
                 lane.suspects.extend(trials)
 
     def _finish(self, lane: Lane, trials: list[int], seconds: float) -> None:
-        to_score = [trial for trial in trials if lane.scores and self._missing_scores(lane.cell, trial)]
+        to_score = [trial for trial in trials if lane.needs_fits and self._missing_scores(lane.cell, trial)]
         complete = len(trials) - len(to_score)
         with self._backlog.altering(lane):
             lane.unfinished -= len(trials)
@@ -179,3 +209,9 @@ class Runner:
             self._bar.set_postfix_str(f"about {tqdm.format_interval(left)} left" if left >= 1 else "", refresh=False)
             self._next_estimate = start + 100 * (time.perf_counter() - start)  # a hundredth of the time, at any size
         self._bar.update(complete)
+
+
+def _recorded_stages(cell: Cell) -> frozenset[Stage]:
+    """Return the stages of a cell that run a plug-in, whose reads must be recorded."""
+    plug_ins: dict[Stage, PlugIns] = {"fit": cell.plug_ins, "score": plug_ins_of(list(cell.metrics))}
+    return frozenset(stage for stage, modules in plug_ins.items() if modules)

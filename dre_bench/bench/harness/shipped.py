@@ -53,7 +53,8 @@ def borrow(plan: Plan, store: Store) -> Shipped:
     One that lacks a metric is left out. So is a dataset that draws other rows here, as it would if a library changed
     a random stream.
     """
-    cells, other_rows = {cell.key: cell for cell in plan.cells}, set()
+    cells = {cell.key: cell for cell in plan.cells if cell.key not in plan.refit}
+    other_rows = set()
     borrowed: Shipped = {"provenance": [], "trials": {}}
 
     @cache
@@ -106,7 +107,7 @@ def ship(name: str, plan: Plan, store: Store) -> Path:
         for trial in range(plan.trials):
             if store.settled(cell.key, trial) and not store.missing_scores(cell.key, trial, cell.metrics):
                 entries[str(trial)] = _entry(store, cell, trial, with_ratios=bool(run["edition"]) and not run["tune"])
-                if (origin := store.provenance[store.file_of(cell.key, trial)]) not in shipped["provenance"]:
+                if (origin := store.batch_of(cell.key, trial).provenance) not in shipped["provenance"]:
                     shipped["provenance"].append(origin)
         if (signature := store.signature(cell.key, 0)) is not None:
             signatures[cell.key] = signature.round(5).tolist()

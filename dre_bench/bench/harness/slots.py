@@ -12,27 +12,40 @@ import sys
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from multiprocessing import resource_tracker
 from pathlib import Path
 from typing import Any, Protocol
 
 import joblib
+import psutil
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor, process_executor
 
+from dre_bench.bench.harness.import_clock import ImportClock
 from dre_bench.bench.harness.worker import Failure, guarded, probe
 from dre_bench.protocol import InputError
 
+PlugIns = frozenset[str]
+NO_PLUG_INS: PlugIns = frozenset()
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 _PROBE_SECONDS = 120
+_FILES_PER_SLOT = 9  # its pipes, and the result files that its thread reads and writes
+_SPARE_FILES = 10  # for the one worker that is starting
+_starting = threading.Lock()
 _log = logging.getLogger(__name__)
 
 
 class Slot(Protocol):
     device: str  # "cpu" or "cuda"
 
-    def call(self, setup: tuple[Any, ...], task: tuple[Any, ...], timeout: float | None) -> Any:
-        """Run ``setup`` untimed and then ``task``, each a function and its arguments. May return a Failure."""
+    def call(
+        self, setup: tuple[Any, ...], task: tuple[Any, ...], timeout: float | None, plug_ins: PlugIns = NO_PLUG_INS
+    ) -> Any:
+        """Run ``setup`` untimed and then ``task``, each a function and its arguments. May return a Failure.
+
+        They run in a process that has run no plug-ins but these, since one may leave anything behind.
+        """
 
     def close(self) -> None: ...
 
@@ -42,12 +55,19 @@ class LocalSlot:
         self.device = "cpu" if gpu is None else "cuda"
         self._environment = {**dict.fromkeys(_THREAD_LIMITS, "1"), "CUDA_VISIBLE_DEVICES": gpu or ""}
         self._executor: Any = None
+        self._import_clock: ImportClock | None = None
+        self._plug_ins = NO_PLUG_INS
         self._closed = False
         self._lock = threading.Lock()
 
-    def call(self, setup: tuple[Any, ...], task: tuple[Any, ...], timeout: float | None) -> Any:
+    def call(
+        self, setup: tuple[Any, ...], task: tuple[Any, ...], timeout: float | None, plug_ins: PlugIns = NO_PLUG_INS
+    ) -> Any:
+        if not self._plug_ins <= plug_ins:
+            self._stop()
+        self._plug_ins = plug_ins
         try:
-            outcome = self._submit(setup).result() or self._submit(task).result(timeout)
+            outcome = self._submit(setup).result() or self._run(task, timeout)
         except TimeoutError:
             self._stop()
             return Failure("timeout", f"Not finished within {timeout:g} s.")
@@ -55,7 +75,7 @@ class LocalSlot:
             self._stop()
             code = re.search(r"\{(.+?)\}", str(error))
             return Failure("error", f"The worker process died: {code[1] if code else error}.")
-        if isinstance(outcome, Failure) and outcome.on_device:
+        if isinstance(outcome, Failure) and (outcome.on_device or outcome.out_of_memory):
             self._stop()
         return outcome
 
@@ -63,15 +83,23 @@ class LocalSlot:
         self._closed = True
         self._stop()
 
+    def _run(self, task: tuple[Any, ...], timeout: float | None) -> Any:
+        if timeout is None:
+            return self._submit(task).result()
+        if (clock := self._import_clock) is None:
+            clock = self._import_clock = ImportClock()
+            self._submit((clock.start,)).result()
+        return clock.wait(partial(self._submit, task), timeout)
+
     def _submit(self, task: tuple[Any, ...]) -> Any:
         with self._lock:
             if self._closed:
                 raise RuntimeError("The slot is closed.")
-            if self._executor is None:
-                self._executor = ProcessPoolExecutor(
-                    1, initializer=_start_worker, initargs=(os.getpid(),), env=self._environment
-                )
-            with _interrupts_blocked():
+            with _starting, _interrupts_blocked():
+                if self._executor is None:
+                    self._executor = ProcessPoolExecutor(
+                        1, initializer=_start_worker, initargs=(os.getpid(),), env=self._environment
+                    )
                 return self._executor.submit(guarded, *task)
 
     def _stop(self) -> None:
@@ -79,12 +107,37 @@ class LocalSlot:
             if self._executor is not None:
                 self._executor.shutdown(kill_workers=True)
                 self._executor = None
+            if self._import_clock is not None:
+                self._import_clock.close()
+                self._import_clock = None
 
 
 def local_slots(jobs: int | None, gpus: Sequence[Slot]) -> list[Slot]:
     """Return the GPUs' slots and ``jobs`` CPU slots: by default, one for each core that no GPU's slot needs."""
-    cores = jobs or max(1, joblib.cpu_count() - len(gpus))
+    wanted = jobs or max(1, joblib.cpu_count() - len(gpus))
+    cores = _make_room(wanted)
+    if cores < wanted:
+        _log.warning("The limit on open files (ulimit -n) allows only %d of %d jobs.", cores, wanted)
     return [*gpus, *(LocalSlot() for _ in range(cores))]
+
+
+def _make_room(slots: int) -> int:
+    """Raise the limit on open files as far as these slots need, and return how many of them it then allows."""
+    if sys.platform == "win32":
+        return slots
+    import resource
+
+    taken = psutil.Process().num_fds() + _SPARE_FILES
+    needed = taken + slots * _FILES_PER_SLOT
+    limit, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if limit == resource.RLIM_INFINITY or limit >= needed:
+        return slots
+    with suppress(ValueError, OSError):  # macOS has a further limit, which it does not report
+        resource.setrlimit(
+            resource.RLIMIT_NOFILE, (needed if most == resource.RLIM_INFINITY else min(needed, most), most)
+        )
+    limit, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    return max(1, (limit - taken) // _FILES_PER_SLOT)
 
 
 def working_gpus(slots: Sequence[Slot], *, optional: bool) -> list[Slot]:

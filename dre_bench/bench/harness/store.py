@@ -8,20 +8,24 @@ import uuid
 import zipfile
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 from operator import itemgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from dre_bench.bench.harness.migration import completed, is_early
 from dre_bench.common.files import atomic, write_text
+from dre_bench.plugins.reads import FileState, Reads
 from dre_bench.protocol import RETRIED, Array, InputError, Sides, Status
 
-FORMAT = 2  # format 1 lacks only `predict_seconds` and `0/points`
+# Format 2 added `predict_seconds` and `0/points`. Format 3 added reads, marks, `drawn` and a score's `fit`.
+FORMAT = 3
 FIT = "fit"  # the stage of a fit's record; a score's stage is its metric's key
+# A stale batch read something that has changed, and is current again if that is undone. `--refit` replaces for good.
+Mark = Literal["current", "stale", "replaced"]
 _REQUIRED = {
     "": "suite title trials seed across summary command",
     "cells": "label method params column key published",
@@ -46,6 +50,8 @@ class Record:
     stack: int = 1
     device: str = ""
     details: Mapping[str, Any] = field(default_factory=dict)
+    drawn: str = ""  # for a fit to a plug-in dataset, a digest of all that it drew
+    fit: str = ""  # for a score, the id of the batch that holds its fit
 
 
 Arrays = dict[str, Array]  # named "TRIAL/numerator", "TRIAL/denominator", "TRIAL/rows" and so on
@@ -56,42 +62,83 @@ def few_rows(sides: Any) -> Array:
     return np.array([side[np.linspace(0, len(side) - 1, 200).astype(int)] for side in sides])
 
 
+@dataclass(frozen=True)
+class Batch:
+    """One file of the store: the fits or the scores that one task gave."""
+
+    path: Path
+    cell: str
+    records: Sequence[Record]
+    provenance: Mapping[str, Any]
+    reads: Reads | None  # None before format 3, which began to record them
+    marks: Mapping[str, Mark]  # on other batches, by their ids
+
+    @property
+    def id(self) -> str:
+        return self.path.stem
+
+    @property
+    def fit_id(self) -> str:
+        """What a score calls the fits in this batch. Scores named none before format 3."""
+        return "" if self.reads is None else self.id
+
+
 class Store:
-    """An index of a folder's result files, by cell, trial and stage."""
+    """An index of a folder's result files, by cell, trial and stage.
+
+    A trial's fit is its first settled one in any batch that is current. Its scores are those of that very fit.
+    """
 
     def __init__(self, folder: Path, early_keys: Mapping[str, str] | None = None) -> None:
-        """Early files are left out, unless an earlier release's run is being read and gives its ``early_keys``.
+        """Read the folder. Early files are left out, unless an earlier release's run gives its ``early_keys``.
 
         Those map a key in such a file to the one that the run asks for.
         """
-        self.folder, self._early_keys = folder, early_keys
-        self.provenance: dict[Path, Any] = {}
+        self.folder = folder
+        self.batches: list[Batch] = []
         self.damaged: list[Path] = []
-        self._index: dict[tuple[str, int, str], tuple[Record, Path]] = {}
+        self._early_keys = early_keys
+        self._marks: dict[str, Mark] = {}
+        self._unsaved_marks: dict[str, Mark] = {}
+        self._index: dict[tuple[str, int, str, str], tuple[Record, Batch]] = {}
         self._left_out: set[tuple[str, int]] = set()  # the fits in early files
         for path in sorted((folder / "store").glob("*.npz")):
-            try:
-                self._enter(path, _read_header(path))
-            except InputError:
-                raise
-            except (PermissionError, FileNotFoundError) as error:  # another user's, or another run has set it aside
-                _log.warning("%s cannot be read (%s), so its trials are left out.", path, error.strerror)
-            except Exception as error:  # damaged bytes surface as almost any exception
-                if isinstance(error, OSError) and error.errno:
-                    raise InputError(f"Cannot read {path}: {error.strerror}. Nothing is lost: try again.") from None
-                _log.warning("%s is damaged (%s). Only its trials are lost, and a run redoes them.", path, error)
-                self.damaged.append(path)
+            if (batch := self._read(path)) and self._admits(batch):
+                self.batches.append(batch)
+                self._marks.update(batch.marks)
+        self._build_index()
 
     def set_aside(self, paths: Collection[Path], suffix: str) -> None:
         """Rename files to end in ``suffix``, and forget their results."""
         for path in paths:
             with suppress(FileNotFoundError):
                 path.replace(path.with_suffix(suffix))
-            self.provenance.pop(path, None)
-        self._index = {place: entry for place, entry in self._index.items() if entry[1] in self.provenance}
+        if paths:
+            self.batches = [batch for batch in self.batches if batch.path not in paths]
+            self._build_index()
+
+    def mark_of(self, batch: Batch) -> Mark:
+        return self._marks.get(batch.id, "current")
+
+    def current_batches(self, cells: Collection[str]) -> list[Batch]:
+        return [batch for batch in self.batches if batch.cell in cells and self.mark_of(batch) == "current"]
+
+    def mark(self, marks: Mapping[str, Mark]) -> None:
+        """Withdraw or restore batches, by their ids. Other readers learn of it after ``save_marks``."""
+        self._marks.update(marks)
+        self._unsaved_marks.update(marks)
+        if marks:
+            self._build_index()
+
+    def save_marks(self) -> None:
+        if self._unsaved_marks:
+            self._write({"provenance": {}, "cell": "", "records": [], "marks": self._unsaved_marks}, {})
+            self._unsaved_marks = {}
 
     def find(self, cell: str, trial: int, stage: str = FIT) -> Record | None:
-        entry = self._index.get((cell, trial, stage))
+        entry = self._index.get((cell, trial, FIT, ""))
+        if entry and stage != FIT:
+            entry = self._index.get((cell, trial, stage, entry[1].fit_id))
         return entry[0] if entry else None
 
     def settled(self, cell: str, trial: int, stage: str = FIT) -> bool:
@@ -105,17 +152,17 @@ class Store:
             return []
         return [metric for metric in metrics if not self.settled(cell, trial, metric)]
 
-    def file_of(self, cell: str, trial: int) -> Path:
-        return self._index[cell, trial, FIT][1]
+    def batch_of(self, cell: str, trial: int) -> Batch:
+        """Return the batch that holds a trial's fit."""
+        return self._index[cell, trial, FIT, ""][1]
 
-    def add(self, cell: str, records: Sequence[Record], arrays: Arrays, provenance: Mapping[str, Any]) -> None:
-        header = {"format": FORMAT, "provenance": provenance, "cell": cell, "records": list(map(vars, records))}
-        # Named by time, so that of two failures of one trial the later is the one reported.
-        path = self.folder / "store" / f"{time.time_ns():016x}-{uuid.uuid4().hex[:12]}.npz"
-        members: dict[str, Any] = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays}
-        with atomic(path) as stream:
-            np.savez(stream, **members)
-        self._enter(path, header)
+    def add(
+        self, cell: str, records: Sequence[Record], arrays: Arrays, provenance: Mapping[str, Any], reads: Reads
+    ) -> None:
+        """Store a batch of fits, or of scores of the fits that ``find`` gives now."""
+        records = [x if x.stage == FIT else replace(x, fit=self.batch_of(cell, x.trial).fit_id) for x in records]
+        header = {"provenance": provenance, "cell": cell, "records": list(map(vars, records)), "reads": vars(reads)}
+        self._enter(self._write(header, arrays))
 
     def log_ratios(self, cell: str, trials: Sequence[int]) -> list[Sides]:
         found = self._arrays(cell, trials, Sides._fields)
@@ -146,7 +193,7 @@ class Store:
     def _arrays(self, cell: str, trials: Sequence[int], names: Sequence[str]) -> dict[int, Arrays]:
         by_file: dict[Path, list[int]] = {}
         for trial in trials:
-            by_file.setdefault(self.file_of(cell, trial), []).append(trial)
+            by_file.setdefault(self.batch_of(cell, trial).path, []).append(trial)
         found: dict[int, Arrays] = {trial: {} for trial in trials}
         for path, held in by_file.items():
             with np.load(path) as file:
@@ -154,20 +201,63 @@ class Store:
                     found[trial] = {name: file[f"{trial}/{name}"] for name in names if f"{trial}/{name}" in file}
         return found
 
-    def _enter(self, path: Path, header: Mapping[str, Any]) -> None:
-        records = [Record(**fields) for fields in header["records"]]
-        cell, early = header["cell"], is_early(header["provenance"])
-        if early and self._early_keys is None:
-            self._left_out.update((cell, record.trial) for record in records)
-            return
-        if any(x.stage != FIT and (cell, x.trial) in self._left_out and not self.find(cell, x.trial) for x in records):
-            return  # a later release's scores of an early fit
-        self.provenance[path] = header["provenance"]
+    def _write(self, header: Mapping[str, Any], arrays: Arrays) -> Batch:
+        header = {"format": FORMAT, **header}
+        # Named by time, so that of two failures of one trial, or two marks on one batch, the later one holds.
+        path = self.folder / "store" / f"{time.time_ns():016x}-{uuid.uuid4().hex[:12]}.npz"
+        members: dict[str, Any] = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays}
+        with atomic(path) as stream:
+            np.savez(stream, **members)
+        self.batches.append(batch := _batch(path, header))
+        return batch
+
+    def _read(self, path: Path) -> Batch | None:
+        try:
+            return _batch(path, _read_header(path))
+        except InputError:
+            raise
+        except (PermissionError, FileNotFoundError) as error:  # another user's, or another run has set it aside
+            _log.warning("%s cannot be read (%s), so its trials are left out.", path, error.strerror)
+        except Exception as error:  # damaged bytes surface as almost any exception
+            if isinstance(error, OSError) and error.errno:
+                raise InputError(f"Cannot read {path}: {error.strerror}. Nothing is lost: try again.") from None
+            _log.warning("%s is damaged (%s). Only its trials are lost, and a run redoes them.", path, error)
+            self.damaged.append(path)
+        return None
+
+    def _admits(self, batch: Batch) -> bool:
+        """Whether to read a batch: not if it is an early one, or holds a later release's scores of an early fit."""
+        if self._early_keys is not None:
+            return True
+        trials = {(batch.cell, record.trial) for record in batch.records}
+        if is_early(batch.provenance):
+            self._left_out |= trials
+            return False
+        if any(record.stage == FIT for record in batch.records):
+            self._left_out -= trials
+        return self._left_out.isdisjoint(trials)
+
+    def _build_index(self) -> None:
+        self._index = {}
+        for batch in self.batches:
+            if self.mark_of(batch) == "current":
+                self._enter(batch)
+
+    def _enter(self, batch: Batch) -> None:
         later_key = (self._early_keys or {}).get
-        for key, record in product({cell, later_key(cell, cell)}, records):
+        for cell, record in product({batch.cell, later_key(batch.cell, batch.cell)}, batch.records):
             for stage in {record.stage, later_key(record.stage, record.stage)}:
-                if not self.settled(key, record.trial, stage):
-                    self._index[key, record.trial, stage] = record, path
+                place = cell, record.trial, stage, record.fit
+                if place not in self._index or self._index[place][0].status in RETRIED:
+                    self._index[place] = record, batch
+
+
+def _batch(path: Path, header: Mapping[str, Any]) -> Batch:
+    records = [Record(**fields) for fields in header["records"]]
+    reads = Reads(**header["reads"]) if "reads" in header else None
+    if reads:
+        reads.files = {name: FileState(*state) for name, state in reads.files.items()}
+    return Batch(path, header["cell"], records, header["provenance"], reads, header.get("marks", {}))
 
 
 def write_description(folder: Path, description: Mapping[str, Any]) -> None:

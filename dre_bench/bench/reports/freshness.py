@@ -8,7 +8,7 @@ from dre_bench.common.files import write_text
 from dre_bench.plugins.identity import digest
 
 _STAMP = ".report"  # a digest of the state, and then the terminal's tables
-_LAYOUT = 6  # raised when a report of the same results would say something else
+_LAYOUT = 7  # raised when a report of the same results would say something else
 
 
 def current_text(results: Results, folder: Path) -> str | None:
@@ -26,4 +26,4 @@ def mark_current(results: Results, folder: Path, text: str) -> None:
 
 def _state(results: Results, folder: Path) -> str:
     written = {path.name: path.lstat().st_mtime_ns for path in folder.glob("[!.]*.*") if path.name != "run.json"}
-    return digest([__version__, _LAYOUT, results.run, sorted(path.name for path in results.store.provenance), written])
+    return digest([__version__, _LAYOUT, results.run, sorted(batch.id for batch in results.store.batches), written])

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import pandas as pd
 from matplotlib.figure import Figure
 
-from dre_bench.bench.harness.results import Results, code_warnings
+from dre_bench.bench.harness.results import Results
 from dre_bench.bench.reports.against_truth import against_truth, ratio_in_few_columns
 from dre_bench.bench.reports.appendix import references, settings_latex, settings_table
 from dre_bench.bench.reports.curves import curves
@@ -73,7 +73,7 @@ def write_report(results: Results, folder: Path, lead: Lead | None = None) -> st
     )
     summaries = lead.summaries if lead else []
     parts = {"tables": [*tables, settings], "images": images, "causes": causes, "provenance": provenance}
-    words = {"stamp": run_stamp(run), "warnings": code_warnings(run["code"]), "summaries": summaries}
+    words = {"stamp": run_stamp(run), "warnings": results.warnings, "summaries": summaries}
     page = templates.get_template("bench/reports/report.html.jinja")
     write_text(folder / "report.html", page.render(run=run, **parts, **words).lstrip())
     headlines = as_text([table for table in tables if table.headline])

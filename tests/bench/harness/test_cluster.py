@@ -80,7 +80,7 @@ def test_all_threads_of_a_gpu_worker_share_one_process(monkeypatch):
 
     def process_id(_):
         together.wait()
-        return cluster._call("cuda", (bool,), (os.getpid,), None)
+        return cluster._call("cuda", (bool,), (os.getpid,), None, frozenset())
 
     try:
         with ThreadPoolExecutor(3) as threads:

@@ -72,7 +72,7 @@ class Inline:
     device: str
     seen: list
 
-    def call(self, setup, task, timeout):
+    def call(self, setup, task, timeout, plug_ins):
         if task[0] is fit:
             self.seen.append((task[-1], len(task[2])))
             task = (*task[:-1], "cpu")

@@ -146,8 +146,9 @@ def test_every_released_format_opens_whole(version):
     assert set(fitted["predict_seconds"] > 0) == {version >= 2}
 
 
-def test_the_fits_of_format_2_are_reused():
-    shutil.copytree(STORED / "format2", ".", dirs_exist_ok=True)
+@pytest.mark.parametrize("version", [2, 3])
+def test_the_fits_of_built_ins_are_reused(version):
+    shutil.copytree(STORED / f"format{version}", ".", dirs_exist_ok=True)
     fits = stored_fits("run")
     dre_bench.run("suite.py", methods=["alpha_div", "overflows", "ulsif", "constant"], out="run")
     assert len(stored_fits("run")) == len(fits)
