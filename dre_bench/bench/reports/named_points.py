@@ -48,6 +48,9 @@ def against_time(
         axes.plot(*place, marker, color=color, markerfacecolor=face, markersize=4, zorder=3 + point.is_own)
     if baseline is not None:
         axes.axhline(baseline, color="#777777", linestyle=":", linewidth=0.8)
+    if not points:
+        axes.set_xlim(_LEAST_SECONDS, 1)  # a log axis needs a range
+        axes.text(0.5, 0.75, "No row has both a score and a time.", ha="center", transform=axes.transAxes)
     axes.set(xscale="log", xlabel="Mean seconds per fit", ylabel=y_title)
     axes.margins(0.14, 0.07)
     axes.yaxis.set_inverted(lower_is_better)
