@@ -51,7 +51,7 @@ def table(
     versus : str, optional
         A row to count each other's wins, ties and losses against.
     relative : bool
-        Divide each score by that of ``constant``.
+        Divide each score by the absolute value of ``constant``'s, which keeps the signs and the order.
     settings : bool
         Show the rows' settings and search spaces instead of their scores.
     latex_names : bool

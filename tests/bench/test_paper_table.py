@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import dre_bench
-from dre_bench import InputError, use
+from dre_bench import InputError, Metric, use
 from dre_bench.bench.reports.appendix import bibliography
 from dre_bench.metrics.truth import LOG_ERROR, MSE
 from dre_bench.plugins.registry import built_in_names, find
@@ -153,6 +153,27 @@ def test_each_task_has_a_name_and_a_parameter_called_task_keeps_its_column():
 def test_a_score_relative_to_a_constant_of_0_is_not_infinite():
     dre_bench.run(tiny_suite([Off, "constant"], datasets=[use("gaussian_shift", shift=0)]), jobs=1, out="a")
     assert dre_bench.table("a", relative=True).iloc[0, 1].startswith("n/a")
+
+
+def score_by_width(outcome):
+    """Give `constant` -2, 2, 0 and infinity on 1 to 4 columns, and `Off` 1 more than the finite ones."""
+    floor = [-2, 2, 0, np.inf][outcome.draw.test.numerator.shape[1] - 1]
+    return min(floor, 5) + 1 if outcome.log_ratio.numerator.any() else floor
+
+
+@pytest.mark.parametrize("summary", ["mean", "median"])
+def test_relative_scores_keep_their_order_whatever_the_sign_of_constants(summary):
+    metric = Metric("gain", "Gain", score_by_width, better="higher")
+    signed = suite([1, 2, 3, 4], methods=[Off, "constant"], metrics=[metric], trials=1, summary=summary)
+    dre_bench.run(signed, out="a")
+    cells = dre_bench.table("a", relative=True, out="t.md").set_index("method")
+    assert cells.map(lambda text: text.strip("*†")).to_numpy().tolist() == [
+        ["-0.50", "1.50", "n/a", "n/a"],
+        ["-1.00", "1.00", "n/a", "n/a"],
+    ]
+    caption = Path("t.md").read_text()
+    assert f"the absolute value of constant's {summary}" in caption
+    assert "is 0, infinite or missing" in caption
 
 
 def contents(*folders):

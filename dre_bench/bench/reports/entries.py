@@ -97,7 +97,8 @@ def score_entry(
     counts["not run"] = run["trials"] - row["ok"] - sum(counts.values())
     remarks = [f"{count} {status}" for status, count in counts.items() if count]
     if center == "mean" and row["decided_by_few"]:
-        remarks.append(f"median {written(row['median'] * (row['relative'] / row['mean'] if relative else 1))}")
+        median = row["relative_median"] if relative else row["median"]
+        remarks.append(f"median {written(median)}")
     return Entry(text, bool(row["best"]), ", ".join(remarks))
 
 
@@ -112,8 +113,10 @@ def score_note(
     """Write a table's caption: the trials, the tuning budget and what the marks mean."""
     trials, center = results.run["trials"], results.run["summary"]
     spread = "" if relative or trials == 1 else " (quartiles)" if center == "median" else " (sd)"
-    scale = f", divided by constant's {center}" if relative else ""
+    scale = f", divided by {_divisor(results, metric)}" if relative else ""
     sentences = [f"{center.title()}{spread} of {trials} trial{'s' * (trials > 1)}{scale}."]
+    if relative and any(cell.text.startswith("n/a") for cell in cells):
+        sentences.append(f"n/a: the method has no score, or constant's {center} is 0, infinite or missing.")
     remarks = " ".join(cell.remark for cell in cells)
     if any(word in remarks for word in (*FAILED, "not run")):
         sentences.append("Trials counted in brackets are left out of it.")
@@ -131,6 +134,16 @@ def score_note(
         sentences.append("The true ratio is shown for scale, and competes with no method.")
     sentences += _cautions([results.rows[label] for label in labels])
     return " ".join([*sentences, run_stamp(results.run)]).strip()
+
+
+def _divisor(results: Results, metric: Mapping[str, Any]) -> str:
+    """Name what a table's relative scores are divided by."""
+    scores = results.scores
+    is_floor = (scores["method"] == results.floor) & (scores["metric"] == metric["name"])
+    divisor = f"constant's {results.run['summary']}"
+    if (scores.loc[is_floor, "value"] < 0).any():
+        return f"the absolute value of {divisor}, so that each score keeps its sign"
+    return divisor
 
 
 def _cautions(rows: Sequence[Mapping[str, Any]]) -> Iterator[str]:

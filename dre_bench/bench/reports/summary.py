@@ -29,8 +29,9 @@ def summarize(
         signed *= -1 if metric["better"] == "higher" else 1
         with statistics.quiet():
             facts = _describe(scores, statuses, center)
-            unit = facts[center][everyone.index(results.floor)] if results.floor else np.nan
-            facts["relative"] = facts[center] / (unit or np.nan)
+            unit = _unit(facts[center][everyone.index(results.floor)]) if results.floor else np.nan
+            facts["relative"] = facts[center] / unit
+            facts["relative_median"] = facts["median"] / unit
             frame = pd.DataFrame({"method": everyone, "column": column, "metric": metric["name"], **facts})
             if metric["better"] and results.floor:
                 frame["beats_constant"] = _beats(signed, everyone.index(results.floor), center)
@@ -42,6 +43,14 @@ def summarize(
                     frame.loc[rivals, name] = values
         frames.append(frame)
     return pd.concat(frames, ignore_index=True)
+
+
+def _unit(floor: float) -> float:
+    """Return what relative scores are divided by, or NaN if the floor's score gives no scale.
+
+    It is never negative, since that would reverse the order of the rows.
+    """
+    return abs(floor) if 0 < abs(floor) < np.inf else np.nan
 
 
 def _tabulated(
