@@ -11,10 +11,10 @@ import pytest
 
 import dre_bench
 from dre_bench import InputError, Metric, use
-from dre_bench.bench.reports.appendix import bibliography
+from dre_bench.bench.reports.appendix import bibliography, citation
 from dre_bench.metrics.truth import LOG_ERROR, MSE
 from dre_bench.plugins.registry import built_in_names, find
-from tests.bench.latex import latex_complaints
+from tests.bench.latex import latex_complaints, needs_latex, typeset_bibliography
 from tests.helpers import ROOT, InProcess, tiny_suite
 
 pytestmark = [pytest.mark.usefixtures("folder", "no_figures"), pytest.mark.xdist_group("export")]
@@ -77,7 +77,7 @@ def test_names_stay_text_unless_they_are_said_to_be_latex(run):
         assert all(x in text for x in (expected, r"\toprule", r"\label{tab:tiny-mse}", "8 trials", "tuned", "Bold"))
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+@needs_latex
 def test_wide_tables_and_long_labels_compile_with_no_overfull_box(run):
     dre_bench.table(run, rows={"mine": LONG, "Off:error=50": "W" * 60, "ulsif": None}, versus="mine", out="t.tex")
     dre_bench.table(run, columns="1,2,3,4,5", label="five", out="five.tex")
@@ -114,6 +114,39 @@ def test_every_citation_has_an_entry_and_every_entry_a_citation():
     assert {key for cls in built_ins for key in getattr(cls, "cites", ())} == set(bibliography()) - {"dre_bench"}
     dre_bench.run(tiny_suite(["constant"], datasets=["peaked"], trials=1), jobs=1, out="a")
     assert "rhodes2020telescoping" in Path("a/references.bib").read_text()
+
+
+OWN_ENTRY = r"""@misc{own_2026, author = {M{\"u}ller, A. and {R\&D}}, title = {100\% of my\_ratio}, year = 2026}"""
+
+
+class CitesAll(Off):
+    cites = (*bibliography(), OWN_ENTRY)
+
+
+class CitesAgain(Off):
+    cites = f"% Two entries.\n{OWN_ENTRY.replace(', ', ',  ')}\n@misc{{other, author = {{Brontë}}, year = 1847}}"
+
+
+def test_references_are_written_as_they_were_given_and_each_once():
+    dre_bench.run(tiny_suite([CitesAll, CitesAgain], trials=1), out="a")
+    written = Path("a/references.bib").read_text("utf-8")
+    assert written.startswith((ROOT / "dre_bench/methods/references.bib").read_text("utf-8"))
+    assert OWN_ENTRY in written
+    assert re.findall(r"@\w+\{(\w+)", written) == [*bibliography(), "own_2026", "other"]
+
+
+@needs_latex
+def test_a_paper_that_cites_every_reference_compiles():
+    dre_bench.run(tiny_suite([CitesAll, CitesAgain], trials=1), out="a")
+    typeset = typeset_bibliography("a/references")
+    assert typeset.count(r"\bibitem") == len(bibliography()) + 2
+    assert r"{The dre\_bench project}" in typeset
+
+
+def test_a_tasks_own_reference_is_named_like_a_built_in_one():
+    assert citation("czyz2023beyond", short=True) == "Czyż et al. (2023)"
+    assert citation(OWN_ENTRY, short=True) == "Müller et al. (2026)"
+    assert citation("@misc{bare, title = {No author}}") == "bare"
 
 
 def test_digits_can_be_chosen(run):

@@ -1,11 +1,14 @@
 """What a paper's appendix needs: every method's settings and search space, and its references."""
 
+import logging
+import re
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from pybtex.database import parse_file
+from pybtex.database import parse_file, parse_string
+from pybtex.exceptions import PybtexError
 from pybtex.richtext import Text
 
 from dre_bench.bench.harness.results import Results
@@ -13,6 +16,9 @@ from dre_bench.bench.reports import latex
 from dre_bench.bench.reports.entries import Block, Entry, ReportTable, entries
 
 _REFERENCES = Path(__file__).parents[2] / "methods/references.bib"
+_ENTRY_START = re.compile(r"(?:^|(?<=[})]))\s*(?=@\w+\s*[{(])", re.MULTILINE)
+_ENTRY_KEY = re.compile(r"@\w+\s*[{(]\s*([^\s,=]+)\s*,")
+_log = logging.getLogger(__name__)
 
 
 def settings_table(results: Results, titles: Mapping[str, Entry] | None = None) -> ReportTable:
@@ -41,22 +47,59 @@ def bibliography() -> Any:
     return parse_file(_REFERENCES, "bibtex", encoding="utf-8").entries
 
 
-def citation(key: str, short: bool = False) -> str:
-    """Return a built-in's reference as plain text: "Czyż et al. (2023)" and, unless it is ``short``, the title."""
-    entry = bibliography()[key]
-    first, *others = entry.persons["author"]
-    text = f"{' '.join(first.last_names)}{' et al.' * bool(others)} ({entry.fields['year']})"
-    text += "" if short else f", {entry.fields['title']}"
-    return str(Text.from_latex(text).render_as("text"))
+def citation(cited: str, short: bool = False) -> str:
+    """Return a reference as plain text: "Czyż et al. (2023)" and, unless it is ``short``, the title.
+
+    ``cited`` is a built-in's key or a plug-in's own entry. One that lacks an author, year or title is given by its key.
+    """
+    try:
+        entry = _parsed(cited)
+        first, *others = entry.persons["author"]
+        text = " ".join(first.last_names)
+        if others:
+            text += " et al."
+        text += f" ({entry.fields['year']})"
+        if not short:
+            text += f", {entry.fields['title']}"
+        return str(Text.from_latex(text).render_as("text"))
+    except (PybtexError, LookupError):
+        return _key_of(cited)
+
+
+def _parsed(cited: str) -> Any:
+    if cited in bibliography():
+        return bibliography()[cited]
+    return parse_string(cited, "bibtex").entries[_key_of(cited)]
 
 
 def references(results: Results) -> str:
-    """Return the BibTeX for the benchmark and a run's methods and datasets, which give keys or whole entries."""
-    known = bibliography()
-    used = (*results.rows.values(), *results.run["datasets"])
-    cited = dict.fromkeys(["dre_bench", *(key for row in used for key in row.get("cites", ()))])
-    texts = [known[key].to_string("bibtex") if key in known else key for key in cited]
-    return "".join(f"{text.strip()}\n\n" for text in texts if text.lstrip().startswith("@"))
+    """Return the BibTeX for the benchmark and a run's methods and datasets, which give keys or whole entries.
+
+    Entries are copied as they were written. They are LaTeX already, and pybtex's writer would escape them again.
+    """
+    built_in = {_key_of(entry): entry for entry in _split_entries(_REFERENCES.read_text("utf-8"))}
+    cites = ["dre_bench"]
+    for row in (*results.rows.values(), *results.run["datasets"]):
+        cites += row.get("cites", ())
+    by_key: dict[str, str] = {}
+    for cited in dict.fromkeys(cites):
+        for entry in _split_entries(built_in.get(cited, cited)):
+            key = _key_of(entry)
+            kept = by_key.setdefault(key.lower(), entry)  # BibTeX refuses a repeated key, in any letter case
+            if kept.split() != entry.split():
+                _log.warning("Two different references have the key %s. references.bib holds the first.", key)
+    return "".join(f"{entry}\n\n" for entry in by_key.values())
+
+
+def _split_entries(bibtex: str) -> list[str]:
+    parts = (part.strip() for part in _ENTRY_START.split(bibtex))
+    return [part for part in parts if part.startswith("@")]
+
+
+def _key_of(entry: str) -> str:
+    """Return an entry's key, or the whole text if it has none, as a ``@string`` does."""
+    found = _ENTRY_KEY.search(entry)
+    return found[1] if found else entry
 
 
 def _text(value: Any) -> str:

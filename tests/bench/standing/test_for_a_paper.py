@@ -1,6 +1,5 @@
 """The standing, its tasks and its errors as tables that fit a page."""
 
-import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -10,7 +9,7 @@ import dre_bench
 from benchmarks.reference import plan_of
 from dre_bench.bench.harness.shipped import borrow
 from dre_bench.bench.harness.store import Store, write_description
-from tests.bench.latex import latex_complaints
+from tests.bench.latex import latex_complaints, needs_latex
 
 pytestmark = pytest.mark.usefixtures("folder")
 EIGHT = "gan=Ours & 5%,alpha_div,standard_alpha_div,telescoping,ulsif,contrastive,auto,constant"
@@ -23,7 +22,7 @@ def shipped_run(name):
     return name
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+@needs_latex
 def test_each_table_fits_a_page_with_all_rows_or_with_eight():
     core = shipped_run("core")
     for name, rows in {"all": (), "eight": EIGHT}.items():
