@@ -1,11 +1,17 @@
 """The interval of a yes-or-no outcome, and an outcome that some rows lack."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 
 import dre_bench
+from dre_bench import Sides
+from dre_bench.weighting import outcomes
+from dre_bench.weighting.encoding.reader import Reader
+from dre_bench.weighting.fitting import fit_samples, method_for
 from tests import tables
 from tests.tables import pair_of
 
@@ -25,12 +31,35 @@ def test_with_equal_weights_the_interval_is_clopper_and_pearsons(events, labels)
     assert found[["estimate", "low", "high"]].tolist() == pytest.approx([events / 200, *exact], abs=1e-3)
 
 
-@pytest.mark.parametrize("rate", [0.01, 0.05, 0.5])
-def test_the_interval_of_a_share_keeps_its_level(rate, monkeypatch):
-    monkeypatch.setattr("dre_bench.weighting.outcomes._FOLDS", 2)
-    found = pd.DataFrame(mean_of(*tables.yes_or_no(np.random.default_rng(seed), rate)) for seed in range(25))
-    assert (~((found["low"] <= rate) & (rate <= found["high"]))).sum() <= stats.binom.ppf(0.99, 25, 0.05)
-    assert (found["high"] - found["low"]).median() < 0.03 + 0.4 * rate**0.5
+def share_intervals(rates, seeds):
+    """Return (seeds, rates, 2): the ends of the intervals. It skips the reading and the checks, which take longest."""
+    method = method_for(QUICK, weighted=False)
+    template = Reader().read(*tables.yes_or_no(np.random.default_rng(0), 0.5), for_weights=True, outcomes="y")
+    ends = np.empty((len(seeds), len(rates), 2))
+    for row, seed in enumerate(seeds):
+        drawn = [tables.yes_or_no(np.random.default_rng(seed), rate) for rate in rates]  # they differ in y alone
+        samples = Sides(*(frame[template.names].to_numpy() for frame in drawn[0]))
+        fit = fit_samples(method, samples, template.sampling, seed=0)
+        for column, (_, source) in enumerate(drawn):
+            pair = replace(template, samples=samples, outcomes={"y": source["y"].to_numpy(float)})
+            ends[row, column] = outcomes.estimate(pair, np.exp(fit.log_ratio), fit.scores, seed=0)[2:]
+    return ends
+
+
+def test_the_simulated_intervals_are_those_of_weights():
+    found = mean_of(*tables.yes_or_no(np.random.default_rng(1), 0.05))
+    assert share_intervals([0.05], seeds=[1])[0, 0] == pytest.approx(found[["low", "high"]].tolist())
+
+
+def test_the_interval_of_a_share_keeps_its_level(monkeypatch):
+    monkeypatch.setattr(outcomes, "_FOLDS", 2)
+    rates, draws = np.array([0.01, 0.05, 0.5]), 250
+    most_misses = stats.binom.ppf(0.999, draws, 0.05)
+    assert stats.binom.cdf(most_misses, draws, 0.15) < 0.01  # the chance that an 85% interval passes
+    low, high = np.moveaxis(share_intervals(rates, range(draws)), -1, 0)
+    misses = ((rates < low) | (high < rates)).sum(0)
+    assert (misses <= most_misses).all(), misses
+    assert (np.median(high - low, axis=0) < 0.03 + 0.4 * rates**0.5).all()
 
 
 @pytest.mark.parametrize("method", [QUICK, "gaussian", "entropy"])
