@@ -106,7 +106,10 @@ def log_ratios_of(fitted: Fitted, samples: Sides) -> Sides:
 
 def _one_per_row(fitted: Fitted, name: str, rows: Array) -> Array:
     with one_thread(rows.size):
-        values = np.asarray(getattr(fitted, name)(rows), dtype=np.float64)
+        returned = getattr(fitted, name)(rows)
+    if np.ma.is_masked(returned):
+        raise ValueError(f"{name} returned masked values; it must give a number for each row.")
+    values = np.asarray(returned, dtype=np.float64)
     if values.shape != (len(rows),):
         raise ValueError(f"{name} returned shape {values.shape} for {len(rows)} rows; it must be ({len(rows)},).")
     return values

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -12,6 +12,7 @@ from dre_bench.common.sampling import Sampling
 from dre_bench.protocol import Array, InputError, Sides
 
 Columns = tuple[str, ...] | None
+_SCALARS = (float, int, str, bytes, np.generic, type(None))
 
 
 def column_key(name: object) -> str:
@@ -37,11 +38,46 @@ def match_columns(wanted: Sequence[str], found: Sequence[str], source: str, othe
     return [positions[column_key(name)] for name in wanted]
 
 
+def require_unmasked(data: Any, source: str) -> None:
+    """Refuse data with masked values. Converting it to an array would drop the mask and keep what it hides."""
+    for array in _arrays_in(data):
+        if np.count_nonzero(np.ma.getmask(array)):
+            raise InputError(f"There are masked values in {source}. Leave out their rows, or fill them in.")
+
+
+def require_dense(data: Any, source: str) -> None:
+    """Refuse a sparse matrix or tensor, and a list of sparse rows."""
+    for array in _arrays_in(data):
+        if hasattr(type(array), "todense"):
+            raise InputError(f"Samples must be dense, and there is a sparse matrix in {source}. Use .toarray().")
+        if str(getattr(array, "layout", "")).startswith("torch.sparse"):
+            raise InputError(f"Samples must be dense, and there is a sparse tensor in {source}. Use .to_dense().")
+
+
+def _arrays_in(data: Any, depth: int = 4) -> Iterator[Any]:
+    """Yield ``data`` and any arrays that it holds, as a list of rows does. No table is nested past ``depth``."""
+    if isinstance(data, _SCALARS):
+        return
+    yield data
+    if isinstance(data, Sequence):
+        members = data
+    elif getattr(data, "ndim", 0) > 0 and isinstance(getattr(data, "dtype", None), np.dtypes.ObjectDType):
+        members = np.asarray(data).ravel().tolist()
+    else:
+        return
+    # Asking only for the types keeps a long list of numbers quick.
+    if depth and not all(issubclass(kind, _SCALARS) for kind in set(map(type, members))):
+        for member in members:
+            yield from _arrays_in(member, depth - 1)
+
+
 def as_matrix(data: Any, source: str, columns: Columns = None, width: int | None = None) -> Array:
     """Return ``data`` as a finite float64 matrix, or raise an error that calls it ``source``.
 
     A frame's columns are put in the order of ``columns``. If ``width`` is given, there must be that many.
     """
+    require_dense(data, source)
+    require_unmasked(data, source)
     names = column_names(data, source)
     if names is not None and columns is not None:
         data = data.iloc[:, match_columns(columns, names, source, "the numerator")]
@@ -78,6 +114,7 @@ def as_sampling(samples: Sides, weights: Any = None, groups: Any = None, split: 
     if split is not None and not (isinstance(split, Integral) and 0 < int(split) < columns):
         raise InputError(f"split must leave some of the {columns} columns on each side of it, and {split!r} does not.")
     for name, given in {"sample_weights": weights, "groups": groups}.items():
+        require_unmasked(given, name)
         if given is not None and [np.shape(side) for side in given] != [(len(side),) for side in samples]:
             raise InputError(f"{name} must be a pair of flat arrays, with a value for each row of each sample.")
     if weights is not None:

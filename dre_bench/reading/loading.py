@@ -11,7 +11,7 @@ from typing import Any, TypedDict, cast
 import numpy as np
 import pandas as pd
 
-from dre_bench.common.samples import column_key
+from dre_bench.common.samples import column_key, require_unmasked
 from dre_bench.protocol import InputError
 from dre_bench.reading import limits
 from dre_bench.reading.delimited import as_text, find_layout, read_rows
@@ -140,6 +140,7 @@ class Spelling:
 
 def as_frame(data: Any, source: str) -> pd.DataFrame:
     """Convert to a DataFrame whose column names are strings. An array's columns are named 0, 1, 2, ..."""
+    require_unmasked(data, source)
     if isinstance(data, pd.Series):
         data = data.rename(0).to_frame()
     try:

@@ -11,6 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
 from dre_bench.common.holdout import logistic_losses, mean_and_error
+from dre_bench.common.samples import require_unmasked
 from dre_bench.common.sampling import Sampling
 from dre_bench.plugins.components import arguments_of
 from dre_bench.plugins.parameters import as_spec
@@ -197,6 +198,7 @@ class DensityRatio(BaseEstimator):  # type: ignore[misc]
         return -mean_and_error(losses, Sampling(Sides(weights[is_numerator], weights[~is_numerator])))[0]
 
     def _frame(self, X: Any, y: Any, reset: bool) -> pd.DataFrame:
+        require_unmasked(X, "X")
         if hasattr(X, "toarray"):  # sparse
             require_cells("As a dense table, X", X.shape[0], X.shape[-1], MOST_FEATURES)
             X = X.toarray()
@@ -215,6 +217,7 @@ class DensityRatio(BaseEstimator):  # type: ignore[misc]
 
 
 def _labels(frame: pd.DataFrame, y: Any) -> np.ndarray:
+    require_unmasked(y, "y")
     labels = column_or_1d(y, warn=True)
     check_consistent_length(frame, labels)
     check_classification_targets(labels)
@@ -224,6 +227,7 @@ def _labels(frame: pd.DataFrame, y: Any) -> np.ndarray:
 def _row_weights(frame: pd.DataFrame, sample_weight: Any) -> Array:
     if sample_weight is None:
         return np.ones(len(frame))
+    require_unmasked(sample_weight, "sample_weight")
     weights = np.array(sample_weight, np.float64)
     if weights.shape != (len(frame),):
         raise InputError(f"sample_weight must have shape ({len(frame)},), not {weights.shape}.")

@@ -1,13 +1,15 @@
 """Drawing a trial's rows from a dataset, and checking them. All of a run's rows pass through here."""
 
 import copy
+import inspect
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from dre_bench.common.samples import as_matrix, as_sampling, as_sides
+from dre_bench.common.samples import as_matrix, as_sampling, as_sides, require_dense, require_unmasked
 from dre_bench.common.sampling import SampledDraw, Sampling
-from dre_bench.protocol import Array, Dataset, Draw, Sides
+from dre_bench.protocol import Array, Dataset, Draw, InputError, Sides
 
 _SIGNED_ROWS = 64
 
@@ -46,8 +48,30 @@ def _signature(rows: Array) -> float:
 def checked_draw(dataset: Dataset, seed: int, trial: int) -> Trial:
     """Draw a trial and check its shapes. A run gives each trial its own seed, so a built-in draws its trial 0."""
     draw = copy.copy(dataset.draw(seed=seed, trial=0 if is_built_in_dataset(dataset) else trial))
+    try:
+        return _checked(draw)
+    except (TypeError, ValueError) as error:
+        # The failure is listed under a method, so it must say whose fault it is.
+        raise InputError(f"The dataset {_name(dataset)} gave a faulty draw. {error}") from error
+
+
+def _name(dataset: Dataset) -> str:
+    """Return a dataset's class, with the file of its ``draw``, after which a plug-in is named."""
+    name = type(dataset).__name__
+    code = getattr(inspect.unwrap(dataset.draw), "__code__", None)
+    if code is None or not code.co_filename.endswith(".py"):
+        return name
+    return f"{name} in {Path(code.co_filename).name}"
+
+
+def _checked(draw: Draw) -> Trial:
     if not (hasattr(draw, "train") and hasattr(draw, "test")):
         raise ValueError(f"draw returned {type(draw).__name__}; it must return a Draw.")
+    for name in ("train", "test", "true_log_ratio", "labels", "true_kl"):
+        value = getattr(draw, name, None)
+        require_dense(value, f"its {name}")
+        require_unmasked(value, f"its {name}")
+
     mended: dict[str, Any] = {name: _two(getattr(draw, name), name) for name in ("train", "test")}
     train, columns = as_sides(*mended["train"])
     width = train.numerator.shape[1]

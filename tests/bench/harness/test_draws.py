@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import torch
+from scipy import sparse
 
 import dre_bench
 from dre_bench import Draw, InputError, Metric, Sides, make_dataset
@@ -55,6 +57,37 @@ def test_a_draw_is_read_as_it_is_meant_or_refused():
     np.testing.assert_allclose(trials["value"][: len(sound)], trials["value"][0], equal_nan=False)
     for expected, cause in zip(faulty, pd.read_csv("a/failures.csv")["cause"], strict=True):
         assert expected in cause
+
+
+def masked(values):
+    return np.ma.masked_greater(values, np.median(values))
+
+
+UNREADABLE = {
+    "sparse rows": ({"train": Sides(*map(sparse.csr_matrix, DRAW.train))}, "must be dense"),
+    "one sparse matrix": ({"test": sparse.csr_array(DRAW.test[0])}, "must be dense"),
+    "sparse labels": ({"labels": Sides(*map(sparse.coo_matrix, DRAW.test))}, "must be dense"),
+    "sparse tensor": ({"test": [torch.tensor(side).to_sparse() for side in DRAW.test]}, "must be dense"),
+    "masked rows": ({"train": Sides(*map(masked, DRAW.train))}, "masked values in its train"),
+    "masked truth": ({"true_log_ratio": Sides(*map(masked, TRUTH))}, "masked values in its true_log_ratio"),
+    "masked labels": ({"labels": Sides(*map(masked, TRUTH))}, "masked values in its labels"),
+    "masked divergence": ({"true_kl": np.ma.masked}, "masked values in its true_kl"),
+}
+
+
+@dataclass
+class Unreadable:
+    fault: str
+
+    def draw(self, *, seed, trial):
+        return replace(DRAW, **UNREADABLE[self.fault][0])
+
+
+def test_a_sparse_or_masked_draw_is_refused_in_the_datasets_name():
+    run(["constant"], datasets=list(map(Unreadable, UNREADABLE)))
+    for (_, expected), cause in zip(UNREADABLE.values(), pd.read_csv("a/failures.csv")["cause"], strict=True):
+        assert expected in cause
+        assert "The dataset Unreadable in test_draws.py" in cause
 
 
 def vandal(outcome):
