@@ -27,6 +27,19 @@ def _find_pools(imported_modules: int) -> Any:
     return ThreadpoolController()
 
 
+def _start_torch_threads() -> bool:
+    """Make torch set OpenMP's limit for this thread now, and return whether it may have.
+
+    torch does so on its first use in each thread, which would otherwise undo our limit in the middle of a fit.
+    """
+    get_num_threads = getattr(sys.modules.get("torch"), "get_num_threads", None)
+    if get_num_threads is None or getattr(_local, "torch_started", False):
+        return False
+    get_num_threads()
+    _local.torch_started = True
+    return True
+
+
 @contextmanager
 def one_thread(cells: int = 0) -> Iterator[None]:
     """Limit BLAS and OpenMP to one thread, unless the work is on more than ``LARGE_CELLS`` numbers.
@@ -43,7 +56,10 @@ def one_thread(cells: int = 0) -> Iterator[None]:
         _blas_limits.append(pools.select(user_api="blas").limit(limits=1))
     _local.pools = pools
     try:
-        with pools.select(user_api="openmp").limit(limits=1):  # this setting is each thread's own
+        openmp = pools.select(user_api="openmp")
+        with openmp.limit(limits=1):  # this setting is each thread's own
+            if _start_torch_threads():
+                openmp.limit(limits=1)
             yield
     finally:
         _local.pools = outer
