@@ -3,7 +3,6 @@
 Throughout, the ratio is numerator density / denominator density, and samples have shape (rows, columns).
 """
 
-import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal, NamedTuple, Protocol, TypeVar, get_args, runtime_checkable
@@ -11,6 +10,8 @@ from typing import Annotated, Any, Literal, NamedTuple, Protocol, TypeVar, get_a
 import numpy as np
 from annotated_types import Ge, Gt
 from numpy.typing import NDArray
+
+from dre_bench.introspection import signature_of
 
 Array = NDArray[np.float64]
 Count = Annotated[int, Ge(1)]
@@ -40,6 +41,14 @@ class InputError(ValueError):
 
 class Declined(InputError):
     """A method does not take these samples. The message is its reason."""
+
+    def __str__(self) -> str:
+        return encodable(super().__str__())
+
+
+def encodable(text: str) -> str:
+    """Spell out lone surrogates, which UTF-8 cannot hold. Python puts them in the names of files that are not UTF-8."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 class Sides(NamedTuple):
@@ -103,7 +112,7 @@ class Traits:
         """Read the traits from a method's attributes, and from the keywords of its ``fit``."""
         space = getattr(method, "search_space", None)
         stacks = isinstance(method, StackedMethod) and not _overrides_fit_alone(type(method))
-        keywords = {"sample_weights", "groups"} & inspect.signature(method.fit).parameters.keys()
+        keywords = {"sample_weights", "groups"} & signature_of(method.fit).parameters.keys()
         if _takes_split(method.fit) and (not stacks or _takes_split(method.fit_many)):
             keywords.add("split")
         return cls(
@@ -126,7 +135,7 @@ def cites_of(plug_in: Any) -> tuple[str, ...]:
 
 def _takes_split(fit: Callable[..., Any]) -> bool:
     """Whether ``fit`` has ``split=None``. With another default it means something else, such as a share of rows."""
-    parameter = inspect.signature(fit).parameters.get("split")
+    parameter = signature_of(fit).parameters.get("split")
     return parameter is not None and parameter.default is None
 
 

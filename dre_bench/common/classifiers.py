@@ -1,11 +1,11 @@
 """A ratio from a classifier: log r = logit - log(n_nu / n_de), with the numerator as the positive class."""
 
-import inspect
 from typing import Any
 
 import numpy as np
 
 from dre_bench.common.sampling import effective_size
+from dre_bench.introspection import signature_of
 from dre_bench.protocol import Array, Sides
 
 
@@ -29,14 +29,15 @@ def row_weights(weights: Sides | None) -> Array | None:
 
 def weight_keyword(classifier: Any) -> str | None:
     """Return the keyword by which a classifier's ``fit`` takes weights for its rows, if it takes any."""
-    if "sample_weight" in inspect.signature(classifier.fit).parameters:
+    parameters = signature_of(classifier.fit).parameters
+    if "sample_weight" in parameters:
         return "sample_weight"
     if steps := getattr(classifier, "steps", None):  # a pipeline, whose last step is the classifier
         name, last = steps[-1]
         return (inner := weight_keyword(last)) and f"{name}__{inner}"
     # A search, a stack or a vote passes the keyword on to all that it holds.
     held = [x for _, x in getattr(classifier, "estimators", ())] or [getattr(classifier, "estimator", None)]
-    passes_on = inspect.getfullargspec(inspect.unwrap(classifier.fit)).varkw
+    passes_on = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
     is_taken = all(hasattr(x, "fit") and weight_keyword(x) == "sample_weight" for x in held)
     return "sample_weight" if passes_on and is_taken else None
 

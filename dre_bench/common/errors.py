@@ -4,6 +4,8 @@ import re
 import traceback
 from pathlib import Path
 
+from dre_bench.protocol import encodable
+
 _NO_MEMORY = re.compile(r"DefaultCPUAllocator|out of memory|_STATUS_\w*ALLOC\w*_FAILED")
 _DEVICE = re.compile(r"AcceleratorError|CUDA (driver |runtime )?error|cuDNN error|cuFFT error|CU[A-Z]+_STATUS_")
 
@@ -11,7 +13,8 @@ _DEVICE = re.compile(r"AcceleratorError|CUDA (driver |runtime )?error|cuDNN erro
 def describe(error: BaseException) -> str:
     """Return an exception's type and message, with the file and line that raised it."""
     frame = traceback.extract_tb(error.__traceback__)[-1]
-    return f"{type(error).__name__}: {str(error)[:1000]} ({Path(frame.filename).name}, line {frame.lineno})"
+    place = f"{Path(frame.filename).name}, line {frame.lineno}"
+    return encodable(f"{type(error).__name__}: {str(error)[:1000]} ({place})")
 
 
 def is_out_of_memory(error: BaseException) -> bool:

@@ -9,7 +9,7 @@ from itertools import product
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
-from dre_bench.protocol import InputError
+from dre_bench.protocol import InputError, encodable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,14 +40,16 @@ def atomic(path: Path) -> Iterator[IO[bytes]]:
 
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as stream:
-        stream.write(text.encode())
+        stream.write(text.encode(errors="backslashreplace"))
 
 
 def write_csv(path: Path, frame: "pd.DataFrame", separator: str = ",") -> None:
     """Write a frame, with an apostrophe before any text that a spreadsheet would run as a formula."""
 
     def inert(cell: object) -> object:
-        return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+        if not isinstance(cell, str):
+            return cell
+        return encodable(f"'{cell}" if _FORMULA.match(cell) else cell)
 
     safe = frame.apply(lambda column: column if column.dtype.kind in "biuf" else column.map(inert))
     with atomic(path) as stream:

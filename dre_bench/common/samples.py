@@ -12,7 +12,7 @@ from dre_bench.common.sampling import Sampling
 from dre_bench.protocol import Array, InputError, Sides
 
 Columns = tuple[str, ...] | None
-_SCALARS = (float, int, str, bytes, np.generic, type(None))
+_PLAIN = (float, int, str, bytes, memoryview, np.generic, type(None))  # these hold no array
 
 
 def column_key(name: object) -> str:
@@ -56,7 +56,7 @@ def require_dense(data: Any, source: str) -> None:
 
 def _arrays_in(data: Any, depth: int = 4) -> Iterator[Any]:
     """Yield ``data`` and any arrays that it holds, as a list of rows does. No table is nested past ``depth``."""
-    if isinstance(data, _SCALARS):
+    if isinstance(data, _PLAIN):
         return
     yield data
     if isinstance(data, Sequence):
@@ -66,7 +66,7 @@ def _arrays_in(data: Any, depth: int = 4) -> Iterator[Any]:
     else:
         return
     # Asking only for the types keeps a long list of numbers quick.
-    if depth and not all(issubclass(kind, _SCALARS) for kind in set(map(type, members))):
+    if depth and not all(issubclass(kind, _PLAIN) for kind in set(map(type, members))):
         for member in members:
             yield from _arrays_in(member, depth - 1)
 

@@ -10,6 +10,7 @@ from dre_bench.common.classifiers import fit_classifier, labelled, row_weights, 
 from dre_bench.common.fitting import Build, log_ratios_of
 from dre_bench.common.folds import Folds
 from dre_bench.common.sampling import Groups, Sampling
+from dre_bench.introspection import signature_of
 from dre_bench.protocol import Array, Sides, Traits
 
 _FOLDS = 5
@@ -23,7 +24,7 @@ def is_classifier(candidate: Any) -> bool:
     undecided = hasattr(type(candidate), "predict_proba") and not hasattr(candidate, "decision_function")
     if not (hasattr(candidate, "predict_proba") or undecided) or hasattr(candidate, "ratio"):
         return False
-    return "seed" not in inspect.signature(candidate.fit).parameters
+    return "seed" not in signature_of(candidate.fit).parameters
 
 
 @dataclass(frozen=True)

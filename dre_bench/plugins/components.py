@@ -1,7 +1,6 @@
 """Resolving a name or an object, with its parameters, to a checked recipe for a method or dataset."""
 
 import copy
-import inspect
 import logging
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -10,6 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from dre_bench.introspection import signature_of
 from dre_bench.plugins import registry
 from dre_bench.plugins.classifier import Classifier, is_classifier
 from dre_bench.plugins.estimator import Estimator, Model
@@ -146,7 +146,7 @@ def resolve(kind: registry.Kind, spec: Spec, fixed: Collection[str] = (), *, to_
     if is_classifier(method):
         component = replace(component, build=partial(Classifier, component.build))
         method = component.build()
-    elif hasattr(method, "decision_function") and "seed" not in inspect.signature(method.fit).parameters:
+    elif hasattr(method, "decision_function") and "seed" not in signature_of(method.fit).parameters:
         raise InputError(f"{name} has no predict_proba. CalibratedClassifierCV gives a classifier one.")
     traits = Traits.of(method)
     if component.params.get("network"):  # a given network is what the row is about
@@ -164,7 +164,7 @@ def target_of(kind: registry.Kind, spec: Spec) -> Any:
 def arguments_of(method: Any) -> dict[str, Any]:
     """Return the arguments that would make an object again, read from its attributes of the same names."""
     try:
-        return {key: getattr(method, key) for key in inspect.signature(type(method)).parameters}
+        return {key: getattr(method, key) for key in signature_of(type(method)).parameters}
     except AttributeError as error:
         raise InputError(f"To be tuned or swept, an object keeps each argument as an attribute: {error}.") from None
 

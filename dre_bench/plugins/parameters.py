@@ -2,15 +2,15 @@
 
 import ast
 import dataclasses
-import inspect
 import re
 import reprlib
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache, partial
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Annotated, Any, get_type_hints
+from typing import Annotated, Any
 
+from dre_bench.introspection import signature_of, type_hint
 from dre_bench.plugins import registry
 from dre_bench.plugins.registry import unknown
 from dre_bench.protocol import InputError, Spec
@@ -72,7 +72,7 @@ def checked(name: str, cls: type, given: Mapping[str, Any]) -> dict[str, Any]:
     """Return the given parameters, converted to their annotated types."""
     from pydantic import ValidationError
 
-    accepted = inspect.signature(cls).parameters
+    accepted = signature_of(cls).parameters
     takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in accepted.values())
     params = {}
     for key, value in given.items():
@@ -114,16 +114,13 @@ NetworkChoice = Annotated[str | Callable[..., Any] | None, LoadedBy(_load_networ
 
 
 def defaults(cls: type) -> dict[str, Any]:
-    accepted = inspect.signature(cls).parameters
+    accepted = signature_of(cls).parameters
     return {key: parameter.default for key, parameter in accepted.items() if parameter.default is not parameter.empty}
 
 
 @cache
 def _hint(cls: Any, key: str) -> Any:
-    try:
-        return get_type_hints(cls if dataclasses.is_dataclass(cls) else cls.__init__, include_extras=True).get(key, Any)
-    except NameError:  # annotations that only a type checker can resolve
-        return Any
+    return type_hint(cls if dataclasses.is_dataclass(cls) else cls.__init__, key)
 
 
 @cache

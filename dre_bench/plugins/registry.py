@@ -12,6 +12,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, Literal
 
+from dre_bench.introspection import signature_of
 from dre_bench.plugins.sources import import_failure, load_file
 from dre_bench.protocol import FLOOR, TRUTH, InputError
 
@@ -101,7 +102,7 @@ def _only_network(module: ModuleType) -> Any:
             for name, member in inspect.getmembers(module, is_kind)
             if member.__module__ == module.__name__ and not name.startswith("_") and _takes_two(member)
         }
-        named = {x for x in found if list(inspect.signature(x).parameters)[:2] == ["inputs", "outputs"]}
+        named = {x for x in found if list(signature_of(x).parameters)[:2] == ["inputs", "outputs"]}
         if len(named or found) == 1:
             return (named or found).pop()
         if found:
@@ -114,7 +115,7 @@ def _only_network(module: ModuleType) -> Any:
 
 def _takes_two(function: Any) -> bool:
     try:
-        inspect.signature(function).bind(1, 1)
+        signature_of(function).bind(1, 1)
     except (TypeError, ValueError):
         return False
     return True

@@ -1,6 +1,5 @@
 """The rows of a run's tables: the chosen methods, labelled, swept and tuned."""
 
-import inspect
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,6 +8,7 @@ from math import prod
 from typing import Any
 
 from dre_bench.bench.harness.labels import numbered
+from dre_bench.introspection import signature_of
 from dre_bench.plugins.components import arguments_of, name_of, target_of
 from dre_bench.plugins.parameters import as_spec, with_settings
 from dre_bench.plugins.registry import BuiltIn, unknown
@@ -84,4 +84,4 @@ def _plain_label(spec: Spec) -> str:
 
 def _parameters(spec: Spec) -> set[str]:
     target = target_of("method", spec)
-    return set(inspect.signature(target if isinstance(target, type) else type(target)).parameters)
+    return set(signature_of(target if isinstance(target, type) else type(target)).parameters)

@@ -9,6 +9,7 @@ from tabulate import tabulate
 
 from dre_bench.bench.reports.entries import Block, Entry, ReportTable
 from dre_bench.bench.reports.latex import one_line
+from dre_bench.protocol import encodable
 
 
 def as_text(tables: Sequence[ReportTable], widest: int | None = None) -> str:
@@ -41,8 +42,8 @@ def markdown_grid(block: Block) -> str:
 
 
 def as_frame(block: Block) -> pd.DataFrame:
-    rows = [[_cell(entry, str, "{}*") for entry in row] for row in block.rows]
-    return pd.DataFrame(rows, columns=[_cell(entry, str, "{}") for entry in block.header])
+    rows = [[_cell(entry, encodable, "{}*") for entry in row] for row in block.rows]
+    return pd.DataFrame(rows, columns=[_cell(entry, encodable, "{}") for entry in block.header])
 
 
 def _cell(entry: Entry, escape: Callable[[str], str], bold: str) -> str:

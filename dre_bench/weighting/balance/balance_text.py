@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from tabulate import tabulate
 
+from dre_bench.protocol import encodable
+
 BALANCED = 0.1  # the usual limit on a standardised mean difference
 _MOST_PRINTED, _MOST_OF_A_COLUMN = 30, 4
 _ASSUMPTION = "This assumes that the outcome relates to the features in the same way in the target as in the source."
@@ -59,7 +61,7 @@ def readings(by_column: Mapping[str, str] | None) -> str:
 
 def choices(details: Sequence[Mapping[str, Any]]) -> list[str]:
     shown = [[f"{key} {x:.3g}" if isinstance(x, float) else f"{key} {x}" for key, x in fit.items()] for fit in details]
-    words = list(map(", ".join, shown))
+    words = [encodable(", ".join(fit)) for fit in shown]
     if len(set(words)) == 1:
         return [f"The method chose {words[0]}"] if words[0] else []
     return [f"Fold {fold} chose {chosen}" for fold, chosen in enumerate(words, 1) if chosen]

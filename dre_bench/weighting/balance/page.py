@@ -40,7 +40,7 @@ def balance_page(result: Any, pair: Pair, balance: Balance, ratio: Array) -> byt
         unbalanced=set(result.balance.index[result.balance["after"].abs() > balance_text.BALANCED]),
         reach=1.1 * max(0.2, result.balance.abs().max(axis=None)),
     )
-    return page.encode()
+    return page.encode(errors="backslashreplace")
 
 
 def _histogram(heights: Array, low: str, high: str) -> dict[str, Any]:
