@@ -9,10 +9,11 @@ import sys
 from collections.abc import Callable
 from typing import Any, get_type_hints
 
+_UNRESOLVED = (NameError, AttributeError, TypeError)  # from an annotation that only a type checker can resolve
 _SIGNATURE_OPTIONS: dict[str, Any] = {}
 _ANNOTATION_OPTIONS: dict[str, Any] = {}
 if sys.version_info >= (3, 14):
-    from annotationlib import Format
+    from annotationlib import Format, ForwardRef
 
     _SIGNATURE_OPTIONS["annotation_format"] = Format.STRING
     _ANNOTATION_OPTIONS["format"] = Format.FORWARDREF
@@ -26,6 +27,23 @@ def signature_of(code: Callable[..., Any]) -> inspect.Signature:
 def annotations_of(code: Any) -> dict[str, Any]:
     """Return a function's or class's own annotations. Those that cannot be evaluated stay as references or text."""
     return dict(inspect.get_annotations(code, **_ANNOTATION_OPTIONS))
+
+
+def reduce_annotations(value: object) -> tuple[Any, ...] | None:
+    """Prepare an object's annotations for cloudpickle, which evaluates a function's and drops a class's lazy ones.
+
+    Those that cannot be evaluated become text. Return a ``__reduce__`` value for a forward reference, which would
+    otherwise take its whole scope along, and None for anything else.
+    """
+    if sys.version_info >= (3, 14):
+        if isinstance(value, ForwardRef):
+            return ForwardRef, (value.__forward_arg__,)
+        if inspect.isfunction(value) or inspect.isclass(value):
+            try:
+                inspect.get_annotations(value)  # which keeps the result
+            except _UNRESOLVED:
+                value.__annotations__ = inspect.get_annotations(value, format=Format.STRING)
+    return None
 
 
 def type_hint(code: Any, name: str) -> Any:
@@ -50,5 +68,5 @@ def _evaluated(annotation: Any, owner: Any) -> Any:
     holder = type("Holder", (), {"__annotations__": {"value": annotation}})
     try:
         return get_type_hints(holder, names, {}, include_extras=True)["value"]
-    except (NameError, AttributeError, TypeError):  # only a type checker can resolve it
+    except _UNRESOLVED:
         return Any

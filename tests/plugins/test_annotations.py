@@ -1,6 +1,7 @@
 """A plug-in may annotate its code with names that only a type checker imports."""
 
 import re
+import runpy
 import sys
 
 import pytest
@@ -71,6 +72,14 @@ def test_every_kind_of_plug_in_runs():
     methods = ["plain", "odds", "loss", "gan:network=line,epochs=1"]
     trials = dre_bench.run(tiny_suite(methods, datasets=["rows:count=30"], trials=1, sweep={"scale": [1, 2]}), out="a")
     assert trials["status"].tolist() == ["ok"] * 5
+
+
+def test_classes_of_a_script_reach_the_workers():
+    """No worker can import them, so they are pickled whole."""
+    plain = runpy.run_path("methods/plain.py")["Plain"]
+    loss = runpy.run_path("methods/loss.py")["Loss"]
+    trials = dre_bench.run(tiny_suite([plain(), loss], trials=1), out="a")
+    assert trials["status"].tolist() == ["ok"] * 2
 
 
 @pytest.mark.parametrize(("name", "key"), [("plain", "scale"), ("loss", "epochs"), ("loss", "network")])
