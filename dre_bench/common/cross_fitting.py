@@ -35,7 +35,7 @@ def cross_fit(build: Build, splits: Splits, seeds: Sequence[int], device: str = 
     The splits may come from different samples, so that many trials can train in one stack.
     """
     with counting(len(splits)) as tick:
-        return _cross_fit(build, splits, seeds, tick, device, ask=True)
+        return _cross_fit(build, splits, seeds, tick, device=device, ask=True)
 
 
 def cross_fit_all(methods: Mapping[str, Any], folds: Folds, seeds: Sequence[int]) -> dict[str, CrossFit]:
@@ -47,25 +47,29 @@ def cross_fit_all(methods: Mapping[str, Any], folds: Folds, seeds: Sequence[int]
     with counting(len(methods) * folds.count) as tick:
 
         def fit(name: str, part: slice) -> CrossFit:
-            return _cross_fit(partial(copy, methods[name]), splits[part], seeds[part], tick, "cpu", ask=False)
+            build = partial(copy, methods[name])
+            return _cross_fit(build, splits[part], seeds[part], tick, device="cpu", ask=False)
 
         # On large samples each fit would hold its own copies, and the libraries use the cores by themselves.
-        if THREADS.get() == 1 or sum(side.size for side in folds.samples) > LARGE_CELLS:
+        is_large = sum(side.size for side in folds.samples) > LARGE_CELLS
+        if THREADS.get() == 1 or is_large:
             return {name: fit(name, slice(None)) for name in methods}
-        return _in_threads(fit, {name: Traits.of(method) for name, method in methods.items()}, folds.count)
+        traits = {name: Traits.of(method) for name, method in methods.items()}
+        return _in_threads(fit, traits, folds.count)
 
 
 def _cross_fit(
-    build: Build, splits: Splits, seeds: Sequence[int], tick: Callable[[], object], device: str, ask: bool
+    build: Build, splits: Splits, seeds: Sequence[int], tick: Callable[[], object], *, device: str, ask: bool
 ) -> CrossFit:
     method = build()
     width = method.stack_size(device) if Traits.of(method).stacks else 1
-    done = CrossFit([], [])
+    done = CrossFit(models=[], held_out=[])
     for start in range(0, len(splits), width):  # a stack at a time, since every split copies the rows
         stack = slice(start, start + width)
         trains, tests = zip(*(folds.split(fold) for folds, fold in splits[stack]), strict=True)
         samplings = [folds.sampling_of(fold)[0] for folds, fold in splits[stack]]
-        for model, test in zip(fit_each(build, trains, seeds[stack], device, samplings, ask=ask), tests, strict=True):
+        models = fit_each(build, trains, seeds[stack], device, samplings, ask=ask)
+        for model, test in zip(models, tests, strict=True):
             done.models.append(model)
             done.held_out.append(log_ratios_of(model, test))
             tick()
@@ -80,12 +84,15 @@ def _in_threads(fit: Callable[[str, slice], CrossFit], traits: Mapping[str, Trai
         for module in own.requires:
             import_module(module)  # two threads that import one package can each meet it half made
     # A stack is one task. The others go a fold at a time, so that threads seldom wait for one library's lock.
-    stacked = [name for name in traits if traits[name].stacks][::-1]
-    plain = [name for name in traits if not traits[name].stacks][::-1]
+    slowest_first = list(traits)[::-1]
+    stacked = [name for name in slowest_first if traits[name].stacks]
+    plain = [name for name in slowest_first if not traits[name].stacks]
     tasks = [(name, slice(None)) for name in stacked]
-    tasks += [(name, slice(fold, fold + 1)) for fold in range(count) for name in plain]
-    parts = Parallel(THREADS.get(), backend="threading")(delayed(fit)(*task) for task in tasks)
-    fits = {name: CrossFit([], []) for name in traits}
+    for fold in range(count):
+        tasks += [(name, slice(fold, fold + 1)) for name in plain]
+    parallel = Parallel(n_jobs=THREADS.get(), backend="threading")
+    parts = parallel(delayed(fit)(name, folds) for name, folds in tasks)
+    fits = {name: CrossFit(models=[], held_out=[]) for name in traits}
     for (name, _), part in zip(tasks, parts, strict=True):
         fits[name].models.extend(part.models)
         fits[name].held_out.extend(part.held_out)

@@ -26,6 +26,7 @@ def styled() -> Any:
 def render(figure: Figure, kind: str) -> bytes:
     """Return a figure as the bytes of a ``"png"`` or ``"pdf"`` file."""
     stream = io.BytesIO()
-    figure.savefig(stream, format=kind, dpi=200, metadata={"CreationDate": None} if kind == "pdf" else None)
+    metadata = {"CreationDate": None} if kind == "pdf" else None
+    figure.savefig(stream, format=kind, dpi=200, metadata=metadata)
     figure.set_layout_engine("none")  # the layout is settled, and finding it again is half the work
     return stream.getvalue()

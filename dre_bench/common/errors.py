@@ -18,15 +18,16 @@ def describe(error: BaseException) -> str:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """Whether an exception says that the host or a GPU ran out of memory."""
+    """Return whether an exception says that the host or a GPU ran out of memory."""
     if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
         return True
     return isinstance(error, RuntimeError) and bool(_NO_MEMORY.search(str(error)))
 
 
 def is_device_error(error: BaseException | None) -> bool:
-    """Whether an exception, or any in its chain of causes, came from a GPU's libraries."""
+    """Return whether an exception, or any in its chain of causes, came from a GPU's libraries."""
     if error is None:
         return False
-    is_own = isinstance(error, RuntimeError) and _DEVICE.search(f"{type(error).__name__} {error}")
-    return bool(is_own) or is_device_error(error.__cause__)
+    if isinstance(error, RuntimeError) and _DEVICE.search(f"{type(error).__name__} {error}"):
+        return True
+    return is_device_error(error.__cause__)

@@ -39,6 +39,7 @@ def atomic(path: Path) -> Iterator[IO[bytes]]:
 
 
 def write_text(path: Path, text: str) -> None:
+    """Write a UTF-8 file atomically, with any lone surrogates spelled out."""
     with atomic(path) as stream:
         stream.write(text.encode(errors="backslashreplace"))
 
@@ -52,8 +53,9 @@ def write_csv(path: Path, frame: "pd.DataFrame", separator: str = ",") -> None:
         return encodable(f"'{cell}" if _FORMULA.match(cell) else cell)
 
     safe = frame.apply(lambda column: column if column.dtype.kind in "biuf" else column.map(inert))
+    safe = safe.rename(columns=inert)
     with atomic(path) as stream:
-        safe.rename(columns=inert).to_csv(stream, index=False, sep=separator, lineterminator="\n")
+        safe.to_csv(stream, index=False, sep=separator, lineterminator="\n")
 
 
 def file_stem(text: str) -> str:
@@ -62,6 +64,7 @@ def file_stem(text: str) -> str:
 
 
 def remove_figure(folder: Path, name: str) -> None:
+    """Delete a figure's files, if there are any."""
     for kind in ("png", "pdf"):
         (folder / f"{file_stem(name)}.{kind}").unlink(missing_ok=True)
 
@@ -69,5 +72,7 @@ def remove_figure(folder: Path, name: str) -> None:
 def require_not_input(outputs: Iterable[Path], inputs: Iterable[object]) -> None:
     """Refuse to overwrite an input file. Inputs that are not paths, such as frames, are ignored."""
     for output, given in product(outputs, inputs):
-        if isinstance(given, str | Path) and output.exists() and Path(given).exists() and output.samefile(given):
+        if not isinstance(given, str | Path):
+            continue
+        if output.exists() and Path(given).exists() and output.samefile(given):
             raise InputError(f"{output} is an input, and will not be overwritten. Choose another --out.")

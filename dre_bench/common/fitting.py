@@ -40,17 +40,20 @@ def fit_each(
 
     Raises ``Declined`` if the method declines any pair. With ``ask=False`` the caller has checked that already.
     """
-    method, samplings = build(), samplings or [SIMPLE] * len(samples)
+    method = build()
+    samplings = samplings or [SIMPLE] * len(samples)
     for pair, sampling in zip(samples, samplings, strict=True):
-        if ask and (reason := objection(method, pair, sampling)):
+        reason = objection(method, pair, sampling) if ask else None
+        if reason:
             raise Declined(reason)
     traits = Traits.of(method)
     for module in traits.requires:
         import_module(module)  # a library must be loaded before its threads can be limited
     keywords = [sampling.keywords(traits.keywords) for sampling in samplings]
     models: list[Fitted] = []
-    with one_thread(sum(side.size for side in samples[0])):
-        if traits.stacks and all(given.keys() <= {"split"} and given == keywords[0] for given in keywords):
+    cells = sum(side.size for side in samples[0])
+    with one_thread(cells):
+        if traits.stacks and _can_share_a_stack(keywords):
             width = method.stack_size(device)
             for start in range(0, len(samples), width):
                 stack = slice(start, start + width)
@@ -58,12 +61,21 @@ def fit_each(
         else:
             for pair, seed, given in zip(samples, seeds, keywords, strict=True):
                 models.append(build().fit(*pair, seed=seed, **given))
-    if len(models) != len(samples):
-        raise ValueError(f"fit_many returned {len(models)} models for {len(samples)} pairs of samples.")
+    _require_models(models, count=len(samples))
+    return models
+
+
+def _can_share_a_stack(keywords: Sequence[Mapping[str, Any]]) -> bool:
+    """Return whether fits with these keywords can train together. A stack takes one split, and nothing else."""
+    return all(given.keys() <= {"split"} and given == keywords[0] for given in keywords)
+
+
+def _require_models(models: Sequence[Any], count: int) -> None:
+    if len(models) != count:
+        raise ValueError(f"fit_many returned {len(models)} models for {count} pairs of samples.")
     for model in models:
         if not hasattr(model, "ratio"):
             raise ValueError(f"fit returned {type(model).__name__}; it must return an object with ratio(x).")
-    return models
 
 
 def mapping_of(fitted: Fitted, name: str) -> Mapping[str, Any]:
@@ -93,15 +105,21 @@ def log_ratios_of(fitted: Fitted, samples: Sides) -> Sides:
 
     Very large samples go in several batches, each with the same share of either sample.
     """
-    rng = np.random.default_rng(zlib.crc32(samples.numerator[:64].tobytes()))
+    seed = zlib.crc32(samples.numerator[:64].tobytes())
+    rng = np.random.default_rng(seed)
     batches = 1 + sum(side.size for side in samples) // _CELLS_IN_A_BATCH
-    parts = []
-    for numerator, denominator in zip(*(np.array_split(side, batches) for side in samples), strict=True):
+    numerators = np.array_split(samples.numerator, batches)
+    denominators = np.array_split(samples.denominator, batches)
+    on_numerator = []
+    on_denominator = []
+    for numerator, denominator in zip(numerators, denominators, strict=True):
         order = rng.permutation(len(numerator) + len(denominator))
+        shuffled = np.concatenate([numerator, denominator])[order]
         values = np.empty(len(order))
-        values[order] = log_ratio_of(fitted, np.concatenate([numerator, denominator])[order])
-        parts.append(np.split(values, [len(numerator)]))
-    return Sides(*map(np.concatenate, zip(*parts, strict=True)))
+        values[order] = log_ratio_of(fitted, shuffled)
+        on_numerator.append(values[: len(numerator)])
+        on_denominator.append(values[len(numerator) :])
+    return Sides(np.concatenate(on_numerator), np.concatenate(on_denominator))
 
 
 def _one_per_row(fitted: Fitted, name: str, rows: Array) -> Array:

@@ -16,7 +16,9 @@ class Folds:
     def __init__(self, samples: Sides, count: int, rng: np.random.Generator, sampling: Sampling = SIMPLE) -> None:
         if not 2 <= count <= min(map(len, samples)):
             raise InputError(f"Cannot make {count} folds: it takes at least 2, and a row from each sample in each.")
-        self.samples, self.count, self.sampling = samples, count, sampling
+        self.samples = samples
+        self.count = count
+        self.sampling = sampling
         if sampling.is_plainly_paired and len(samples.numerator) >= 2 * count:
             self._pair_within_folds(rng)
         elif sampling.groups is None:
@@ -25,16 +27,22 @@ class Folds:
             self.numbers = _deal_groups(sampling.groups, count, rng)
 
     def _pair_within_folds(self, rng: np.random.Generator) -> None:
-        """The denominator is shuffled anew, or halves of the held-out pairs would be among the training rows."""
+        """Cut the pairs into folds, and shuffle the denominator anew within each.
+
+        Otherwise halves of the held-out pairs would be among the training rows.
+        """
         joint = self.samples.numerator
-        numbers, shuffled = rng.permutation(len(joint)) % self.count, np.empty_like(joint)
+        numbers = rng.permutation(len(joint)) % self.count
+        shuffled = np.empty_like(joint)
         for fold in range(self.count):
-            shuffled[numbers == fold] = shuffled_apart(joint[numbers == fold], self.sampling.split or 0, rng)
-        self.samples, self.numbers = Sides(joint, shuffled), [numbers, numbers]
+            inside = numbers == fold
+            shuffled[inside] = shuffled_apart(joint[inside], self.sampling.split or 0, rng)
+        self.samples = Sides(joint, shuffled)
+        self.numbers = [numbers, numbers]
 
     @classmethod
     def up_to(cls, samples: Sides, count: int, rng: np.random.Generator, sampling: Sampling = SIMPLE) -> "Folds":
-        """As many parts as the rows or groups allow."""
+        """Return ``count`` folds, or as many as the rows or groups allow."""
         return cls(samples, min(count, sampling.units(samples)), rng, sampling)
 
     @classmethod
@@ -46,10 +54,11 @@ class Folds:
         return None if sampling.groups is None else cls.up_to(samples, count, rng, sampling)
 
     def thinned(self, limit: int, rng: np.random.Generator) -> "Folds":
-        """At most ``limit`` rows a side, each in the part that it had."""
+        """Return folds of at most ``limit`` rows a side, each in the part that it had."""
         if max(map(len, self.samples)) <= limit:
             return self
-        rows, fewer = pick_rows(self.samples, limit, rng), copy(self)
+        rows = pick_rows(self.samples, limit, rng)
+        fewer = copy(self)
         fewer.samples = Sides(*(side[kept] for side, kept in zip(self.samples, rows, strict=True)))
         fewer.numbers = [numbers[kept] for numbers, kept in zip(self.numbers, rows, strict=True)]
         fewer.sampling = self.sampling.take(rows)
@@ -62,16 +71,18 @@ class Folds:
         return other
 
     def sampling_of(self, fold: int) -> tuple[Sampling, Sampling]:
-        """The weights and groups that go with ``split``."""
+        """Return the weights and groups of the rows outside a fold, and of those inside it."""
         inside = [numbers == fold for numbers in self.numbers]
-        return self.sampling.take([~rows for rows in inside]), self.sampling.take(inside)
+        outside = [~rows for rows in inside]
+        return self.sampling.take(outside), self.sampling.take(inside)
 
     def split(self, fold: int) -> tuple[Sides, Sides]:
         """Return the rows outside a fold, and those inside it."""
-        pairs = list(zip(self.samples, self.numbers, strict=True))
-        return Sides(*(x[n != fold] for x, n in pairs)), Sides(*(x[n == fold] for x, n in pairs))
+        outside = Sides(*(side[numbers != fold] for side, numbers in zip(self.samples, self.numbers, strict=True)))
+        return outside, self.inside(fold)
 
     def inside(self, fold: int) -> Sides:
+        """Return the rows inside a fold."""
         return Sides(*(side[numbers == fold] for side, numbers in zip(self.samples, self.numbers, strict=True)))
 
     def __iter__(self) -> Iterator[tuple[Sides, Sides]]:
@@ -87,12 +98,16 @@ class Folds:
 
 
 def _deal_groups(groups: Groups, count: int, rng: np.random.Generator) -> list[np.ndarray]:
+    """Return the fold of each row of each side, such that a group's rows share one."""
     labels, codes = np.unique(np.concatenate(groups), return_inverse=True)
     sides = np.split(codes, [len(groups[0])])
     if min(len(np.unique(side)) for side in sides) < count:
         raise InputError(f"Cannot make {count} folds: it takes a group from each sample in each.")
     # Dealt in turn through the numerator's own groups, the shared ones and the rest, so each side's are spread evenly.
-    in_numerator, in_denominator = (np.isin(np.arange(len(labels)), side).astype(int) for side in sides)
-    order = np.lexsort((rng.permutation(len(labels)), in_denominator - in_numerator))
+    every_code = np.arange(len(labels))
+    in_numerator = np.isin(every_code, sides[0]).astype(int)
+    in_denominator = np.isin(every_code, sides[1]).astype(int)
+    tie_breaks = rng.permutation(len(labels))
+    order = np.lexsort((tie_breaks, in_denominator - in_numerator))
     fold_of = np.argsort(order) % count
     return [fold_of[side] for side in sides]

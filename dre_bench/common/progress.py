@@ -24,19 +24,21 @@ class _Log:
 
 def progress_bar(title: str, unit: str, total: int, shown: bool) -> Any:
     """Return a tqdm bar. Where the output is no terminal, it prints one line a minute."""
-    on_screen = sys.stderr.isatty()
-    bar = " |{bar:20}|" if on_screen else ","
-    options: dict[str, Any] = {"mininterval": 0.2}
-    if not on_screen:
+    options: dict[str, Any]
+    if sys.stderr.isatty():
+        layout = "{desc}: {n}/{total} {unit} |{bar:20}| {elapsed}{postfix}"
+        options = {"mininterval": 0.2}
+    else:
+        layout = "{desc}: {n}/{total} {unit}, {elapsed}{postfix}"
         options = {"file": _Log(), "mininterval": _LOG_SECONDS, "maxinterval": 2 * _LOG_SECONDS, "delay": _LOG_SECONDS}
-    layout = "{desc}: {n}/{total} {unit}" + bar + " {elapsed}{postfix}"
     return tqdm(total=total, desc=title, unit=unit, bar_format=layout, miniters=0, disable=not shown, **options)
 
 
 @contextmanager
 def fitting_with(threads: int, verbose: bool) -> Iterator[None]:
     """Set how many fits may run at once within this context, and count them on a progress bar if ``verbose``."""
-    with progress_bar("Fitting", "fits", 0, verbose) as bar, _setting(THREADS, threads), _setting(_BAR, bar):
+    bar = progress_bar("Fitting", unit="fits", total=0, shown=verbose)
+    with bar, _setting(THREADS, threads), _setting(_BAR, bar):
         bar.leave = False
         yield
 
@@ -47,7 +49,8 @@ def counting(fits: int) -> Iterator[Callable[[], object]]:
 
     Fits nested within these, such as a method's own cross-validation, are not counted.
     """
-    if (bar := _BAR.get()) is not None:
+    bar = _BAR.get()
+    if bar is not None:
         bar.total += fits
     with _setting(_BAR, None):
         yield (lambda: None) if bar is None else bar.update

@@ -15,6 +15,7 @@ _PACKAGES = ("torch", "numpy", "scipy", "scikit-learn", "lightgbm", "pandas", "j
 
 @cache
 def library_versions() -> dict[str, str]:
+    """Return the versions of Python, this package and the installed libraries that results depend on."""
     versions = {"dre_bench": __version__, "python": platform.python_version()}
     for package in _PACKAGES:
         with suppress(metadata.PackageNotFoundError):
@@ -23,6 +24,7 @@ def library_versions() -> dict[str, str]:
 
 
 def provenance() -> dict[str, str]:
+    """Return the versions, the commit and the machine."""
     machine = {"platform": f"{platform.system()} {platform.machine()}", "processor": _processor()}
     return {**library_versions(), "commit": _commit(), **machine}
 
@@ -43,13 +45,15 @@ def _commit() -> str:
     root = Path(__file__).parents[2]
     with suppress(OSError, subprocess.CalledProcessError, metadata.PackageNotFoundError, KeyError):
         if not (root / ".git").exists():
-            origin = json.loads(metadata.distribution("dre-bench").read_text("direct_url.json") or "{}")
+            installed = metadata.distribution("dre-bench")
+            origin = json.loads(installed.read_text("direct_url.json") or "{}")
             return str(origin["vcs_info"]["commit_id"][:12])
-        commit, changes = (
-            subprocess.check_output(
-                ["git", "--no-optional-locks", *words], cwd=root, text=True, stderr=subprocess.DEVNULL
-            )
-            for words in (["rev-parse", "--short=12", "HEAD"], ["status", "--porcelain", "dre_bench"])
-        )
-        return commit.strip() + ("-modified" if changes else "")
+        commit = _git(root, "rev-parse", "--short=12", "HEAD").strip()
+        changes = _git(root, "status", "--porcelain", "dre_bench")
+        return f"{commit}-modified" if changes else commit
     return "unknown"
+
+
+def _git(root: Path, *arguments: str) -> str:
+    command = ["git", "--no-optional-locks", *arguments]
+    return subprocess.check_output(command, cwd=root, text=True, stderr=subprocess.DEVNULL)

@@ -17,11 +17,14 @@ _PLAIN = (float, int, str, bytes, memoryview, np.generic, type(None))  # these h
 
 def column_key(name: object) -> str:
     """Normalise a column's name, so that names match whatever their letter case, spacing and Unicode form."""
-    return "_".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
+    normal = unicodedata.normalize("NFKC", str(name))
+    return "_".join(normal.casefold().split())
 
 
 def require_distinct(names: Iterable[object], source: str) -> None:
-    repeated = [key for key, count in Counter(map(column_key, names)).items() if count > 1]
+    """Raise if two columns' names match."""
+    counts = Counter(map(column_key, names))
+    repeated = [key for key, count in counts.items() if count > 1]
     if repeated:
         raise InputError(f"{source} has more than one column named {repeated[0]!r}. Rename one.")
 
@@ -32,8 +35,12 @@ def match_columns(wanted: Sequence[str], found: Sequence[str], source: str, othe
     keys = {column_key(name) for name in wanted}
     missing = [name for name in wanted if column_key(name) not in positions]
     extra = [name for name in found if column_key(name) not in keys]
-    if missing or extra:
-        faults = [f"{kind} {names}" for kind, names in (("missing", missing), ("extra", extra)) if names]
+    faults = []
+    if missing:
+        faults.append(f"missing {missing}")
+    if extra:
+        faults.append(f"extra {extra}")
+    if faults:
         raise InputError(f"The columns of {source} differ from those of {other}: {'; '.join(faults)}.")
     return [positions[column_key(name)] for name in wanted]
 
@@ -80,7 +87,8 @@ def as_matrix(data: Any, source: str, columns: Columns = None, width: int | None
     require_unmasked(data, source)
     names = column_names(data, source)
     if names is not None and columns is not None:
-        data = data.iloc[:, match_columns(columns, names, source, "the numerator")]
+        order = match_columns(columns, names, source, other="the numerator")
+        data = data.iloc[:, order]
         names = columns
     matrix = _numbers(data, names, source)
     if matrix.ndim == 1 and width in (None, 1):
@@ -102,7 +110,8 @@ def as_sides(numerator: Any, denominator: Any) -> tuple[Sides, Columns]:
     """Return both samples as matrices with the same columns, and the columns' names if either is a frame."""
     columns = column_names(numerator, "the numerator")
     first = as_matrix(numerator, "the numerator")
-    sides = Sides(first, as_matrix(denominator, "the denominator", columns, first.shape[1]))
+    second = as_matrix(denominator, "the denominator", columns, width=first.shape[1])
+    sides = Sides(first, second)
     if min(map(len, sides)) < 2:
         raise InputError(f"Each sample needs at least 2 rows; they have {len(sides[0])} and {len(sides[1])}.")
     return sides, columns or column_names(denominator, "the denominator")
@@ -113,22 +122,24 @@ def as_sampling(samples: Sides, weights: Any = None, groups: Any = None, split: 
     columns = samples.numerator.shape[1]
     if split is not None and not (isinstance(split, Integral) and 0 < int(split) < columns):
         raise InputError(f"split must leave some of the {columns} columns on each side of it, and {split!r} does not.")
+    one_per_row = [(len(side),) for side in samples]
     for name, given in {"sample_weights": weights, "groups": groups}.items():
         require_unmasked(given, name)
-        if given is not None and [np.shape(side) for side in given] != [(len(side),) for side in samples]:
+        if given is not None and [np.shape(side) for side in given] != one_per_row:
             raise InputError(f"{name} must be a pair of flat arrays, with a value for each row of each sample.")
     if weights is not None:
         weights = Sides(*(as_matrix(side, "sample_weights")[:, 0] for side in weights))
         if min(map(np.min, weights)) <= 0:
             raise InputError("sample_weights must be above 0. Leave out the rows that do not count.")
-    return Sampling(
-        weights,
-        None if groups is None else (np.asarray(groups[0]), np.asarray(groups[1])),
-        None if split is None else int(split),
-    )
+    if groups is not None:
+        groups = np.asarray(groups[0]), np.asarray(groups[1])
+    if split is not None:
+        split = int(split)
+    return Sampling(weights=weights, groups=groups, split=split)
 
 
 def column_names(data: Any, source: str) -> Columns:
+    """Return a frame's column names, which must be distinct, or None for anything else."""
     if not hasattr(data, "iloc") or data.ndim != 2:
         return None
     require_distinct(data.columns, source)

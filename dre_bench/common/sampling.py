@@ -24,27 +24,33 @@ class Sampling(NamedTuple):
 
     def take(self, rows: Sequence[np.ndarray]) -> "Sampling":
         """Keep these rows of each side."""
-        weights, groups = self.weights, self.groups
-        return self._replace(
-            weights=weights and Sides(weights[0][rows[0]], weights[1][rows[1]]),
-            groups=groups and (groups[0][rows[0]], groups[1][rows[1]]),
-        )
+        weights = self.weights
+        if weights:
+            weights = Sides(weights[0][rows[0]], weights[1][rows[1]])
+        groups = self.groups
+        if groups:
+            groups = groups[0][rows[0]], groups[1][rows[1]]
+        return self._replace(weights=weights, groups=groups)
 
     def shares(self, samples: Sequence[Any]) -> Sides:
-        """Each row's share of its side."""
+        """Return each row's share of its side."""
         weights = self.weights or [np.ones(len(side)) for side in samples]
         return Sides(*(side / side.sum() for side in weights))
 
     def units(self, samples: Sequence[Any]) -> int:
-        """The number of independent rows or groups on the side that has fewer."""
-        return min(map(len, samples if self.groups is None else map(np.unique, self.groups)))
+        """Count the independent rows or groups on the side that has fewer."""
+        if self.groups is None:
+            return min(len(side) for side in samples)
+        return min(len(np.unique(side)) for side in self.groups)
 
     def design_effects(self, samples: Sides) -> list[float]:
         """Return how many times larger groups make the variance of each side's means, on average over the columns."""
-        return list(map(_design_effect, samples, self.shares(samples), self.groups)) if self.groups else [1.0, 1.0]
+        if not self.groups:
+            return [1.0, 1.0]
+        return list(map(_design_effect, samples, self.shares(samples), self.groups))
 
     def keywords(self, taken: Collection[str]) -> dict[str, Any]:
-        """What to pass to a ``fit`` that has the ``taken`` keywords."""
+        """Return what to pass to a ``fit`` that has the ``taken`` keywords."""
         given = {"sample_weights": self.weights, "groups": self.groups, "split": self.split}
         return {name: value for name, value in given.items() if value is not None and name in taken}
 
@@ -61,20 +67,28 @@ class SampledDraw(Draw):
 
 def trial_rng(seed: int, trial: int) -> np.random.Generator:
     """Return the generator that a built-in dataset draws one trial from."""
-    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(trial,)) if trial else seed)
+    if not trial:
+        return np.random.default_rng(seed)
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(trial,)))
 
 
 def effective_size(weights: Array) -> float:
-    """Kish's effective sample size."""
+    """Return Kish's effective sample size."""
     relative = weights / weights.max()
     return float(relative.sum() ** 2 / np.square(relative).sum())
 
 
 def _design_effect(rows: Array, shares: Array, groups: np.ndarray) -> float:
-    labels = np.unique(groups, return_inverse=True)[1]
-    terms = (shares * (column - shares @ column) for column in rows.T if np.ptp(column))
-    effects = [np.square(np.bincount(labels, term)).sum() / np.square(term).sum() for term in terms]
-    return max(float(np.mean(effects or 1)), 1.0)
+    _, codes = np.unique(groups, return_inverse=True)
+    effects = []
+    for column in rows.T:
+        if np.ptp(column):
+            residuals = shares * (column - shares @ column)
+            by_group = np.bincount(codes, weights=residuals)
+            effects.append(np.square(by_group).sum() / np.square(residuals).sum())
+    if not effects:
+        return 1.0
+    return max(float(np.mean(effects)), 1.0)
 
 
 def group_totals(values: Sequence[Array], groups: Groups | None) -> Array:
@@ -82,10 +96,11 @@ def group_totals(values: Sequence[Array], groups: Groups | None) -> Array:
     joined = np.concatenate(values)
     if groups is None:
         return joined
-    return np.asarray(np.bincount(np.unique(np.concatenate(groups), return_inverse=True)[1], joined), np.float64)
+    _, codes = np.unique(np.concatenate(groups), return_inverse=True)
+    return np.asarray(np.bincount(codes, weights=joined), np.float64)
 
 
 def shuffled_apart(joint: Array, split: int, rng: np.random.Generator) -> Array:
-    """Each row takes its neighbour's second variable in a random cycle, so that no pair stays together."""
+    """Give each row its neighbour's second variable in a random cycle, so that no pair stays together."""
     first, second = np.hsplit(rng.permutation(joint), [split])
     return np.hstack([first, np.roll(second, 1, axis=0)])

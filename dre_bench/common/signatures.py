@@ -12,9 +12,11 @@ def with_options_of(*sources: Callable[..., Any]) -> Callable[[FunctionT], Funct
 
     def spell_out(function: Any) -> Any:
         signature = inspect.signature(function)
-        own = [parameter for parameter in signature.parameters.values() if parameter.kind != parameter.VAR_KEYWORD]
-        shared = [parameter for source in sources for parameter in inspect.signature(source).parameters.values()]
-        function.__signature__ = signature.replace(parameters=[*own, *(x.replace(kind=x.KEYWORD_ONLY) for x in shared)])
+        parameters = [own for own in signature.parameters.values() if own.kind != own.VAR_KEYWORD]
+        for source in sources:
+            for option in inspect.signature(source).parameters.values():
+                parameters.append(option.replace(kind=option.KEYWORD_ONLY))
+        function.__signature__ = signature.replace(parameters=parameters)
         return function
 
     return spell_out

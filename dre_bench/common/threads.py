@@ -47,8 +47,10 @@ def one_thread(cells: int = 0) -> Iterator[None]:
     The context may be nested, and entered from several threads at once.
     """
     global _blas_users
-    pools, outer = thread_pools(), getattr(_local, "pools", None)
-    if pools is outer or (cells > LARGE_CELLS and outer is None):
+    pools = thread_pools()
+    outer = getattr(_local, "pools", None)  # what an enclosing context has limited
+    may_use_every_core = cells > LARGE_CELLS and outer is None
+    if pools is outer or may_use_every_core:
         yield
         return
     with _lock:
