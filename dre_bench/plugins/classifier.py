@@ -17,12 +17,13 @@ _FOLDS = 5
 
 
 def is_classifier(candidate: Any) -> bool:
-    """Whether an object is a classifier that gives probabilities, and not a method in its own right.
+    """Return whether an object is a classifier that gives probabilities, and not a method in its own right.
 
     An unfitted ``StackingClassifier`` hides both ``predict_proba`` and ``decision_function``, so its class is asked.
     """
-    undecided = hasattr(type(candidate), "predict_proba") and not hasattr(candidate, "decision_function")
-    if not (hasattr(candidate, "predict_proba") or undecided) or hasattr(candidate, "ratio"):
+    hides_both = hasattr(type(candidate), "predict_proba") and not hasattr(candidate, "decision_function")
+    gives_probabilities = hasattr(candidate, "predict_proba") or hides_both
+    if not gives_probabilities or hasattr(candidate, "ratio"):
         return False
     return "seed" not in signature_of(candidate.fit).parameters
 
@@ -39,7 +40,9 @@ class Classifier:
 
     @property
     def traits(self) -> Traits:
-        keywords = ["groups", *["sample_weights"] * bool(weight_keyword(self.build()))]
+        keywords = {"groups"}
+        if weight_keyword(self.build()):
+            keywords.add("sample_weights")
         return Traits(keywords=frozenset(keywords), requires=("sklearn.base",))
 
     def fit(
@@ -52,21 +55,26 @@ class Classifier:
         groups: Groups | None = None,
     ) -> "Odds":
         samples = Sides(numerator, denominator)
-        folds = Folds.up_to(samples, _FOLDS, np.random.default_rng(seed), Sampling(sample_weights, groups))
+        sampling = Sampling(weights=sample_weights, groups=groups)
+        folds = Folds.up_to(samples, _FOLDS, np.random.default_rng(seed), sampling)
         whole = self._odds(samples, sample_weights, seed)
-        held_out = [
-            log_ratios_of(self._odds(train, folds.sampling_of(fold)[0].weights, seed), test)
-            for fold, (train, test) in enumerate(folds)
-        ]
-        shift = _intercept(Sides(*(side + whole.log_prior_odds for side in folds.join(held_out))), sample_weights)
+        held_out = []
+        for fold, (train, test) in enumerate(folds):
+            train_sampling, _ = folds.sampling_of(fold)
+            model = self._odds(train, train_sampling.weights, seed)
+            held_out.append(log_ratios_of(model, test))
+        log_odds = Sides(*(side + whole.log_prior_odds for side in folds.join(held_out)))
+        shift = _intercept(log_odds, sample_weights)
         return replace(whole, log_prior_odds=whole.log_prior_odds - shift)
 
     def _odds(self, samples: Sides, weights: Sides | None, seed: int) -> "Odds":
         from sklearn.base import clone
 
         classifier = clone(self.build(), safe=False)
-        _seed(classifier, seed, set())
-        return Odds(classifier, fit_classifier(classifier, samples, weights), 1 / sum(map(len, samples)))
+        _seed(classifier, seed, seen=set())
+        log_prior_odds = fit_classifier(classifier, samples, weights)
+        rows = sum(map(len, samples))
+        return Odds(classifier, log_prior_odds=log_prior_odds, least_chance=1 / rows)
 
 
 def _seed(value: Any, seed: int, seen: set[int]) -> None:
@@ -74,10 +82,17 @@ def _seed(value: Any, seed: int, seen: set[int]) -> None:
     if id(value) in seen or isinstance(value, type) or inspect.isroutine(value) or inspect.ismodule(value):
         return
     seen.add(id(value))
-    members = value if isinstance(value, dict) else getattr(value, "__dict__", {})
-    for name, member in enumerate(value) if isinstance(value, list | tuple) else list(members.items()):
-        if member is None and str(name).endswith("random_state") and not isinstance(value, dict):
-            setattr(value, str(name), seed)
+    if isinstance(value, list | tuple):
+        members = list(value)
+    elif isinstance(value, dict):
+        members = list(value.values())
+    else:
+        attributes = dict(getattr(value, "__dict__", {}))
+        for name, member in attributes.items():
+            if member is None and str(name).endswith("random_state"):
+                setattr(value, str(name), seed)
+        members = list(attributes.values())
+    for member in members:
         _seed(member, seed, seen)
 
 
@@ -93,7 +108,12 @@ def _intercept(log_odds: Sides, weights: Sides | None) -> float:
     logits, labels = labelled(log_odds)
     reach = np.abs(logits).max() + 50
     counts = row_weights(weights)
-    return float(brentq(lambda shift: float(np.average(expit(logits + shift) - labels, 0, counts)), -reach, reach))
+
+    def slope_of_loss(shift: float) -> float:
+        residuals = expit(logits + shift) - labels
+        return float(np.average(residuals, axis=0, weights=counts))
+
+    return float(brentq(slope_of_loss, -reach, reach))
 
 
 @dataclass(frozen=True)
@@ -107,7 +127,8 @@ class Odds:
     def log_ratio(self, x: Array) -> Array:
         if len(x) == 0:
             return np.empty(0)
-        logs = np.log(np.asarray(self.classifier.predict_proba(x), np.float64).clip(self.least_chance))
+        chances = np.asarray(self.classifier.predict_proba(x), np.float64)
+        logs = np.log(chances.clip(min=self.least_chance))
         return np.asarray(logs[:, 1] - logs[:, 0] - self.log_prior_odds)
 
     def ratio(self, x: Array) -> Array:

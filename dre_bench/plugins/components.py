@@ -57,7 +57,8 @@ def make_method(method: Any, /, **params: Any) -> Estimator:
     InputError
         If the name or a parameter is unknown, a value is refused, or a library that the method needs is missing.
     """
-    return Estimator(resolve("method", _with(method, params)).build())
+    component = resolve("method", _with(method, params))
+    return Estimator(component.build())
 
 
 class _TunedSpec(Spec):
@@ -88,7 +89,7 @@ def tuned(method: Any, /, budget: int = 8) -> Spec:
         The fitted model's ``details["chosen"]`` holds the winning setting.
     """
     spec = as_spec(method)
-    return _TunedSpec(spec.target, spec.params, spec.label, budget)
+    return _TunedSpec(spec.target, params=spec.params, label=spec.label, budget=budget)
 
 
 def make_dataset(name: str, /, *, data_dir: str | Path | None = None, **params: Any) -> Dataset:
@@ -115,17 +116,21 @@ def make_dataset(name: str, /, *, data_dir: str | Path | None = None, **params: 
     InputError
         If the name or a parameter is unknown, a value is refused, or the dataset's files cannot be read.
     """
-    dataset: Dataset = resolve_dataset(_with(name, params), Path(data_dir) if data_dir else None).build()
+    folder = Path(data_dir) if data_dir else None
+    component = resolve_dataset(_with(name, params), folder)
+    dataset: Dataset = component.build()
     return dataset
 
 
 def name_of(spec: Spec) -> str:
+    """Return a method's or dataset's name: the one given, its file's, or its class's."""
     target = spec.target
     if isinstance(target, str):
         return Path(target).stem if target.endswith(".py") else target
     if isinstance(target, Estimator):
         target = target._method
-    return (target if isinstance(target, type) else type(target)).__name__
+    cls = target if isinstance(target, type) else type(target)
+    return cls.__name__
 
 
 def resolve(kind: registry.Kind, spec: Spec, fixed: Collection[str] = (), *, to_fit: bool = True) -> Component:
@@ -134,10 +139,13 @@ def resolve(kind: registry.Kind, spec: Spec, fixed: Collection[str] = (), *, to_
     Tuning leaves the ``fixed`` parameters alone. With ``to_fit=False`` a built-in's libraries need not be installed,
     since its results may be stored or shipped already.
     """
-    name, target = name_of(spec), target_of(kind, spec)
-    if not any(hasattr(target, verb) for verb in registry.VERBS[kind]):
-        raise InputError(f"{name} is no {kind}: it has no `{registry.VERBS[kind][0]}`.")
-    if to_fit or not (isinstance(target, type) and is_built_in(target)):
+    name = name_of(spec)
+    target = target_of(kind, spec)
+    verbs = registry.VERBS[kind]
+    if not any(hasattr(target, verb) for verb in verbs):
+        raise InputError(f"{name} is no {kind}: it has no `{verbs[0]}`.")
+    is_built_in_class = isinstance(target, type) and is_built_in(target)
+    if to_fit or not is_built_in_class:
         require_modules(getattr(target, "requires", ()), name)
     component = _component(name, target, spec.params)
     if kind != "method":
@@ -157,6 +165,7 @@ def resolve(kind: registry.Kind, spec: Spec, fixed: Collection[str] = (), *, to_
 
 
 def target_of(kind: registry.Kind, spec: Spec) -> Any:
+    """Return the class or object that a spec stands for."""
     target = registry.find(kind, spec.target) if isinstance(spec.target, str) else spec.target
     return target._method if isinstance(target, Estimator) else target
 
@@ -170,23 +179,37 @@ def arguments_of(method: Any) -> dict[str, Any]:
 
 
 def _component(name: str, target: Any, settings: Mapping[str, Any]) -> Component:
-    if not isinstance(target, type):
-        if settings:
-            raise InputError(f"{name} is an object already, so it takes no parameters.")
-        state = getattr(target, "__dict__", {})
-        plain = {key: x for key, x in state.items() if isinstance(x, int | float | str) and not key.startswith("_")}
-        plain |= {key: x for key, x in state.items() if key == "network" and callable(x)}
-        identity = object_identity(target)
-        return Component(name, plain, identity, partial(copy.deepcopy, target), keyed(type(target), plain))
-    given = checked(name, target, settings)
-    build = partial(target, **given)
+    if isinstance(target, type):
+        return _class_component(name, target, settings)
+    if settings:
+        raise InputError(f"{name} is an object already, so it takes no parameters.")
+    return _object_component(name, target)
+
+
+def _object_component(name: str, target: Any) -> Component:
+    """Return the recipe that copies an object. Its plain public attributes stand for its parameters."""
+    state = getattr(target, "__dict__", {})
+    public = {key: value for key, value in state.items() if not key.startswith("_")}
+    params = {key: value for key, value in public.items() if isinstance(value, int | float | str)}
+    if callable(state.get("network")):
+        params["network"] = state["network"]
+    identity = object_identity(target)
+    build = partial(copy.deepcopy, target)
+    return Component(name, params=params, identity=identity, build=build, keyed=keyed(type(target), params))
+
+
+def _class_component(name: str, cls: type, settings: Mapping[str, Any]) -> Component:
+    """Return the recipe that calls a class, after checking that it can be called with these settings."""
+    given = checked(name, cls, settings)
+    build = partial(cls, **given)
     try:
         instance = build()
     except (Exception, SystemExit) as error:
         raise InputError(f"Cannot create {name}: {error}") from error
-    params = {**defaults(target), **given}
-    identity = [code_identity(target), canonical(keyed(target, params)), *parts_identity(instance)]
-    return Component(name, params, identity, build, keyed(target, params))
+    params = {**defaults(cls), **given}
+    keyed_params = keyed(cls, params)
+    identity = [code_identity(cls), canonical(keyed_params), *parts_identity(instance)]
+    return Component(name, params=params, identity=identity, build=build, keyed=keyed_params)
 
 
 def _with_tuning(own: Component, method: Any, budget: int) -> Component:
@@ -197,49 +220,52 @@ def _with_tuning(own: Component, method: Any, budget: int) -> Component:
         _note_unsearched(own.name, method, own.traits.search_space)
     if not own.space:
         return own
+
     cls = type(method)
-    arguments = dict(own.params) if getattr(own.build, "func", None) is cls else arguments_of(method)
+    is_built_from_class = getattr(own.build, "func", None) is cls
+    arguments = dict(own.params) if is_built_from_class else arguments_of(method)
     for key in own.space.keys() - arguments.keys():
         raise registry.unknown(f"parameter in {own.name}'s search_space:", key, arguments)
     preset = defaults(cls)
-    given = {key: x for key, x in arguments.items() if key not in preset or x is not preset[key]}
+    given = {key: value for key, value in arguments.items() if key not in preset or value is not preset[key]}
     settings = draw_settings(own.space, arguments, budget)
     if len(settings) == 1:
         return own
-    builds, identities = [own.build], [own.identity]
-    for setting in settings[1:]:
-        try:
-            other = _component(own.name, cls, {**given, **setting})
-        except InputError as error:  # a setting that cannot be made loses, like one that cannot be fitted
-            other = replace(own, identity="refused", build=partial(_refuse, str(error)))
-        builds.append(other.build)
-        identities.append(other.identity)
-    shown = [{key: plain_value(x) for key, x in setting.items()} for setting in settings]
-    shown[0] = {key: plain_value(arguments[key]) for key in own.space}
-    build = partial(Tuned, builds, shown)
-    identity = [code_identity(Tuned), identities]
+
+    other_settings = settings[1:]
+    variants = [own, *(_variant(own, cls, {**given, **setting}) for setting in other_settings)]
+    own_setting = {key: arguments[key] for key in own.space}
+    shown = [{key: plain_value(value) for key, value in setting.items()} for setting in (own_setting, *other_settings)]
+    build = partial(Tuned, [variant.build for variant in variants], shown)
+    identity = [code_identity(Tuned), [variant.identity for variant in variants]]
     return replace(own, identity=identity, build=build, traits=build().traits, budget=len(settings))
+
+
+def _variant(own: Component, cls: type, settings: Mapping[str, Any]) -> Component:
+    """Return a method with other settings. One that cannot be made loses, like one that cannot be fitted."""
+    try:
+        return _class_component(own.name, cls, settings)
+    except InputError as error:
+        return replace(own, identity="refused", build=partial(_refuse, str(error)))
 
 
 def _note_unsearched(name: str, method: Any, space: SearchSpace) -> None:
     """Warn of a plug-in's parameters that tuning never varies, if it declares no search space of its own."""
+    if "search_space" in getattr(method, "__dict__", {}):
+        return
     lineage = type(method).__mro__
-    if "search_space" in getattr(method, "__dict__", {}) or any(
-        "search_space" in vars(base) for base in lineage if not is_built_in(base)
-    ):
+    if any("search_space" in vars(base) for base in lineage if not is_built_in(base)):
         return
     base = next(base for base in lineage if is_built_in(base))
     inherited = {*space, *defaults(base)} if base is not object else set()
-    if own := [key for key in defaults(type(method)) if key not in inherited]:
-        entries = [f"**{base.__name__}.search_space"] if space else []
-        entries += [f'"{key}": [...]' for key in own]
-        line = f"search_space = {{{', '.join(entries)}}}"
-        _log.warning(
-            "Tuning never varies %s of %s. To try other values, add this to the class:\n    %s",
-            ", ".join(own),
-            name,
-            line,
-        )
+    unsearched = [key for key in defaults(type(method)) if key not in inherited]
+    if not unsearched:
+        return
+    entries = [f"**{base.__name__}.search_space"] if space else []
+    entries += [f'"{key}": [...]' for key in unsearched]
+    line = f"search_space = {{{', '.join(entries)}}}"
+    message = "Tuning never varies %s of %s. To try other values, add this to the class:\n    %s"
+    _log.warning(message, ", ".join(unsearched), name, line)
 
 
 def _refuse(reason: str) -> None:
@@ -266,13 +292,15 @@ def resolve_dataset(spec: Spec, data_dir: Path | None) -> Component:
             f"{component.name}'s load returned {type(loaded).__name__}; it must return an object with draw."
         )
     # A built-in's revision is the digest of its files. A user's says nothing of the content.
-    content = loaded.revision if type(loaded).__module__.startswith("dre_bench.") else object_identity(loaded)
+    is_ours = type(loaded).__module__.startswith("dre_bench.")
+    content = loaded.revision if is_ours else object_identity(loaded)
     return replace(component, identity=[component.identity, content], build=partial(copy.copy, loaded))
 
 
 def require_modules(modules: Iterable[str], user: str) -> None:
     """Raise an error that names ``user``, and says what to install, if any of the modules is missing."""
-    for package in (module.partition(".")[0] for module in modules):
+    for module in modules:
+        package = module.partition(".")[0]
         if find_spec(package) is None:
             raise InputError(f"{user} needs {package}, which is not installed. Try: pip install {package}")
 

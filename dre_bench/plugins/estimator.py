@@ -44,7 +44,7 @@ class Model:
         return portable(self)
 
     def _rows(self, x: Any) -> Array:
-        return as_matrix(x, "the query", self._columns, self._width)
+        return as_matrix(x, "the query", columns=self._columns, width=self._width)
 
 
 @dataclass(frozen=True)
@@ -89,9 +89,9 @@ class Estimator:
             If the samples are malformed or the method declines them, as one does that cannot use sampling weights.
         """
         samples, columns = as_sides(numerator, denominator)
-        sampling = as_sampling(samples, sample_weights, groups, split)
+        sampling = as_sampling(samples, weights=sample_weights, groups=groups, split=split)
         (fitted,) = fit_each(lambda: self._method, [samples], [seed], samplings=[sampling])
-        return Model(fitted, samples.numerator.shape[1], columns)
+        return Model(fitted, _width=samples.numerator.shape[1], _columns=columns)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return portable(self)

@@ -16,6 +16,8 @@ from dre_bench.plugins.registry import unknown
 from dre_bench.protocol import InputError, Spec
 
 _WORDS = {"true": True, "false": False}
+_NAME_END = re.compile(r"(?<!^[A-Za-z]):|:(?![\\/])")  # a colon, but not that of a drive
+_OUTER_COMMA = re.compile(r",(?![^\[({]*[\])}])")
 
 
 def as_spec(target: Any) -> Spec:
@@ -24,9 +26,10 @@ def as_spec(target: Any) -> Spec:
         return target
     if not isinstance(target, str) or isinstance(target, registry.BuiltIn):
         return Spec(target)
-    name, settings, *_ = *re.split(r"(?<!^[A-Za-z]):|:(?![\\/])", target, maxsplit=1), ""  # not at a drive's colon
+    name, *rest = _NAME_END.split(target, maxsplit=1)
+    settings = split_list(rest[0]) if rest else []
     params = {}
-    for setting in split_list(settings):
+    for setting in settings:
         key, equals, value = (part.strip() for part in setting.partition("="))
         if not equals or key in params:
             raise InputError(f"Cannot read {setting!r} in {target!r}. Write NAME:key=value,key=[1,2], each key once.")
@@ -36,13 +39,15 @@ def as_spec(target: Any) -> Spec:
 
 def split_list(text: str) -> list[str]:
     """Split at the commas outside brackets."""
-    return [part.strip() for part in re.split(r",(?![^\[({]*[\])}])", text) if part.strip()]
+    return [part.strip() for part in _OUTER_COMMA.split(text) if part.strip()]
 
 
 def parse_value(text: str) -> Any:
     """Read text as a Python literal, or as true or false in any letter case. Anything else stays text."""
+    if text.lower() in _WORDS:
+        return _WORDS[text.lower()]
     try:
-        return _WORDS[text.lower()] if text.lower() in _WORDS else ast.literal_eval(text)
+        return ast.literal_eval(text)
     except (ValueError, SyntaxError):
         return text
 
@@ -50,22 +55,32 @@ def parse_value(text: str) -> Any:
 def setting_text(value: Any) -> str:
     """Return a parameter's value as text for a label. Code is given by its name, not its address in memory."""
     if isinstance(value, partial):
-        return f"{setting_text(value.func)}({','.join(f'{key}={x}' for key, x in value.keywords.items())})"
+        keywords = ",".join(f"{key}={argument}" for key, argument in value.keywords.items())
+        return f"{setting_text(value.func)}({keywords})"
     return str(getattr(value, "__name__", value))
 
 
 def with_settings(label: str, settings: Mapping[str, Any]) -> str:
     """Append settings to a label, in the form ``label:key=value,...``."""
+    if not settings:
+        return label
     words = ",".join(f"{key}={setting_text(value)}" for key, value in settings.items())
-    return f"{label}{',' if ':' in label else ':'}{words}" if words else label
+    separator = "," if ":" in label else ":"
+    return f"{label}{separator}{words}"
 
 
 def choices_text(choices: Any) -> str:
     """Describe one parameter's choices in a search space: a list of values, or a distribution."""
     if hasattr(choices, "rvs"):
-        arguments = [*getattr(choices, "args", ()), *(f"{key}={x}" for key, x in getattr(choices, "kwds", {}).items())]
-        return f"{getattr(getattr(choices, 'dist', choices), 'name', 'random')}({', '.join(map(str, arguments))})"
-    return " | ".join(dict.fromkeys(map(setting_text, choices))) if isinstance(choices, Iterable) else str(choices)
+        distribution = getattr(choices, "dist", choices)
+        name = getattr(distribution, "name", "random")
+        arguments = [str(argument) for argument in getattr(choices, "args", ())]
+        arguments += [f"{key}={argument}" for key, argument in getattr(choices, "kwds", {}).items()]
+        return f"{name}({', '.join(arguments)})"
+    if isinstance(choices, Iterable):
+        distinct = dict.fromkeys(map(setting_text, choices))
+        return " | ".join(distinct)
+    return str(choices)
 
 
 def checked(name: str, cls: type, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -79,10 +94,12 @@ def checked(name: str, cls: type, given: Mapping[str, Any]) -> dict[str, Any]:
         if key not in accepted and not takes_any:
             raise unknown(f"{name} parameter", key, accepted)
         try:
-            is_text = isinstance(value, PathLike) and _hint(cls, key) is str
-            params[key] = _adapter(cls, key).validate_python(fspath(value) if is_text else value)
+            is_path_for_text = isinstance(value, PathLike) and _hint(cls, key) is str
+            offered = fspath(value) if is_path_for_text else value
+            params[key] = _adapter(cls, key).validate_python(offered)
         except ValidationError as error:
-            reason = error.errors()[0]["msg"].removeprefix("Value error, ").rstrip(".")
+            message = error.errors()[0]["msg"]
+            reason = message.removeprefix("Value error, ").rstrip(".")
             raise InputError(f"{name}: {key}={reprlib.repr(value)} is refused. {reason}.") from None
     return params
 
@@ -90,7 +107,10 @@ def checked(name: str, cls: type, given: Mapping[str, Any]) -> dict[str, Any]:
 def _load_network(value: Any) -> Any:
     if isinstance(value, str | Path):
         return registry.find("network", fspath(value))
-    if value is not None and (not callable(value) or (hasattr(value, "state_dict") and not isinstance(value, type))):
+    if value is None:
+        return None
+    is_module_instance = hasattr(value, "state_dict") and not isinstance(value, type)
+    if is_module_instance or not callable(value):
         raise InputError("A network is a name, a .py file, or a function of (inputs, outputs) that makes a new module.")
     return value
 
@@ -114,18 +134,23 @@ NetworkChoice = Annotated[str | Callable[..., Any] | None, LoadedBy(_load_networ
 
 
 def defaults(cls: type) -> dict[str, Any]:
+    """Return the default of each of a class's parameters that has one."""
     accepted = signature_of(cls).parameters
     return {key: parameter.default for key, parameter in accepted.items() if parameter.default is not parameter.empty}
 
 
 @cache
 def _hint(cls: Any, key: str) -> Any:
-    return type_hint(cls if dataclasses.is_dataclass(cls) else cls.__init__, key)
+    annotated = cls if dataclasses.is_dataclass(cls) else cls.__init__
+    return type_hint(annotated, key)
 
 
 @cache
 def _adapter(cls: Any, key: str) -> Any:
     from pydantic import ConfigDict, TypeAdapter
 
-    config, hint = ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False), _hint(cls, key)
-    return TypeAdapter(Any) if dataclasses.is_dataclass(hint) else TypeAdapter(hint, config=config)
+    hint = _hint(cls, key)
+    if dataclasses.is_dataclass(hint):
+        return TypeAdapter(Any)
+    config = ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False)
+    return TypeAdapter(hint, config=config)

@@ -32,7 +32,8 @@ def _load_part(choice: Any) -> str | Part:
     spec = as_spec(choice)
     component = resolve("method", spec)
     settings = {**spec.params, "tune": spec.budget} if spec.budget else spec.params
-    return Part(with_settings(component.name, settings), component.identity, component.build)
+    name = with_settings(component.name, settings)
+    return Part(name, identity=component.identity, build=component.build)
 
 
 MethodChoice = Annotated[Any, LoadedBy(_load_part)]
@@ -40,4 +41,7 @@ MethodChoice = Annotated[Any, LoadedBy(_load_part)]
 
 def build_part(choice: str | Callable[[], Any]) -> Any:
     """Return a new instance of the method that a ``MethodChoice`` parameter holds."""
-    return registry.find("method", registry.BuiltIn(choice))() if isinstance(choice, str) else choice()
+    if isinstance(choice, str):
+        cls = registry.find("method", registry.BuiltIn(choice))
+        return cls()
+    return choice()

@@ -4,7 +4,7 @@ import difflib
 import inspect
 import logging
 import pkgutil
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
@@ -28,16 +28,21 @@ class BuiltIn(str):
 
 
 def built_in_names(kind: Kind) -> list[str]:
-    return [name.replace("_", "-") if kind == "suite" else name for name in _modules(kind)]
+    """Return the names of the built-ins of one kind."""
+    if kind == "suite":
+        return [name.replace("_", "-") for name in _modules(kind)]
+    return list(_modules(kind))
 
 
 @cache
 def _modules(kind: Kind) -> list[str]:
-    modules = pkgutil.iter_modules([str(Path(__file__).parents[1] / f"{kind}s")])
+    folder = Path(__file__).parents[1] / f"{kind}s"
+    modules = pkgutil.iter_modules([str(folder)])
     return [module.name for module in modules if not module.ispkg]
 
 
 def built_in_module(kind: Kind, name: str) -> ModuleType:
+    """Import the module that defines a built-in."""
     if (kind, name) == ("method", TRUTH):
         return import_module("dre_bench.plugins.truth")
     return import_module(f"dre_bench.{kind}s.{name.replace('-', '_')}")
@@ -45,12 +50,12 @@ def built_in_module(kind: Kind, name: str) -> ModuleType:
 
 def origins(kind: Kind) -> dict[str, str]:
     """Return every known name and where it comes from, without importing anything. A plug-in beats a built-in."""
-    return {
-        **dict.fromkeys(built_in_names(kind), BUILT_IN),
-        **{name: str(path) for name, path in _drop_ins(kind).items()},
-        **{name: point.value for name, point in _entry_points(kind).items()},
-        **dict.fromkeys(ALWAYS_BUILT_IN if kind == "method" else (), BUILT_IN),
-    }
+    known = dict.fromkeys(built_in_names(kind), BUILT_IN)
+    known |= {name: str(path) for name, path in _drop_ins(kind).items()}
+    known |= {name: point.value for name, point in _entry_points(kind).items()}
+    if kind == "method":
+        known |= dict.fromkeys(ALWAYS_BUILT_IN, BUILT_IN)
+    return known
 
 
 def find(kind: Kind, name: str) -> Any:
@@ -97,20 +102,27 @@ def _only_member(kind: Kind, module: ModuleType) -> Any:
 def _only_network(module: ModuleType) -> Any:
     """Return the one network that a module defines. A function is preferred to a class, which it may use."""
     for is_kind in (inspect.isfunction, inspect.isclass):
-        found = {
-            member
-            for name, member in inspect.getmembers(module, is_kind)
-            if member.__module__ == module.__name__ and not name.startswith("_") and _takes_two(member)
-        }
-        named = {x for x in found if list(signature_of(x).parameters)[:2] == ["inputs", "outputs"]}
-        if len(named or found) == 1:
-            return (named or found).pop()
+        found = set(filter(_takes_two, _public_members(module, is_kind)))
+        candidates = set(filter(_takes_inputs_and_outputs, found)) or found
+        if len(candidates) == 1:
+            return candidates.pop()
         if found:
             break
     raise InputError(
         f"{module.__file__} must define exactly one function of (inputs, outputs) that returns a torch module. "
         "Names that start with _ do not count."
     )
+
+
+def _public_members(module: ModuleType, is_kind: Callable[[Any], bool]) -> list[Any]:
+    """Return the functions or classes that a module itself defines, under names that do not start with _."""
+    members = inspect.getmembers(module, is_kind)
+    return [member for name, member in members if member.__module__ == module.__name__ and not name.startswith("_")]
+
+
+def _takes_inputs_and_outputs(function: Any) -> bool:
+    names = list(signature_of(function).parameters)
+    return names[:2] == ["inputs", "outputs"]
 
 
 def _takes_two(function: Any) -> bool:
@@ -122,13 +134,8 @@ def _takes_two(function: Any) -> bool:
 
 
 def _only_class(kind: Kind, module: ModuleType) -> type:
-    classes = {
-        member
-        for name, member in inspect.getmembers(module, inspect.isclass)
-        if member.__module__ == module.__name__
-        and not name.startswith("_")
-        and any(hasattr(member, verb) for verb in VERBS[kind])
-    }
+    defined: list[type] = _public_members(module, inspect.isclass)
+    classes = {cls for cls in defined if any(hasattr(cls, verb) for verb in VERBS[kind])}
     if len(classes) != 1:
         raise InputError(
             f"{module.__file__} must define exactly one class with `{VERBS[kind][0]}`, and it has {len(classes)}. "

@@ -32,7 +32,8 @@ def draw_settings(space: SearchSpace, own: Mapping[str, Any], budget: int) -> li
 
     The draws do not depend on the trial or the budget, so a larger budget extends a smaller one.
     """
-    distinct: dict[Any, dict[str, Any]] = {_value([own.get(name) for name in space]): {}}
+    own_values = [own.get(name) for name in space]
+    distinct: dict[Any, dict[str, Any]] = {_value(own_values): {}}
     draws = zip(*(_values(name, choices) for name, choices in space.items()), strict=False)
     for values in islice(draws, 50 * budget):  # a small space runs out
         if len(distinct) == budget:
@@ -46,21 +47,24 @@ def _value(setting: Any) -> object:
     """Return a hashable form of a setting in which 1 equals 1.0, and a list equals a tuple."""
     if isinstance(setting, list | tuple | np.ndarray):
         return tuple(map(_value, setting))
-    return setting if isinstance(setting, Real) and not isinstance(setting, bool) else digest(setting)
+    is_number = isinstance(setting, Real) and not isinstance(setting, bool)
+    return setting if is_number else digest(setting)
 
 
 def _values(name: str, choices: Any) -> Iterator[Any]:
     """Yield a parameter's values without end. A list is drawn without replacement, so a small budget covers it."""
     rng = np.random.default_rng(zlib.crc32(name.encode()))
-    if not hasattr(choices, "rvs") and (isinstance(choices, str) or not isinstance(choices, Sequence | np.ndarray)):
+    if hasattr(choices, "rvs"):
+        while True:
+            value = np.asarray(choices.rvs(random_state=rng)).item()
+            yield float(f"{value:.6g}") if isinstance(value, float) else value  # the same key on every machine
+    if isinstance(choices, str) or not isinstance(choices, Sequence | np.ndarray):
         raise InputError(f"In search_space, {name} must be a list or a scipy.stats distribution.")
-    while hasattr(choices, "rvs"):
-        value = np.asarray(choices.rvs(random_state=rng)).item()
-        yield float(f"{value:.6g}") if isinstance(value, float) else value  # the same key on every machine
     if len(choices) == 0:
         raise InputError(f"In search_space, {name} has no values.")
     while True:
-        yield from (choices[index] for index in rng.permutation(len(choices)))
+        for index in rng.permutation(len(choices)):
+            yield choices[index]
 
 
 @dataclass(frozen=True)
@@ -105,22 +109,43 @@ class Tuned(Wrapper):
 
         def judge(build: Build, trials: list[int]) -> list[Sides]:
             splits = [(folds[trial], 0) for trial in trials]
-            return cross_fit(build, splits, [seeds[trial] for trial in trials], device).held_out
+            own_seeds = [seeds[trial] for trial in trials]
+            return cross_fit(build, splits, own_seeds, device).held_out
 
         def refit(build: Build, trials: list[int]) -> list[Fitted]:
-            # With the trial's own seed, so that keeping the first setting gives exactly the untuned fit.
             copies = [Sides(*map(np.copy, samples[trial])) for trial in trials]
-            return fit_each(build, copies, [seeds[trial] for trial in trials], device, [sampling] * len(trials))
+            # With the trial's own seed, so that keeping the first setting gives exactly the untuned fit.
+            own_seeds = [seeds[trial] for trial in trials]
+            return fit_each(build, copies, own_seeds, device, samplings=[sampling] * len(trials))
 
         by_setting = [_each(partial(judge, build), everyone) for build in self.builds]
-        held_out = list(zip(*by_setting, strict=True))
-        queues = [_ranked(held_out[trial], folds[trial].sampling_of(0)[1]) for trial in everyone]
-        failures = [len(self.builds) - sum(map(_worked, own)) for own in held_out]
+        queues = []
+        failures = []
+        for trial in everyone:
+            held_out = [results[trial] for results in by_setting]
+            _, held_out_sampling = folds[trial].sampling_of(0)
+            queues.append(_ranked(held_out, held_out_sampling))
+            failures.append(sum(not _worked(result) for result in held_out))
+        return self._refit_best(refit, samples, queues, failures)
+
+    def _refit_best(
+        self,
+        refit: Callable[[Build, list[int]], list[Fitted]],
+        samples: Sequence[Sides],
+        queues: list[list[int]],
+        failures: list[int],
+    ) -> list[Fitted]:
+        """Refit each trial with the first setting in its queue that works. Trials that want the same one share a stack.
+
+        ``failures`` counts each trial's settings that have failed so far.
+        """
         models: dict[int, Fitted] = {}
-        while waiting := [trial for trial in everyone if trial not in models]:
+        waiting = list(range(len(samples)))
+        while waiting:
             setting = queues[waiting[0]][0]
             trials = [trial for trial in waiting if queues[trial][0] == setting]
-            for trial, model in zip(trials, _each(partial(refit, self.builds[setting]), trials), strict=True):
+            refitted = _each(partial(refit, self.builds[setting]), trials)
+            for trial, model in zip(trials, refitted, strict=True):
                 queues[trial].pop(0)
                 if queues[trial] and not _predicts(model, samples[trial]):
                     failures[trial] += 1  # it failed on all the rows, so the next best has its turn
@@ -128,8 +153,9 @@ class Tuned(Wrapper):
                     raise model
                 else:
                     choice = {"setting": setting + 1, "chosen": self.settings[setting], "failed": failures[trial]}
-                    models[trial] = Chosen(model, {**mapping_of(model, "details"), **choice})
-        return [models[trial] for trial in everyone]
+                    models[trial] = Chosen(model, details={**mapping_of(model, "details"), **choice})
+            waiting = [trial for trial in waiting if trial not in models]
+        return [models[trial] for trial in range(len(samples))]
 
 
 def _each(work: Callable[[list[int]], list[ResultT]], trials: list[int]) -> list[ResultT | BaseException]:
@@ -143,20 +169,28 @@ def _each(work: Callable[[list[int]], list[ResultT]], trials: list[int]) -> list
         if len(trials) == 1:
             return [error]
         width = len(trials) // 2 if is_out_of_memory(error) else 1
-    return [result for start in range(0, len(trials), width) for result in _each(work, trials[start : start + width])]
+    results = []
+    for start in range(0, len(trials), width):
+        results += _each(work, trials[start : start + width])
+    return results
 
 
 def _worked(log_ratios: Sides | BaseException) -> bool:
-    return isinstance(log_ratios, Sides) and bool((np.concatenate(log_ratios) < np.inf).all())
+    """Return whether a setting was fitted, and gave no log ratio of NaN or +inf."""
+    if not isinstance(log_ratios, Sides):
+        return False
+    return bool((np.concatenate(log_ratios) < np.inf).all())
 
 
 def _predicts(model: Fitted | BaseException, samples: Sides) -> bool:
+    """Return whether a model was fitted, and gives usable log ratios on a few of its training rows."""
     if isinstance(model, BaseException):
         return False
     try:
-        return bool((log_ratio_of(model, samples.denominator[:100].copy()) < np.inf).all())
+        log_ratios = log_ratio_of(model, samples.denominator[:100].copy())
     except Exception:
         return False
+    return bool((log_ratios < np.inf).all())
 
 
 def _ranked(held_out: Sequence[Any], sampling: Sampling) -> list[int]:
@@ -170,8 +204,11 @@ def _ranked(held_out: Sequence[Any], sampling: Sampling) -> list[int]:
     def rank(setting: int) -> tuple[bool, bool, bool, float]:
         # A ratio of 0 where a numerator row lies has infinite loss. Floored, it would hide in its own variance.
         impossible = bool(np.isneginf(held_out[setting].numerator).any())
-        gain, error = improvement(losses[0], losses[setting], sampling) if 0 in losses else (0, 0)
-        wins_clearly = gain > _CLEAR_GAIN and gain > _CLEAR_ERRORS * error
-        return impossible, not wins_clearly, setting != 0, mean_and_error(losses[setting], sampling)[0]
+        wins_clearly = False
+        if 0 in losses:
+            gain, error = improvement(losses[0], losses[setting], sampling)
+            wins_clearly = gain > _CLEAR_GAIN and gain > _CLEAR_ERRORS * error
+        mean_loss, _ = mean_and_error(losses[setting], sampling)
+        return impossible, not wins_clearly, setting != 0, mean_loss
 
     return sorted(losses, key=rank) or [0]

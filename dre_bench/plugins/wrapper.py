@@ -23,7 +23,8 @@ class Wrapper(ABC):
 
     @property
     def traits(self) -> Traits:
-        own, part = Traits.read(self), Traits.of(self.part())
+        own = Traits.read(self)
+        part = Traits.of(self.part())
         return replace(
             part,
             keywords=part.keywords & own.keywords,
@@ -49,7 +50,10 @@ class Wrapper(ABC):
         groups: Groups | None = None,
         split: int | None = None,
     ) -> Fitted:
-        return self.fit_all([Sides(numerator, denominator)], [seed], "cpu", Sampling(sample_weights, groups, split))[0]
+        samples = Sides(numerator, denominator)
+        sampling = Sampling(weights=sample_weights, groups=groups, split=split)
+        models = self.fit_all([samples], [seed], "cpu", sampling)
+        return models[0]
 
     def fit_many(
         self, samples: Sequence[Sides], seeds: Sequence[int], device: str, split: int | None = None
