@@ -3,15 +3,17 @@
 import numpy as np
 from tabulate import tabulate
 
+from dre_bench.bench.harness.plan import metric_key
 from dre_bench.bench.harness.shipped import read_shipped
 from dre_bench.bench.reports.statistics import interval, versus
+from dre_bench.metrics.truth import MSE
 
 TRIALS = (2, 3, 5, 10, 30)
 rng = np.random.default_rng(0)
 # Each cell of Table 5 stands for a population, of which a shorter run would see a few trials.
 CELLS = np.array(
     [
-        [value for x in cell.values() for value in x["scores"].values()]
+        [trial["scores"][metric_key(MSE)] for trial in cell.values()]
         for cell in read_shipped("table5")["trials"].values()
     ]
 )

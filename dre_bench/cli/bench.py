@@ -92,7 +92,7 @@ def table(
     rows: Rows = None,
     columns: Annotated[list[str] | None, Option(metavar="LABEL[=NAME],...", help="These datasets.")] = None,
     versus: Annotated[str | None, Option(metavar="LABEL", help="Count wins, ties and losses against it.")] = None,
-    relative: Annotated[bool, Option("--relative", help="Divide by the score of constant.")] = False,
+    relative: Annotated[bool, Option("--relative", help="Divide by the size of constant's score.")] = False,
     settings: Annotated[bool, Option("--settings", help="The rows' settings and search spaces instead.")] = False,
     latex_names: Annotated[bool, Option("--latex-names", help="The names that you give are LaTeX.")] = False,
     label: Annotated[str | None, Option(help="For \\ref.  [default: tab:<suite>-<metric>]")] = None,

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dre_bench.common.holdout import floored, mean_and_error
+from dre_bench.common.samples import require_unmasked
 from dre_bench.protocol import InputError, Sides
 
 
@@ -46,6 +47,7 @@ def alpha_divergence(
     """
     if not (0 < alpha < 1 and 0 < level < 1):
         raise InputError("alpha and level must lie strictly between 0 and 1.")
+    require_unmasked([numerator_log_ratio, denominator_log_ratio], "the log ratios")
     numerator, denominator = (floored(np.asarray(x, np.float64)) for x in (numerator_log_ratio, denominator_log_ratio))
     if any(side.ndim != 1 or len(side) < 2 for side in (numerator, denominator)):
         raise InputError("Give the log ratios of at least 2 rows from each sample, as flat arrays.")

@@ -13,6 +13,7 @@ from typing import Any
 
 import cloudpickle
 
+from dre_bench.introspection import reduce_annotations
 from dre_bench.plugins.digests import hash_of, place_of
 from dre_bench.protocol import InputError
 
@@ -78,7 +79,7 @@ class ForWorkers(cloudpickle.Pickler):  # type: ignore[misc]
     """Pickles a drop-in's classes and functions with their file's source, and a script's by value."""
 
     def reducer_override(self, value: Any) -> Any:
-        return _by_source(value) or super().reducer_override(value)
+        return _by_source(value) or reduce_annotations(value) or super().reducer_override(value)
 
 
 class _ForKeeping(pickle.Pickler):

@@ -19,7 +19,7 @@ import numpy as np
 from dre_bench.bench.harness.migration import completed, is_early
 from dre_bench.common.files import atomic, write_text
 from dre_bench.plugins.reads import FileState, Reads
-from dre_bench.protocol import RETRIED, Array, InputError, Sides, Status
+from dre_bench.protocol import RETRIED, Array, InputError, Sides, Status, encodable
 
 # Format 2 added `predict_seconds` and `0/points`. Format 3 added reads, marks, `drawn` and a score's `fit`.
 FORMAT = 3
@@ -52,6 +52,9 @@ class Record:
     details: Mapping[str, Any] = field(default_factory=dict)
     drawn: str = ""  # for a fit to a plug-in dataset, a digest of all that it drew
     fit: str = ""  # for a score, the id of the batch that holds its fit
+
+    def __post_init__(self) -> None:
+        self.cause = encodable(self.cause)  # release 0.4 stored lone surrogates
 
 
 Arrays = dict[str, Array]  # named "TRIAL/numerator", "TRIAL/denominator", "TRIAL/rows" and so on

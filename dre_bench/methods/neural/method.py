@@ -7,12 +7,12 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import partial
-from inspect import get_annotations
 from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
 
 from dre_bench.common.sampling import SIMPLE, Groups, Sampling
+from dre_bench.introspection import annotations_of
 from dre_bench.methods.neural.settings import Step, Training
 from dre_bench.methods.shared.base import LogRatio, ScaledMethod
 from dre_bench.plugins.registry import BuiltIn
@@ -58,7 +58,7 @@ class TrainedMethod(Training, ScaledMethod):
             raise ValueError("normalize=holdout needs holdout above 0")
         for owner in type(self).__mro__:
             # Python would silently put the inherited default in place of such a value.
-            declared = get_annotations(owner) if "__dataclass_fields__" in vars(owner) else {}
+            declared = annotations_of(owner) if "__dataclass_fields__" in vars(owner) else {}
             for name in {field.name for field in fields(self)} & set(vars(owner)) - set(declared):
                 raise ValueError(f"to set {name}, give it a type annotation and the class @dataclass(frozen=True)")
 
