@@ -34,6 +34,7 @@ class FlowMatching(OnePassMethod):
     averaging: Share = 0.99
 
     least_held_out: ClassVar[int] = 1600
+    predicts_row_by_row: ClassVar[bool] = True  # the divergence nudges all rows at once
 
     designed_on = TWO_SAMPLES
     cites = ("antipov2026flow",)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from dre_bench.common.threads import one_thread, thread_pools
 
@@ -56,6 +57,18 @@ def fast_arithmetic() -> Iterator[None]:
             yield
     finally:
         torch.set_flush_denormal(False)
+
+
+@contextmanager
+def plain_attention() -> Iterator[None]:
+    """Compute attention from ordinary operations. Its fused kernels have no second or forward-mode derivative."""
+    had_fast_path = torch.backends.mha.get_fastpath_enabled()
+    torch.backends.mha.set_fastpath_enabled(value=False)
+    try:
+        with sdpa_kernel(SDPBackend.MATH):
+            yield
+    finally:
+        torch.backends.mha.set_fastpath_enabled(had_fast_path)
 
 
 @contextmanager

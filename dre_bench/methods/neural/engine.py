@@ -30,6 +30,10 @@ class Engine(Protocol):
 
     weights: FlatWeights
     buffers: list[Tensor]  # what the networks hold but do not train, such as BatchNorm's statistics
+    needs_statistics: bool  # whether every step must start with `share_statistics`
+
+    def share_statistics(self, inputs: Tensor) -> None:
+        """Measure BatchNorm's statistics on these inputs, and use them in every later pass of this step."""
 
     def forward(self, inputs: Tensor) -> Tensor:
         """Run the networks in training mode. A step may do so several times."""

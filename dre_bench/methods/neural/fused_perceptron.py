@@ -50,6 +50,8 @@ def predict(layers: Sequence[np.ndarray], x: Array, activation: str = "relu") ->
 class FusedEngine:
     """The ``Engine`` for perceptrons. Each pass of a step has its own buffers, and their gradients are summed."""
 
+    needs_statistics = False
+
     def __init__(self, layers: Sequence[Tensor], activation: str = "relu", *, rounded: bool) -> None:
         self.weights, self.activation = FlatWeights(layers), activation
         self.buffers: list[Tensor] = []
@@ -57,6 +59,9 @@ class FusedEngine:
         self._made: list[tuple[Passes, Tensor]] = []  # this step's passes, each with its output
         self._tracked: list[Tensor] = []  # the weights as autograd sees them, if this step used `forward_again`
         self._bind()
+
+    def share_statistics(self, inputs: Tensor) -> None:
+        """Do nothing, as a perceptron has no BatchNorm."""
 
     def forward(self, inputs: Tensor) -> Tensor:
         if inputs.requires_grad:

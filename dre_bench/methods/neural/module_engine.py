@@ -3,7 +3,7 @@
 import logging
 import multiprocessing
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, nullcontext, suppress
+from contextlib import ExitStack, suppress
 from functools import cache
 from typing import Any
 
@@ -14,6 +14,7 @@ from torch.func import functional_call, vmap
 from torch.overrides import TorchFunctionMode
 
 from dre_bench.common.errors import is_out_of_memory
+from dre_bench.methods.neural.arithmetic import plain_attention
 from dre_bench.methods.neural.engine import FlatWeights
 from dre_bench.methods.neural.modules import (
     PROBE_ROWS,
@@ -24,17 +25,20 @@ from dre_bench.methods.neural.modules import (
     tensors_of,
     trained_names,
 )
+from dre_bench.methods.neural.separate_rows import Moments, SharedStatistics
 from dre_bench.methods.neural.settings import Training
 from dre_bench.protocol import Array, InputError
 
 _WIDEST_ON_A_CPU = 12
 _log = logging.getLogger(__name__)
+_Draw = Callable[[Sequence[int]], Tensor]  # uniform numbers of a given shape, from one trial's generator
+_Pass = tuple[Tensor, list[Moments]]  # the output, and the statistics that BatchNorm used if they are shared
 
 
 class _OwnDropout(TorchFunctionMode):
     """Draws dropout masks from each trial's generator. vmap's own would depend on the trial's place in the stack."""
 
-    def __init__(self, draw: Callable[[Sequence[int]], Tensor]) -> None:
+    def __init__(self, draw: _Draw) -> None:
         super().__init__()
         self.draw = draw
 
@@ -67,71 +71,103 @@ class ModuleEngine:
         self._names, trained = list(by_trial[0]), len(trained_names(self._modules[0]))
         stacked = [torch.stack([tensors[name].detach() for tensors in by_trial]) for name in self._names]
         self.weights, self.buffers = FlatWeights(stacked[:trained]), stacked[trained:]
-        self._tracked: list[Tensor] = []
+        self.needs_statistics = False
+        self._tracked = self._track()
+        self._shared: list[Moments] | None = None  # for this step's passes; None leaves BatchNorm as it is
         self._drops = False  # whether to intercept dropout; doing so slows every operation
         self.obstacle = self._find_obstacle()
         self._rngs = [np.random.default_rng(seed) for seed in seeds]
 
     def forward(self, inputs: Tensor) -> Tensor:
-        self._tracked = self._tracked or [layer.detach().requires_grad_() for layer in self.weights.layers]
-        with ExitStack() as modes:
-            if self._rounded:
-                modes.enter_context(torch.autocast(inputs.device.type, torch.bfloat16))
-                modes.enter_context(_WideResults())
-            return self._run([*self._tracked, *self.buffers], inputs, training=True).float()
+        output, _ = self._training_pass(inputs)
+        return output.float()
 
     forward_again = forward
 
+    def share_statistics(self, inputs: Tensor) -> None:
+        self._shared = []
+        _, self._shared = self._training_pass(inputs)
+
     def gradient(self, loss: Tensor) -> FlatWeights:
-        tracked, self._tracked = self._tracked, []
-        return FlatWeights(torch.autograd.grad(loss, tracked, materialize_grads=True))
+        self._shared = None
+        return FlatWeights(torch.autograd.grad(loss, self._tracked, materialize_grads=True))
 
     def evaluate(self, weights: FlatWeights, inputs: Tensor) -> Tensor:
-        return self._run([*weights.layers, *self.buffers], inputs, training=False)
+        output, _ = self._run([*weights.layers, *self.buffers], inputs, training=False)
+        return output
 
     def keep(self, trials: Tensor) -> None:
-        self.weights, self.buffers = self.weights.select(trials), [buffer[trials] for buffer in self.buffers]
+        self.weights = self.weights.select(trials)
+        self.buffers = [buffer[trials] for buffer in self.buffers]
+        self._tracked = self._track()
         self._modules = [self._modules[position] for position in trials.tolist()]
         self._rngs = [self._rngs[position] for position in trials.tolist()]
 
     def export(self, trial: int, tensors: list[np.ndarray]) -> Callable[[Array], Array]:
         return TrainedModule(self._blueprint, self._seeds[trial], tensors)
 
-    def _run(self, tensors: list[Tensor], inputs: Tensor, *, training: bool) -> Tensor:
-        return (self._one_by_one if self.obstacle else self._together)(tensors, inputs, training)
+    def _track(self) -> list[Tensor]:
+        """Return the weights as autograd sees them. A pass cannot make these, as it may run inside ``torch.func``."""
+        return [layer.detach().requires_grad_() for layer in self.weights.layers]
 
-    def _together(self, tensors: list[Tensor], inputs: Tensor, training: bool) -> Tensor:
-        def one(own: list[Tensor], x: Tensor, position: Tensor) -> Tensor:
+    def _training_pass(self, inputs: Tensor) -> _Pass:
+        buffers = self.buffers
+        if self._shared:  # only the pass that measured the statistics may count as a batch
+            buffers = [buffer.clone() for buffer in buffers]
+        with ExitStack() as modes:
+            if self._rounded:
+                modes.enter_context(torch.autocast(inputs.device.type, torch.bfloat16))
+                modes.enter_context(_WideResults())
+            return self._run([*self._tracked, *buffers], inputs, training=True)
+
+    def _run(self, tensors: list[Tensor], inputs: Tensor, *, training: bool) -> _Pass:
+        run = self._one_by_one if self.obstacle else self._together
+        return run(tensors, inputs, training)
+
+    def _together(self, tensors: list[Tensor], inputs: Tensor, training: bool) -> _Pass:
+        def one(own: list[Tensor], shared: list[Moments], x: Tensor, position: Tensor) -> _Pass:
             def draw(shape: Sequence[int]) -> Tensor:
                 drawn = torch.from_numpy(np.stack([rng.random(shape, np.float32) for rng in self._rngs]))
                 return drawn.to(x.device).index_select(0, position)[0]
 
-            return self._call(self._modules[0], own, x, training, draw)
+            return self._call(self._modules[0], own, shared, x, training, draw)
 
-        output: Tensor = vmap(one)(tensors, inputs, torch.arange(len(inputs), device=inputs.device)[:, None])
-        return output
+        positions = torch.arange(len(inputs), device=inputs.device)[:, None]
+        stacked: _Pass = vmap(one)(tensors, self._shared or [], inputs, positions)
+        return stacked
 
-    def _one_by_one(self, tensors: list[Tensor], inputs: Tensor, training: bool) -> Tensor:
-        def one(position: int) -> Tensor:
-            rng, own = self._rngs[position], [tensor[position] for tensor in tensors]
+    def _one_by_one(self, tensors: list[Tensor], inputs: Tensor, training: bool) -> _Pass:
+        def one(position: int) -> _Pass:
+            rng = self._rngs[position]
+            own = [tensor[position] for tensor in tensors]
+            shared = [Moments(mean[position], variance[position]) for mean, variance in self._shared or []]
 
             def draw(shape: Sequence[int]) -> Tensor:
                 return torch.from_numpy(rng.random(shape, np.float32)).to(inputs.device)
 
             # From a child generator, so that dropout's masks are the same here as in a stack.
-            with seeded(int(rng.spawn(1)[0].integers(2**31)), inputs.device):
-                return self._call(self._modules[position], own, inputs[position], training, draw)
+            seed = int(rng.spawn(1)[0].integers(2**31))
+            with seeded(seed, inputs.device):
+                return self._call(self._modules[position], own, shared, inputs[position], training, draw)
 
-        return torch.stack([one(position) for position in range(len(inputs))])
+        outputs, used = zip(*map(one, range(len(inputs))), strict=True)
+        return torch.stack(outputs), [Moments.stacked(by_trial) for by_trial in zip(*used, strict=True)]
 
     def _call(
-        self, module: nn.Module, own: list[Tensor], x: Tensor, training: bool, draw: Callable[[Sequence[int]], Tensor]
-    ) -> Tensor:
+        self, module: nn.Module, own: list[Tensor], shared: list[Moments], x: Tensor, training: bool, draw: _Draw
+    ) -> _Pass:
         if module.training != training:
             module.train(training)
-        with _OwnDropout(draw) if self._drops else nullcontext():
-            output: Tensor = functional_call(module, dict(zip(self._names, own, strict=True)), (x,))
-        return output
+        used: list[Moments] = []
+        with ExitStack() as modes:
+            if self._drops:
+                modes.enter_context(_OwnDropout(draw))
+            if self._shared is not None:
+                statistics = SharedStatistics(shared)
+                modes.enter_context(statistics)
+                used = statistics.used
+            output = functional_call(module, dict(zip(self._names, own, strict=True)), (x,))
+        return output, used
 
     def _find_obstacle(self) -> str | None:
         """Return the reason why the modules cannot run as one, or None if they can."""
@@ -139,11 +175,11 @@ class ModuleEngine:
         with seeded(0):
             inputs = torch.randn(trials, PROBE_ROWS, self._blueprint.inputs).to(flat.device)
 
-        def probe(run: Callable[[list[Tensor], Tensor, bool], Tensor]) -> Tensor:
+        def probe(run: Callable[[list[Tensor], Tensor, bool], _Pass]) -> Tensor:
             self._rngs = [np.random.default_rng(trial) for trial in range(trials)]
-            tracked = [layer.detach().requires_grad_() for layer in self.weights.layers]
+            tracked = self._track()
             tensors = [*tracked, *(buffer.clone() for buffer in self.buffers)]
-            output = torch.stack([run(tensors, inputs, training) for training in (False, True)])
+            output = torch.stack([run(tensors, inputs, training)[0] for training in (False, True)])
             torch.autograd.grad(output[1].sum(), tracked, allow_unused=True)
             return output.detach()
 
@@ -166,7 +202,7 @@ def stack_width(training: Training, device: str) -> int:
 
     The data's number of columns is not known yet, so this assumes 16. A wrong guess costs only speed.
     """
-    with suppress(InputError, MemoryError, RuntimeError), torch.enable_grad():
+    with suppress(InputError, MemoryError, RuntimeError), torch.enable_grad(), plain_attention():
         blueprint = Blueprint.of(training, 16)
         if (fitting := 2_000_000 // max(1, blueprint.count_weights())) < 2 and device == "cpu":
             return 1

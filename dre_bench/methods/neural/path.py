@@ -95,6 +95,8 @@ class PathMethod(TrainedMethod):
     time_inputs: ClassVar[int] = 1
     per_column: ClassVar[bool] = False
     least_held_out: ClassVar[int] = 1600
+    trains_row_by_row: ClassVar[bool] = True
+    predicts_row_by_row: ClassVar[bool] = True
     search_space: ClassVar[SearchSpace] = {
         "hidden": [(64, 64, 64), (128, 128), (128, 128, 128), (256, 256, 256)],
         "hidden_activation": ["elu", "silu"],
@@ -207,6 +209,13 @@ class PathMethod(TrainedMethod):
         normal = rng.standard_normal((rows, self.draws, columns), np.float32)
         return np.concatenate([normal, times], -1, dtype=np.float32)
 
+    def typical_inputs(self, batch: Tensor, noise: Tensor) -> Tensor:
+        """Return points from all along the path. Statistics of a single time would normalise the time away."""
+        from dre_bench.methods.neural.timed_network import with_times
+
+        pairs = self._path_batch(batch, noise, progress=0.0)
+        return with_times(self.point(pairs, pairs.time), *pairs.times)
+
     def held_out_loss(self, network: Callable[[Tensor], Tensor], batch: Tensor, noise: Tensor) -> Tensor:
         return self._mean_loss(network, batch, noise, 1.0)
 
@@ -215,13 +224,19 @@ class PathMethod(TrainedMethod):
     ) -> dict[str, Tensor]:
         return {"loss": self._mean_loss(network, batch, noise, step.progress)}
 
+    def _path_batch(self, batch: Tensor, noise: Tensor, progress: float) -> PathBatch:
+        if self.draws > 1:
+            batch = batch.repeat_interleave(self.draws, 2)
+        numerator, denominator = batch.unbind(1)
+        widths = [batch.shape[-1]] + [1] * self.time_inputs
+        normal, *times = noise.flatten(1, 2).split_with_sizes(widths, -1)
+        return PathBatch(denominator, numerator, normal, tuple(times), progress)
+
     def _mean_loss(self, network: Callable[[Tensor], Tensor], batch: Tensor, noise: Tensor, progress: float) -> Tensor:
         from dre_bench.methods.neural.timed_network import TimedNetwork
 
-        numerator, denominator = (batch.repeat_interleave(self.draws, 2) if self.draws > 1 else batch).unbind(1)
-        normal, *times = noise.flatten(1, 2).split_with_sizes([batch.shape[-1], *[1] * self.time_inputs], -1)
         timed = TimedNetwork(network, by_differences=self.is_fused and self.precision == "float32")
-        losses = self.loss(timed, PathBatch(denominator, numerator, normal, tuple(times), progress))
+        losses = self.loss(timed, self._path_batch(batch, noise, progress))
         if losses.shape[:1] != batch.shape[:1]:
             raise ValueError("loss must keep the trials on its first axis: do not reduce it with .mean()")
         return losses.reshape(len(losses), -1).mean(1)

@@ -92,6 +92,9 @@ class Training(ABC):
     max_gradient_norm: Positive | None = later(None)  # each trial's gradient is clipped to this length
 
     least_held_out: ClassVar[int] = 0  # held-out rows are repeated up to this many, to steady a loss that is random
+    # A method that differentiates the network, or compares its passes, needs each row's output to depend on it alone.
+    trains_row_by_row: ClassVar[bool] = False
+    predicts_row_by_row: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         if (count := sum(below * above for below, above in pairwise([1, *self.hidden, 1]))) > MOST_WEIGHTS:
@@ -123,6 +126,10 @@ class Training(ABC):
     def draw_noise(self, rows: int, columns: int, rng: np.random.Generator) -> np.ndarray:
         """Draw the random numbers that each pair of rows needs. They are drawn anew every epoch."""
         return np.empty((rows, 0), np.float32)
+
+    def typical_inputs(self, batch: Tensor, noise: Tensor) -> Tensor:
+        """Return the network's inputs on which a step measures BatchNorm's statistics, if ``trains_row_by_row``."""
+        return batch.flatten(1, 2)
 
     def pairings(self, order: np.ndarray, other: np.ndarray) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """Choose how the rows of paired data are combined, from two independent shuffles of the numerator's rows.

@@ -36,6 +36,8 @@ class Stack:
     def step(self, rows: Tensor, noise: Tensor, progress: float = 0.0) -> dict[str, Tensor]:
         """Take one step on table rows (trials, 2, batch), and return what the history records of it."""
         training, batch = self.training, self.gather(rows)
+        if self.engine.needs_statistics:
+            self.engine.share_statistics(training.typical_inputs(batch, noise))
         step = Step(batch, self.engine.forward_again, self.state, progress)
         record = training.step_record(self.engine.forward, batch, noise, step)
         loss = record["loss"]

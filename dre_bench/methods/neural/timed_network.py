@@ -35,9 +35,7 @@ class TimedNetwork:
         -------
         Tensor of shape (trials, rows, outputs)
         """
-        angles = [torch.pi * _per_row(time, x) for time in times]
-        encoded = [wave for angle in angles for wave in (angle.cos(), angle.sin())]
-        return torch.pi * self.function(torch.cat([x, *encoded], -1))
+        return torch.pi * self.function(with_times(x, *times))
 
     def with_derivative(self, x: Tensor, *times: Tensor | float, detach: bool = False) -> tuple[Tensor, Tensor]:
         """Return the output, and its derivative by the last time with ``x`` held fixed.
@@ -70,6 +68,13 @@ class TimedNetwork:
                 return output, (self(x, *earlier, time + _FORWARD_STEP) - output) / _FORWARD_STEP
         after, before = (self(x, *earlier, time + step) for step in (_CENTRAL_STEP, -_CENTRAL_STEP))
         return (after + before) / 2, (after - before) / (2 * _CENTRAL_STEP)
+
+
+def with_times(x: Tensor, *times: Tensor | float) -> Tensor:
+    """Return the network's inputs: the columns, and then cos πt and sin πt for each time."""
+    angles = [torch.pi * _per_row(time, x) for time in times]
+    encoded = [wave for angle in angles for wave in (angle.cos(), angle.sin())]
+    return torch.cat([x, *encoded], -1)
 
 
 def rate_of(values: Tensor | float, time: Tensor, *, differentiable: bool = False) -> Tensor:

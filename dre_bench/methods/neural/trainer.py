@@ -8,12 +8,13 @@ import torch
 from torch import Tensor
 
 from dre_bench.common.errors import is_out_of_memory
-from dre_bench.methods.neural.arithmetic import fast_arithmetic
+from dre_bench.methods.neural.arithmetic import fast_arithmetic, plain_attention
 from dre_bench.methods.neural.engine import Engine
 from dre_bench.methods.neural.fused_perceptron import FusedEngine
 from dre_bench.methods.neural.module_engine import ModuleEngine
 from dre_bench.methods.neural.modules import Blueprint
 from dre_bench.methods.neural.random_choices import RandomChoices
+from dre_bench.methods.neural.separate_rows import require_separate_rows, uses_batch_norm
 from dre_bench.methods.neural.settings import Training
 from dre_bench.methods.neural.stack import Stack
 from dre_bench.protocol import Array, InputError, Sides
@@ -36,7 +37,7 @@ def train(
 ) -> list[TrainedNetwork]:
     """Train trials whose samples have equal shapes."""
     try:
-        with fast_arithmetic():
+        with fast_arithmetic(), plain_attention():
             return _Loop(training, samples, choices, device).run()
     except Exception as error:
         if len(samples) == 1 and is_out_of_memory(error):  # a wider stack is halved instead
@@ -64,7 +65,16 @@ class _Loop:
             activation = self.training.hidden_activation or "relu"
             return FusedEngine([self._send(np.stack(layer)) for layer in layers], activation, rounded=rounded)
         blueprint = Blueprint.of(self.training, self.choices[0].columns)
-        return ModuleEngine(blueprint, [trial.module_seed for trial in self.choices], self.device, rounded=rounded)
+        seeds = [trial.module_seed for trial in self.choices]
+        engine = ModuleEngine(blueprint, seeds, self.device, rounded=rounded)
+        if self.training.has_built_in_network:  # none of them mixes rows
+            return engine
+        if self.training.predicts_row_by_row:
+            require_separate_rows(blueprint, training=False)
+        if self.training.trains_row_by_row:
+            require_separate_rows(blueprint, training=True)
+            engine.needs_statistics = uses_batch_norm(blueprint)
+        return engine
 
     def run(self) -> list[TrainedNetwork]:
         training = self.training
