@@ -34,24 +34,27 @@ def bind(name: str, units: Tensor, gradient: Tensor) -> Bound:
     The backward pass writes its result over the units, which are no longer needed, so that a step touches less memory.
     """
     if name == "relu":
-        return Bound(
-            units, [units.relu_], [partial(_aten.threshold_backward.grad_input, gradient, units, 0, grad_input=units)]
-        )
+        mask = partial(_aten.threshold_backward.grad_input, gradient, units, 0, grad_input=units)
+        return Bound(before=units, forward=[units.relu_], backward=[mask])
     kept = units.new_empty(units.shape)
     if name == "silu":
         # With s = sigmoid(z) and a = z s, the derivative is a + s (1 - a), which needs no second exponential.
         forward: list[Operation] = [partial(torch.sigmoid, units, out=kept), partial(units.mul_, kept)]
-        return Bound(units, forward, [partial(units.lerp_, units.new_ones(()), kept), partial(units.mul_, gradient)])
+        derivative = partial(units.lerp_, units.new_ones(()), kept)
+        return Bound(before=units, forward=forward, backward=[derivative, partial(units.mul_, gradient)])
     # The arguments that each of torch's own backward kernels takes after the gradient.
     arguments = {
-        "leaky_relu": (kept, 0.01, False),
-        "elu": (1, 1, 1, True, units),
+        "leaky_relu": (kept, 0.01, False),  # input, negative slope, whether that input is the result
+        "elu": (1, 1, 1, True, units),  # alpha, scale, input scale, whether the result is given, result
         "gelu": (kept,),
         "tanh": (units,),
-        "softplus": (kept, 1, 20),
+        "softplus": (kept, 1, 20),  # input, beta, threshold
     }
-    backward = partial(getattr(_aten, f"{name}_backward").grad_input, gradient, *arguments[name], grad_input=units)
+    backward_kernel = getattr(_aten, f"{name}_backward").grad_input
+    backward = partial(backward_kernel, gradient, *arguments[name], grad_input=units)
     if name == "gelu":
         # On a CPU, torch's GELU fills a strided output wrongly. The gradient's buffer is contiguous, and still unused.
-        return Bound(kept, [partial(_aten.gelu.out, kept, out=gradient), partial(units.copy_, gradient)], [backward])
-    return Bound(kept, [partial(getattr(_aten, name).out, kept, out=units)], [backward])
+        forward = [partial(_aten.gelu.out, kept, out=gradient), partial(units.copy_, gradient)]
+    else:
+        forward = [partial(getattr(_aten, name).out, kept, out=units)]
+    return Bound(before=kept, forward=forward, backward=[backward])

@@ -22,7 +22,8 @@ def product(left: Tensor, right: Tensor, out: Tensor) -> Callable[[], object]:
         return partial(torch.bmm, left, right, out=out)
     # On small matrices NumPy's BLAS beats torch's, and it can work on the same memory.
     strip = _strip_height(rows) if right[0].numel() <= 2**15 else rows
-    strips, results = (x.view(trials, -1, strip, x.shape[2]).numpy() for x in (left, out))
+    strips = left.view(trials, -1, strip, inner).numpy()
+    results = out.view(trials, -1, strip, out.shape[2]).numpy()
     return partial(np.matmul, strips, right[:, None].numpy(), out=results)
 
 
@@ -75,14 +76,15 @@ def plain_attention() -> Iterator[None]:
 def _full_precision() -> Iterator[None]:
     """Turn off TF32 and other reduced precisions, whose results would otherwise be stored as float32's."""
     backends: Any = torch.backends
-    operations = [backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn]
-    operations += [backends.mkldnn.matmul, backends.mkldnn.conv, backends.mkldnn.rnn]
+    on_gpu = [backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn]
+    on_cpu = [backends.mkldnn.matmul, backends.mkldnn.conv, backends.mkldnn.rnn]
     # torch refuses to read its older flag, as `cudnn.flags` does, unless that agrees with the newer ones.
     older_flag = False
     with suppress(RuntimeError):
-        if older_flag := backends.cudnn.allow_tf32:
+        older_flag = backends.cudnn.allow_tf32
+        if older_flag:
             backends.cudnn.allow_tf32 = False
-    reduced = [(x, x.fp32_precision) for x in operations if x.fp32_precision not in ("ieee", "none")]
+    reduced = [(x, x.fp32_precision) for x in [*on_gpu, *on_cpu] if x.fp32_precision not in ("ieee", "none")]
     for operation, _ in reduced:
         operation.fp32_precision = "ieee"
     try:

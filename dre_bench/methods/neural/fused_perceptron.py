@@ -36,7 +36,11 @@ def evaluate(layers: Sequence[Tensor], x: Tensor, activation: str) -> Tensor:
     """Map (trials, rows, inputs) to (trials, rows, outputs)."""
     activate = torch.relu_ if activation == "relu" else getattr(nn.functional, activation)
     for depth, layer in enumerate(layers):
-        x = torch.baddbmm(layer[:, None, :, -1], activate(x) if depth else x, layer[:, :, :-1].mT)
+        if depth:
+            x = activate(x)
+        bias = layer[:, None, :, -1]
+        weight = layer[:, :, :-1]
+        x = torch.baddbmm(bias, x, weight.mT)
     return x
 
 
@@ -44,7 +48,8 @@ def predict(layers: Sequence[np.ndarray], x: Array, activation: str = "relu") ->
     """Map one trial's (rows, inputs) to (rows, outputs), in float64 so that no row depends on its neighbours."""
     stacked = [torch.from_numpy(layer).double()[None] for layer in layers]
     parts = torch.split(torch.from_numpy(x)[None], 512, 1)  # to stay in the cache
-    return torch.cat([evaluate(stacked, part, activation) for part in parts], 1)[0].numpy()
+    outputs = [evaluate(stacked, part, activation) for part in parts]
+    return torch.cat(outputs, 1)[0].numpy()
 
 
 class FusedEngine:
@@ -53,7 +58,8 @@ class FusedEngine:
     needs_statistics = False
 
     def __init__(self, layers: Sequence[Tensor], activation: str = "relu", *, rounded: bool) -> None:
-        self.weights, self.activation = FlatWeights(layers), activation
+        self.weights = FlatWeights(layers)
+        self.activation = activation
         self.buffers: list[Tensor] = []
         self._rounded = rounded  # in bfloat16 the products use a rounded copy, and Adam still works in float32
         self._made: list[tuple[Passes, Tensor]] = []  # this step's passes, each with its output
@@ -66,28 +72,38 @@ class FusedEngine:
     def forward(self, inputs: Tensor) -> Tensor:
         if inputs.requires_grad:
             return self.forward_again(inputs)
-        if (place := (len(self._made), inputs.shape[1])) not in self._passes:
-            self._passes[place] = Passes(self._working, self.activation, inputs.shape[1])
+        rows = inputs.shape[1]
+        place = (len(self._made), rows)
+        if place not in self._passes:
+            self._passes[place] = Passes(self._working, self.activation, rows)
         passes = self._passes[place]
         passes.inputs.copy_(inputs)
         if self._rounded:
             self._working.flat.copy_(self.weights.flat)
         passes.forward()
-        output = passes.outputs.mT.float().detach().requires_grad_(torch.is_grad_enabled())
+        output = passes.outputs.mT.float().detach()
+        output.requires_grad_(torch.is_grad_enabled())
         self._made.append((passes, output))
         return output
 
     def forward_again(self, inputs: Tensor) -> Tensor:
-        self._tracked = self._tracked or [layer.detach().requires_grad_() for layer in self.weights.layers]
+        if not self._tracked:
+            self._tracked = [layer.detach().requires_grad_() for layer in self.weights.layers]
         return evaluate(self._tracked, inputs, self.activation)
 
     def gradient(self, loss: Tensor) -> FlatWeights:
-        made, tracked = [(passes, output) for passes, output in self._made if output.requires_grad], self._tracked
-        self._made, self._tracked = [], []
-        sources = [*(output for _, output in made), *tracked]
+        made = [(passes, output) for passes, output in self._made if output.requires_grad]
+        tracked = self._tracked
+        self._made = []
+        self._tracked = []
+        outputs = [output for _, output in made]
+        sources = [*outputs, *tracked]
         found = torch.autograd.grad(loss, sources, materialize_grads=len(sources) > 1)
-        parts = [passes.backward(by_output) for (passes, _), by_output in zip(made, found, strict=False)]
-        total, *others = [*parts, FlatWeights(found[len(made) :])] if tracked else parts
+        by_outputs, by_weights = found[: len(made)], found[len(made) :]
+        parts = [passes.backward(by_output) for (passes, _), by_output in zip(made, by_outputs, strict=True)]
+        if tracked:
+            parts.append(FlatWeights(by_weights))
+        total, *others = parts
         if self._rounded:
             total = FlatWeights([layer.float() for layer in total.layers])
         for other in others:
@@ -118,8 +134,10 @@ class Passes:
         activations = [layer.new_ones(trials, layer.shape[2], rows) for layer in layers]
         self.inputs = activations[0][:, :-1].mT
         self.outputs = layers[-1].new_empty(trials, outputs, rows)
-        self._output_gradient, self._gradients = torch.empty_like(self.outputs), weights.zeros(weights.flat.dtype)
-        scratch = self.outputs.new_empty(trials * max(layer.shape[2] for layer in layers) * rows)
+        self._output_gradient = torch.empty_like(self.outputs)
+        self._gradients = weights.zeros(weights.flat.dtype)
+        widest = max(layer.shape[2] for layer in layers)
+        scratch = self.outputs.new_empty(trials * widest * rows)
 
         # Both lists are built from the output down, so the forward one grows at its start.
         self._forward: list[Operation] = [product(layers[-1], activations[-1], self.outputs)]
@@ -131,8 +149,11 @@ class Passes:
                 units = activations[depth][:, :-1]
                 by_units = scratch[: units.numel()].view(units.shape)
                 bound = bind(activation, units, by_units)
-                self._forward[:0] = [product(layers[depth - 1], activations[depth - 1], bound.before), *bound.forward]
-                self._backward += [product(layers[depth][:, :, :-1].mT, delta, by_units), *bound.backward]
+                to_units = product(layers[depth - 1], activations[depth - 1], out=bound.before)
+                self._forward = [to_units, *bound.forward, *self._forward]
+                without_bias = layers[depth][:, :, :-1]
+                back_to_units = product(without_bias.mT, delta, out=by_units)
+                self._backward += [back_to_units, *bound.backward]
                 delta = units
 
     def forward(self) -> None:

@@ -56,10 +56,12 @@ class TrainedMethod(Training, ScaledMethod):
         super().__post_init__()
         if self.normalize == "holdout" and not self.holdout:
             raise ValueError("normalize=holdout needs holdout above 0")
+        parameters = {field.name for field in fields(self)}
         for owner in type(self).__mro__:
-            # Python would silently put the inherited default in place of such a value.
             declared = get_annotations(owner) if "__dataclass_fields__" in vars(owner) else {}
-            for name in {field.name for field in fields(self)} & set(vars(owner)) - set(declared):
+            # Python would silently put the inherited default in place of such a value.
+            undeclared = set(vars(owner)) - set(declared)
+            for name in parameters & undeclared:
                 raise ValueError(f"to set {name}, give it a type annotation and the class @dataclass(frozen=True)")
 
     @abstractmethod
@@ -102,7 +104,8 @@ class TrainedMethod(Training, ScaledMethod):
         LogRatio
             The fitted model, with ``ratio(x)``, ``log_ratio(x)``, ``details`` and ``history``.
         """
-        return self._fit_all([Sides(numerator, denominator)], [seed], "cpu", Sampling(None, groups, split))[0]
+        sampling = Sampling(groups=groups, split=split)
+        return self._fit_all([Sides(numerator, denominator)], [seed], "cpu", sampling)[0]
 
     def fit_many(
         self, samples: Sequence[Sides], seeds: Sequence[int], device: str, split: int | None = None
@@ -149,20 +152,28 @@ class TrainedMethod(Training, ScaledMethod):
         from dre_bench.methods.neural.trainer import train
 
         choices = [RandomChoices(self, pair, rng, sampling) for pair, rng in zip(samples, rngs, strict=True)]
+        networks = train(self, samples, choices, device)
         models = []
-        for pair, chosen, network in zip(samples, choices, train(self, samples, choices, device), strict=True):
+        for pair, chosen, network in zip(samples, choices, networks, strict=True):
             model = self._model(network, pair, chosen)
             if self.normalize != "none":
-                rows = (chosen.train if self.normalize == "train" else chosen.held_out)[1]
-                with np.errstate(invalid="ignore"):
-                    total = np.logaddexp.reduce(model.log_ratio(pair.denominator[rows - len(pair.numerator)]))
-                model = replace(model, function=partial(_shifted, model.function, np.log(len(rows)) - total))
+                model = self._normalized(model, pair, chosen)
             models.append(model)
         return models
 
+    def _normalized(self, model: LogRatio, samples: Sides, choices: RandomChoices) -> LogRatio:
+        """Rescale a model, so that its mean ratio is 1 on the denominator's rows that ``normalize`` names."""
+        _, numbers = choices.train if self.normalize == "train" else choices.held_out
+        rows = samples.denominator[numbers - len(samples.numerator)]
+        with np.errstate(invalid="ignore"):
+            log_total = np.logaddexp.reduce(model.log_ratio(rows))
+        shift = np.log(len(rows)) - log_total
+        return replace(model, function=partial(_shifted, model.function, shift))
+
     def _model(self, network: TrainedNetwork, samples: Sides, choices: RandomChoices) -> LogRatio:
         """Wrap one trial's trained network as a fitted model."""
-        return LogRatio(partial(self.read_log_ratio, network), {"epoch": network.epoch}, network.history)
+        function = partial(self.read_log_ratio, network)
+        return LogRatio(function, details={"epoch": network.epoch}, history=network.history)
 
 
 def _shifted(function: Network, shift: float, x: Array) -> Array:
@@ -207,8 +218,10 @@ class OnePassMethod(TrainedMethod):
         self, network: Callable[[Tensor], Tensor], batch: Tensor, noise: Tensor, step: Step
     ) -> dict[str, Tensor]:
         output = network(self.network_input(batch, noise))
-        loss = self.training_objective(output, batch, noise, step)
-        return {"loss": loss, **(self.watched(output.detach()) if self.history else {})}
+        record = {"loss": self.training_objective(output, batch, noise, step)}
+        if self.history:
+            record.update(self.watched(output.detach()))
+        return record
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -303,7 +316,8 @@ class NeuralMethod(OnePassMethod):
         return _one_per_trial(self.training_loss(numerator, denominator, step), output)
 
     def watched(self, output: Tensor) -> dict[str, Tensor]:
-        return {"mean_ratio": _by_side(self.output_log_ratio(output))[1].exp().mean(-1)}
+        _, denominator = _by_side(self.output_log_ratio(output))
+        return {"mean_ratio": denominator.exp().mean(-1)}
 
     def output_log_ratio(self, output: Tensor) -> Tensor:
         """Convert the network's output to the log ratio."""
@@ -339,12 +353,17 @@ class LinkedMethod(NeuralMethod):
     def objective(self, output: Tensor, batch: Tensor, noise: Tensor) -> Tensor:
         if self.link == "exp":
             return super().objective(output, batch, noise)
-        return _one_per_trial(self.ratio_loss(*_by_side(_LINKS[self.link](output))), output)
+        numerator, denominator = _by_side(_LINKS[self.link](output))
+        return _one_per_trial(self.ratio_loss(numerator, denominator), output)
 
     def output_log_ratio(self, output: Tensor) -> Tensor:
-        return output if self.link == "exp" else _LINKS[self.link](output).relu().log()
+        if self.link == "exp":
+            return output
+        ratio = _LINKS[self.link](output)
+        return ratio.relu().log()
 
     def read_log_ratio(self, network: Network, x: Array) -> Array:
         import torch
 
-        return self.output_log_ratio(torch.from_numpy(network(x)[:, 0])).numpy()
+        output = torch.from_numpy(network(x)[:, 0])
+        return self.output_log_ratio(output).numpy()

@@ -43,12 +43,17 @@ class _OwnDropout(TorchFunctionMode):
         self.draw = draw
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        return (self._dropout if func is nn.functional.dropout else func)(*args, **(kwargs or {}))
+        if func is nn.functional.dropout:
+            func = self._dropout
+        return func(*args, **(kwargs or {}))
 
     def _dropout(self, x: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
         if not training or p == 0:
             return x
-        mask = (self.draw(x.shape) >= p).to(x.dtype) / ((1 - p) or 1)
+        kept = self.draw(x.shape) >= p
+        mask = kept.to(x.dtype)
+        if p != 1:
+            mask = mask / (1 - p)
         return x.mul_(mask) if inplace else x * mask
 
 
@@ -65,12 +70,16 @@ class ModuleEngine:
 
     def __init__(self, blueprint: Blueprint, seeds: Sequence[int], device: str, *, rounded: bool = False) -> None:
         blueprint.require_memory(len(seeds))
-        self._blueprint, self._seeds, self._rounded = blueprint, seeds, rounded
+        self._blueprint = blueprint
+        self._seeds = seeds
+        self._rounded = rounded
         self._modules = [moved(blueprint.build(seed), device) for seed in seeds]
         by_trial = [tensors_of(module) for module in self._modules]
-        self._names, trained = list(by_trial[0]), len(trained_names(self._modules[0]))
+        self._names = list(by_trial[0])
         stacked = [torch.stack([tensors[name].detach() for tensors in by_trial]) for name in self._names]
-        self.weights, self.buffers = FlatWeights(stacked[:trained]), stacked[trained:]
+        trained = len(trained_names(self._modules[0]))
+        self.weights = FlatWeights(stacked[:trained])
+        self.buffers = stacked[trained:]
         self.needs_statistics = False
         self._tracked = self._track()
         self._shared: list[Moments] | None = None  # for this step's passes; None leaves BatchNorm as it is
@@ -122,9 +131,9 @@ class ModuleEngine:
 
     def _run(self, tensors: list[Tensor], inputs: Tensor, *, training: bool) -> _Pass:
         run = self._one_by_one if self.obstacle else self._together
-        return run(tensors, inputs, training)
+        return run(tensors, inputs, training=training)
 
-    def _together(self, tensors: list[Tensor], inputs: Tensor, training: bool) -> _Pass:
+    def _together(self, tensors: list[Tensor], inputs: Tensor, *, training: bool) -> _Pass:
         def one(own: list[Tensor], shared: list[Moments], x: Tensor, position: Tensor) -> _Pass:
             def draw(shape: Sequence[int]) -> Tensor:
                 drawn = torch.from_numpy(np.stack([rng.random(shape, np.float32) for rng in self._rngs]))
@@ -136,7 +145,7 @@ class ModuleEngine:
         stacked: _Pass = vmap(one)(tensors, self._shared or [], inputs, positions)
         return stacked
 
-    def _one_by_one(self, tensors: list[Tensor], inputs: Tensor, training: bool) -> _Pass:
+    def _one_by_one(self, tensors: list[Tensor], inputs: Tensor, *, training: bool) -> _Pass:
         def one(position: int) -> _Pass:
             rng = self._rngs[position]
             own = [tensor[position] for tensor in tensors]
@@ -166,24 +175,29 @@ class ModuleEngine:
                 statistics = SharedStatistics(shared)
                 modes.enter_context(statistics)
                 used = statistics.used
-            output = functional_call(module, dict(zip(self._names, own, strict=True)), (x,))
+            by_name = dict(zip(self._names, own, strict=True))
+            output = functional_call(module, by_name, (x,))
         return output, used
 
     def _find_obstacle(self) -> str | None:
         """Return the reason why the modules cannot run as one, or None if they can."""
-        trials, flat = len(self._modules), self.weights.flat
+        trials = len(self._modules)
+        flat = self.weights.flat
         with seeded(0):
             inputs = torch.randn(trials, PROBE_ROWS, self._blueprint.inputs).to(flat.device)
 
-        def probe(run: Callable[[list[Tensor], Tensor, bool], _Pass]) -> Tensor:
+        def probe(run: Callable[..., _Pass]) -> Tensor:
             self._rngs = [np.random.default_rng(trial) for trial in range(trials)]
             tracked = self._track()
             tensors = [*tracked, *(buffer.clone() for buffer in self.buffers)]
-            output = torch.stack([run(tensors, inputs, training)[0] for training in (False, True)])
+            evaluated, _ = run(tensors, inputs, training=False)
+            trained, _ = run(tensors, inputs, training=True)
+            output = torch.stack([evaluated, trained])
             torch.autograd.grad(output[1].sum(), tracked, allow_unused=True)
             return output.detach()
 
-        for self._drops in (False, True):
+        for drops in (False, True):
+            self._drops = drops
             try:
                 together = probe(self._together)
             except Exception as error:
@@ -204,9 +218,11 @@ def stack_width(training: Training, device: str) -> int:
     """
     with suppress(InputError, MemoryError, RuntimeError), torch.enable_grad(), plain_attention():
         blueprint = Blueprint.of(training, 16)
-        if (fitting := 2_000_000 // max(1, blueprint.count_weights())) < 2 and device == "cpu":
+        fitting = 2_000_000 // max(1, blueprint.count_weights())
+        if fitting < 2 and device == "cpu":
             return 1
-        if obstacle := ModuleEngine(blueprint, [0, 1], "cpu").obstacle:
+        obstacle = ModuleEngine(blueprint, seeds=[0, 1], device="cpu").obstacle
+        if obstacle:
             _announce(blueprint.name, obstacle)
             return 1
         return min(fitting, _WIDEST_ON_A_CPU) if device == "cpu" else 256

@@ -29,7 +29,8 @@ PROBE_ROWS = 5
 def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
     """Seed the global generators, which modules draw from, and restore them afterwards."""
     gpus = [device] if device is not None and device.type == "cuda" else []
-    numpy_state, python_state = np.random.get_state(), random.getstate()  # noqa: NPY002
+    numpy_state = np.random.get_state()  # noqa: NPY002
+    python_state = random.getstate()
     try:
         with torch.random.fork_rng(gpus):
             torch.default_generator.manual_seed(seed)
@@ -53,9 +54,13 @@ def moved(module: nn.Module, device: str) -> nn.Module:
             return {key: move(item) for key, item in value.items()}
         return value.to(device) if isinstance(value, Tensor) else value
 
-    own = vars(nn.Module()).keys()
-    for part in module.to(device).modules() if device != "cpu" else ():
-        vars(part).update({name: move(value) for name, value in vars(part).items() if name not in own})
+    module.to(device)
+    if device == "cpu":
+        return module
+    torchs_own = vars(nn.Module()).keys()
+    for part in module.modules():
+        attributes = {name: move(value) for name, value in vars(part).items() if name not in torchs_own}
+        vars(part).update(attributes)
     return module
 
 
@@ -84,12 +89,14 @@ class Blueprint:
             activation = MODULES.get(training.hidden_activation or "")
             offered = {"hidden": training.hidden, "activation": activation, "columns": columns}
             accepted = inspect.signature(factory).parameters
-            factory = partial(factory, **{name: x for name, x in offered.items() if name in accepted and x})
+            keywords = {name: value for name, value in offered.items() if name in accepted and value}
+            factory = partial(factory, **keywords)
         return cls(factory, *training.network_ends(columns))
 
     @property
     def name(self) -> str:
-        return getattr(getattr(self.factory, "func", self.factory), "__name__", "given")
+        function = getattr(self.factory, "func", self.factory)  # that of a partial
+        return getattr(function, "__name__", "given")
 
     def count_weights(self) -> int:
         """Count the weights without allocating them. Return 0 if the module cannot be made that way."""
@@ -98,7 +105,8 @@ class Blueprint:
         return 0
 
     def require_memory(self, trials: int) -> None:
-        weights, memory = self.count_weights(), psutil.virtual_memory().total
+        weights = self.count_weights()
+        memory = psutil.virtual_memory().total
         if trials * weights * BYTES_PER_WEIGHT > memory:
             raise MemoryError(
                 f"its {weights:,} weights need {weights * BYTES_PER_WEIGHT / 1e9:,.0f} GB to train, "
@@ -119,7 +127,8 @@ class Blueprint:
             if is_out_of_memory(error):
                 raise
             raise InputError(f"The network {self.name} fails on {self.inputs} inputs: {error}") from error
-        if (shape := getattr(output, "shape", None)) != (PROBE_ROWS, self.outputs):
+        shape = getattr(output, "shape", None)
+        if shape != (PROBE_ROWS, self.outputs):
             found = type(output).__name__ if shape is None else f"shape {tuple(shape)}"
             raise InputError(
                 f"The network {self.name} must map shape (rows, {self.inputs}) to (rows, {self.outputs}). For "
@@ -154,8 +163,10 @@ class TrainedModule:
         with torch.no_grad(), seeded(self.seed):
             for tensor, values in zip(tensors_of(module).values(), self.tensors, strict=True):
                 tensor.copy_(torch.as_tensor(values))
+            rows = torch.zeros(PROBE_ROWS, self.blueprint.inputs, dtype=torch.float64)
             try:
-                module.double()(torch.zeros(PROBE_ROWS, self.blueprint.inputs, dtype=torch.float64))
+                module.double()
+                module(rows)
             except RuntimeError:
                 return module.float(), torch.float32
         return module, torch.float64

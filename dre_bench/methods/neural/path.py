@@ -150,7 +150,9 @@ class PathMethod(TrainedMethod):
         -------
         ndarray of shape (rows,)
         """
-        return np.asarray(np.mean([network(x, (node + 0.5) / self.nodes).sum(1) for node in range(self.nodes)], 0))
+        midpoints = [(node + 0.5) / self.nodes for node in range(self.nodes)]
+        scores = [network(x, time).sum(1) for time in midpoints]
+        return np.asarray(np.mean(scores, 0))
 
     def point(self, batch: PathBatch, t: Tensor) -> Tensor:
         """Return the point xₜ on the path between each of a batch's pairs of rows.
@@ -192,7 +194,8 @@ class PathMethod(TrainedMethod):
 
         nested = t.requires_grad
         with torch.enable_grad():  # a loss may compute its target under no_grad
-            t = t if nested else t.detach().requires_grad_()
+            if not nested:
+                t = t.detach().requires_grad_()
             values = function(t)
             if isinstance(values, Sequence):
                 return tuple(rate_of(value, t, differentiable=nested) for value in values)
@@ -202,10 +205,13 @@ class PathMethod(TrainedMethod):
         return self.epoch_size
 
     def network_ends(self, columns: int) -> tuple[int, int]:
-        return columns + 2 * self.time_inputs, columns if self.per_column else 1
+        inputs = columns + 2 * self.time_inputs
+        outputs = columns if self.per_column else 1
+        return inputs, outputs
 
     def draw_noise(self, rows: int, columns: int, rng: np.random.Generator) -> np.ndarray:
-        times = np.sort(rng.random((rows, self.draws, self.time_inputs))).clip(_MARGIN, 1 - _MARGIN)
+        uniform = rng.random((rows, self.draws, self.time_inputs))
+        times = np.sort(uniform).clip(_MARGIN, 1 - _MARGIN)
         normal = rng.standard_normal((rows, self.draws, columns), np.float32)
         return np.concatenate([normal, times], -1, dtype=np.float32)
 
@@ -217,7 +223,7 @@ class PathMethod(TrainedMethod):
         return with_times(self.point(pairs, pairs.time), *pairs.times)
 
     def held_out_loss(self, network: Callable[[Tensor], Tensor], batch: Tensor, noise: Tensor) -> Tensor:
-        return self._mean_loss(network, batch, noise, 1.0)
+        return self._mean_loss(network, batch, noise, progress=1.0)
 
     def step_record(
         self, network: Callable[[Tensor], Tensor], batch: Tensor, noise: Tensor, step: Step
@@ -244,6 +250,7 @@ class PathMethod(TrainedMethod):
     def read_log_ratio(self, network: Network, x: Array) -> Array:
         def timed(rows: Array, *times: float) -> Array:
             encoded = [wave(np.pi * time) for time in times for wave in (np.cos, np.sin)]  # as in TimedNetwork
-            return np.pi * network(np.hstack([rows, np.tile(encoded, (len(rows), 1))]))
+            inputs = np.hstack([rows, np.tile(encoded, (len(rows), 1))])
+            return np.pi * network(inputs)
 
         return self.read_out(timed, x)

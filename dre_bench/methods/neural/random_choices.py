@@ -1,5 +1,8 @@
 """One trial's random choices: held-out rows, initial weights, batch order and noise."""
 
+from math import ceil
+from typing import NamedTuple
+
 import numpy as np
 
 from dre_bench.common.folds import Folds
@@ -14,6 +17,13 @@ _LEAST_SHUFFLED = 1000  # held-out pairings of paired data; even a few rows can 
 _LOPSIDED = 2.5  # samples are lopsided when one has over this many times the rows of the other
 
 
+class _Parts(NamedTuple):
+    """One sample's row numbers."""
+
+    held_out: np.ndarray
+    train: np.ndarray
+
+
 class RandomChoices:
     """Draws everything that is random in one trial's training.
 
@@ -24,13 +34,17 @@ class RandomChoices:
     def __init__(
         self, training: Training, samples: Sides, rng: np.random.Generator, sampling: Sampling = SIMPLE
     ) -> None:
-        self.training, self.rng, self.split = training, rng, sampling.split
+        self.training = training
+        self.rng = rng
+        self.split = sampling.split
         self.columns = samples.numerator.shape[1]
         self.layers, self.module_seed = _initial_weights(training, self.columns, rng)
         fewer, more = sorted(map(len, samples))
         self.lopsided = training.holdout > 0 and more > _LOPSIDED * fewer
-        sides = _held_out_and_rest(samples, training.holdout, rng, sampling.groups)
-        self.held_out, self.train = ([own, other + len(samples.numerator)] for own, other in zip(*sides, strict=True))
+        numerator, denominator = _held_out_and_rest(samples, training.holdout, rng, sampling.groups)
+        offset = len(samples.numerator)
+        self.held_out = [numerator.held_out, denominator.held_out + offset]
+        self.train = [numerator.train, denominator.train + offset]
 
     def epoch(self) -> tuple[np.ndarray, np.ndarray]:
         """Draw an epoch's row numbers (2, pairs), and the noise for each pair.
@@ -40,7 +54,8 @@ class RandomChoices:
         first looked.
         """
         if self.split:
-            return self._fresh_pairs(self.train[0], self.training.epoch_length() or len(self.train[0]))
+            joint = self.train[0]
+            return self._fresh_pairs(joint, self.training.epoch_length() or len(joint))
         fewer, more = sorted(map(len, self.train))
         one_pass = min(more, max(fewer, self.training.batch_size)) if self.lopsided else more
         return self._pairs(self.train, self.training.epoch_length() or one_pass)
@@ -67,7 +82,8 @@ class RandomChoices:
             elif len(side) > count:
                 row[:] = self.rng.choice(side, count, replace=False)
             else:
-                repeats = np.tile(side, (-(-count // len(side)), 1))
+                copies = ceil(count / len(side))
+                repeats = np.tile(side, (copies, 1))
                 row[:] = self.rng.permuted(repeats, axis=1).ravel()[:count]
         return rows, self.training.draw_noise(count, self.columns, self.rng)
 
@@ -81,24 +97,35 @@ def _initial_weights(training: Training, columns: int, rng: np.random.Generator)
         inputs, outputs = training.network_ends(columns)
         return initial_layers([inputs, *training.hidden, outputs], rng), 0
     seed = int(rng.integers(2**31))
-    return layers_of(Blueprint.of(training, columns).build(seed)) if training.is_fused else [], seed
+    if not training.is_fused:
+        return [], seed
+    module = Blueprint.of(training, columns).build(seed)
+    return layers_of(module), seed
 
 
-def _held_out_and_rest(
-    samples: Sides, share: float, rng: np.random.Generator, groups: Groups | None
-) -> list[list[np.ndarray]]:
+def _held_out_and_rest(samples: Sides, share: float, rng: np.random.Generator, groups: Groups | None) -> list[_Parts]:
     """Split each sample's row numbers into those that are held out and those that are trained on."""
+    parts = []
     if share and groups is not None:
-        masks = _in_held_out_groups(samples, share, rng, Sampling(groups=groups))
-        return [[rng.permutation(np.flatnonzero(held))[:MOST_HELD_OUT], np.flatnonzero(~held)] for held in masks]
-    counts = [int(np.clip(round(share * len(side)), 1, min(MOST_HELD_OUT, len(side) - 1))) for side in samples]
-    return [np.split(rng.permutation(len(x)), [n if share else 0]) for x, n in zip(samples, counts, strict=True)]
+        for is_held in _in_held_out_groups(samples, share, rng, Sampling(groups=groups)):
+            held_out = rng.permutation(np.flatnonzero(is_held))
+            parts.append(_Parts(held_out=held_out[:MOST_HELD_OUT], train=np.flatnonzero(~is_held)))
+        return parts
+    for side in samples:
+        most = min(MOST_HELD_OUT, len(side) - 1)
+        count = int(np.clip(round(share * len(side)), 1, most)) if share else 0
+        order = rng.permutation(len(side))
+        parts.append(_Parts(held_out=order[:count], train=order[count:]))
+    return parts
 
 
 def _in_held_out_groups(samples: Sides, share: float, rng: np.random.Generator, sampling: Sampling) -> list[np.ndarray]:
     """Choose about ``share`` of each sample's groups, and return a mask of their rows for each sample."""
-    if (count := sampling.units(samples)) < 2:
+    count = sampling.units(samples)
+    if count < 2:
         raise InputError("Early stopping holds out whole groups, so each sample needs at least 2. Or set holdout=0.")
+    held_count = np.clip(round(share * count), 1, count - 1)
     # Evenly spaced folds, because neighbouring ones may all be a group larger than the rest.
-    chosen = np.linspace(0, count, np.clip(round(share * count), 1, count - 1), endpoint=False, dtype=int)
-    return [np.isin(numbers, chosen) for numbers in Folds(samples, count, rng, sampling).numbers]
+    chosen = np.linspace(0, count, held_count, endpoint=False, dtype=int)
+    folds = Folds(samples, count, rng, sampling)
+    return [np.isin(numbers, chosen) for numbers in folds.numbers]

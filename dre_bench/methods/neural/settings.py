@@ -97,13 +97,16 @@ class Training(ABC):
     predicts_row_by_row: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
-        if (count := sum(below * above for below, above in pairwise([1, *self.hidden, 1]))) > MOST_WEIGHTS:
+        count = sum(below * above for below, above in pairwise([1, *self.hidden, 1]))
+        if count > MOST_WEIGHTS:
             raise ValueError(f"hidden makes {count:,} weights or more, and the limit is {MOST_WEIGHTS:,}")
         if isinstance(self.network, str):  # a class's own default, which no parameter check has loaded
             if self.network not in registry.built_in_names("network"):
                 raise ValueError(f"network={self.network!r} is no built-in: import it, and give the function itself")
-            object.__setattr__(self, "network", registry.find("network", registry.BuiltIn(self.network)))
-        if self.hidden_activation not in (None, type(self).hidden_activation) and not self.has_built_in_network:
+            factory = registry.find("network", registry.BuiltIn(self.network))
+            object.__setattr__(self, "network", factory)
+        has_chosen_activation = self.hidden_activation not in (None, type(self).hidden_activation)
+        if has_chosen_activation and not self.has_built_in_network:
             raise ValueError("hidden_activation is for built-in networks")
 
     @property

@@ -13,13 +13,17 @@ class Stack:
     """Trials that take their training steps together. ``table`` holds all their rows, on the training device."""
 
     def __init__(self, training: Training, table: Tensor, engine: Engine, split: int | None = None) -> None:
-        self.training, self.table, self.engine, self.split = training, table, engine, split
+        self.training = training
+        self.table = table
+        self.engine = engine
+        self.split = split
         weights = engine.weights
         self.average = FlatWeights(weights.layers) if training.averaging else weights
         self.moments = [weights.zeros(), weights.zeros()]
         self.step_count = table.new_zeros(())
         initial = {name: torch.as_tensor(value).to(table) for name, value in training.initial_state().items()}
-        self.state = {name: torch.stack([value] * len(weights.layers[0])) for name, value in initial.items()}
+        trials = len(weights.layers[0])
+        self.state = {name: torch.stack([value] * trials) for name, value in initial.items()}
 
     @property
     def kept(self) -> list[Tensor]:
@@ -35,10 +39,11 @@ class Stack:
 
     def step(self, rows: Tensor, noise: Tensor, progress: float = 0.0) -> dict[str, Tensor]:
         """Take one step on table rows (trials, 2, batch), and return what the history records of it."""
-        training, batch = self.training, self.gather(rows)
+        training = self.training
+        batch = self.gather(rows)
         if self.engine.needs_statistics:
             self.engine.share_statistics(training.typical_inputs(batch, noise))
-        step = Step(batch, self.engine.forward_again, self.state, progress)
+        step = Step(batch, network=self.engine.forward_again, state=self.state, progress=progress)
         record = training.step_record(self.engine.forward, batch, noise, step)
         loss = record["loss"]
         gradient = self.engine.gradient(loss.sum())  # a sum gives each trial the gradient that it would get alone
@@ -49,7 +54,9 @@ class Stack:
             if getattr(value, "shape", ())[:1] != loss.shape:
                 raise ValueError(f"The state {name!r} must stay a tensor with the trials on its first axis.")
             self.state[name] = value.detach().clone()  # it may be a view of what the next step overwrites
-        return {**record, "loss": loss.detach()} if training.history else {}
+        if not training.history:
+            return {}
+        return {**record, "loss": loss.detach()}
 
     def gather(self, rows: Tensor) -> Tensor:
         """Look up a batch's rows. For paired data, join one row's first variable to another's second."""
@@ -63,12 +70,12 @@ class Stack:
         weights = self.engine.weights.flat
         # The functional form spares the seconds that constructing a first torch optimiser takes.
         adam(
-            [weights],
-            [gradient],
-            [self.moments[0].flat],
-            [self.moments[1].flat],
-            [],
-            [self.step_count],
+            params=[weights],
+            grads=[gradient],
+            exp_avgs=[self.moments[0].flat],
+            exp_avg_sqs=[self.moments[1].flat],
+            max_exp_avg_sqs=[],
+            state_steps=[self.step_count],
             fused=True,
             amsgrad=False,
             beta1=0.9,
@@ -87,7 +94,8 @@ class Stack:
 def _clip(gradient: FlatWeights, most: float) -> None:
     """Clip each trial's gradient separately, as ``torch.nn.utils.clip_grad_norm_`` would."""
     by_trial = [layer.view(len(layer), -1) for layer in gradient.layers]
-    norms = torch.stack([torch.linalg.vector_norm(layer, dim=1) for layer in by_trial], 1)
-    factor = (most / (torch.linalg.vector_norm(norms, dim=1, keepdim=True) + 1e-6)).clamp_(max=1)
+    layer_norms = torch.stack([torch.linalg.vector_norm(layer, dim=1) for layer in by_trial], 1)
+    norm = torch.linalg.vector_norm(layer_norms, dim=1, keepdim=True)
+    factor = (most / (norm + 1e-6)).clamp_(max=1)
     for layer in by_trial:
         layer.mul_(factor)

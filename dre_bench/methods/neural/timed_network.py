@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 # Step sizes of the finite differences. In float32, these balance the rounding error against the truncation error.
-_CENTRAL_STEP, _FORWARD_STEP = 2**-8, 2**-11
+_CENTRAL_STEP = 2**-8
+_FORWARD_STEP = 2**-11
 
 
 @dataclass(frozen=True)
@@ -54,19 +55,24 @@ class TimedNetwork:
         -------
         output, derivative : Tensor of shape (trials, rows, outputs)
         """
-        earlier, time = times[:-1], _per_row(times[-1], x)
+        earlier = times[:-1]
+        time = _per_row(times[-1], x)
         if not self.by_differences:
             tracking = torch.is_grad_enabled()
             with torch.enable_grad():  # a loss may compute its target under no_grad
                 time = time.detach().requires_grad_()
                 output = self(x, *earlier, time)
                 rate = rate_of(output, time, differentiable=tracking and not detach)
-            return output if tracking else output.detach(), rate
+            if not tracking:
+                output = output.detach()
+            return output, rate
         if detach:
             output = self(x, *times)
             with torch.no_grad():
-                return output, (self(x, *earlier, time + _FORWARD_STEP) - output) / _FORWARD_STEP
-        after, before = (self(x, *earlier, time + step) for step in (_CENTRAL_STEP, -_CENTRAL_STEP))
+                after = self(x, *earlier, time + _FORWARD_STEP)
+                return output, (after - output) / _FORWARD_STEP
+        after = self(x, *earlier, time + _CENTRAL_STEP)
+        before = self(x, *earlier, time - _CENTRAL_STEP)
         return (after + before) / 2, (after - before) / (2 * _CENTRAL_STEP)
 
 

@@ -51,7 +51,9 @@ class _Loop:
     def __init__(
         self, training: Training, samples: Sequence[Sides], choices: Sequence[RandomChoices], device: str
     ) -> None:
-        self.training, self.choices, self.device = training, choices, device
+        self.training = training
+        self.choices = choices
+        self.device = device
         self.rows_per_trial = sum(map(len, samples[0]))
         self.active = np.arange(len(samples))  # the trial at each position of the stack
         table = np.concatenate([side for pair in samples for side in pair], dtype=np.float32)
@@ -61,9 +63,10 @@ class _Loop:
     def _engine(self) -> Engine:
         rounded = self.training.precision == "bfloat16"
         if self.training.is_fused:
-            layers = zip(*(trial.layers for trial in self.choices), strict=True)
+            by_depth = zip(*(trial.layers for trial in self.choices), strict=True)
+            layers = [self._send(np.stack(by_trial)) for by_trial in by_depth]
             activation = self.training.hidden_activation or "relu"
-            return FusedEngine([self._send(np.stack(layer)) for layer in layers], activation, rounded=rounded)
+            return FusedEngine(layers, activation, rounded=rounded)
         blueprint = Blueprint.of(self.training, self.choices[0].columns)
         seeds = [trial.module_seed for trial in self.choices]
         engine = ModuleEngine(blueprint, seeds, self.device, rounded=rounded)
@@ -86,10 +89,11 @@ class _Loop:
             records = self._epoch(epoch, rows, noise)
             # Drawn before anything is read back, so that the host works while a GPU does.
             rows, noise = self._draw(RandomChoices.epoch)
-            self._record(records, ~stopping.stopped[self.active])
+            self._record(records, going=~stopping.stopped[self.active])
             if not training.holdout:
                 continue
-            stopping.update(epoch, self.active, self._loss(held_rows, held_noise), self.stack.kept)
+            loss = self._loss(held_rows, held_noise)
+            stopping.update(epoch, self.active, loss, self.stack.kept)
             going = np.flatnonzero(~stopping.stopped[self.active])
             if len(going) == 0:
                 break
@@ -98,40 +102,59 @@ class _Loop:
                 kept = self._send(going)
                 self.active = self.active[going]
                 self.stack.keep(kept)
-                rows, noise, held_rows, held_noise = (x[kept] for x in (rows, noise, held_rows, held_noise))
-        tensors = [x.cpu().numpy() for x in (stopping.best if training.holdout else self.stack.kept)]
-        return [
-            TrainedNetwork(
-                self.stack.engine.export(trial, [np.array(tensor[trial]) for tensor in tensors]),
-                int(stopping.best_epoch[trial]) if training.holdout else training.epochs,
-                {name: np.concatenate([part[name] for part in parts]) for name in parts[0]} if parts else {},
-            )
-            for trial, parts in enumerate(self.history)
-        ]
+                rows, noise = rows[kept], noise[kept]
+                held_rows, held_noise = held_rows[kept], held_noise[kept]
+        if training.holdout:
+            return self._export(stopping.best, stopping.best_epoch.tolist())
+        return self._export(self.stack.kept, [training.epochs] * len(self.choices))
+
+    def _export(self, tensors: list[Tensor], epochs: list[int]) -> list[TrainedNetwork]:
+        """Make each trial's network from the tensors of all trials, and the epoch that each trial's are from."""
+        arrays = [tensor.cpu().numpy() for tensor in tensors]
+        networks = []
+        for trial, by_epoch in enumerate(self.history):
+            own = [np.array(array[trial]) for array in arrays]
+            function = self.stack.engine.export(trial, own)
+            names = by_epoch[0] if by_epoch else {}
+            history = {name: np.concatenate([part[name] for part in by_epoch]) for name in names}
+            networks.append(TrainedNetwork(function, epochs[trial], history))
+        return networks
 
     def _epoch(self, epoch: int, rows: Tensor, noise: Tensor) -> list[dict[str, Tensor]]:
-        size, epochs = self.training.batch_size, self.training.epochs
-        batches = list(zip(torch.split(rows, size, 2), torch.split(noise, size, 1), strict=True))
-        return [self.stack.step(*batch, (epoch - 1 + n / len(batches)) / epochs) for n, batch in enumerate(batches)]
+        row_batches = torch.split(rows, self.training.batch_size, dim=2)
+        noise_batches = torch.split(noise, self.training.batch_size, dim=1)
+        records = []
+        for number, batch in enumerate(zip(row_batches, noise_batches, strict=True)):
+            progress = (epoch - 1 + number / len(row_batches)) / self.training.epochs
+            records.append(self.stack.step(*batch, progress))
+        return records
 
     def _record(self, records: list[dict[str, Tensor]], going: np.ndarray) -> None:
-        if self.training.history:
-            series = {name: torch.stack([x[name] for x in records], 1).cpu().numpy() for name in records[0]}
-            for position in np.flatnonzero(going):
-                self.history[self.active[position]].append({name: x[position] for name, x in series.items()})
+        if not self.training.history:
+            return
+        series = {}
+        for name in records[0]:
+            by_step = torch.stack([record[name] for record in records], 1)
+            series[name] = by_step.cpu().numpy()
+        for position in np.flatnonzero(going):
+            trial = self.active[position]
+            self.history[trial].append({name: values[position] for name, values in series.items()})
 
     def _loss(self, rows: Tensor, noise: Tensor) -> np.ndarray:
         """Return each active trial's held-out loss."""
 
         def network(inputs: Tensor) -> Tensor:
-            parts = torch.split(inputs, 4096 if inputs.is_cuda else 256, 1)  # to stay in the cache
+            most_rows = 4096 if inputs.is_cuda else 256  # to stay in the cache
+            parts = torch.split(inputs, most_rows, dim=1)
             return torch.cat([self.stack.engine.evaluate(self.stack.average, part) for part in parts], 1)
 
-        return self.training.held_out_loss(network, self.stack.gather(rows), noise).detach().cpu().numpy()
+        loss = self.training.held_out_loss(network, self.stack.gather(rows), noise)
+        return loss.detach().cpu().numpy()
 
     def _draw(self, plan: Callable[[RandomChoices], tuple[np.ndarray, np.ndarray]]) -> tuple[Tensor, Tensor]:
         """Draw each active trial's rows and noise, with the rows numbered as in the stack's table."""
-        rows, noise = map(np.stack, zip(*(plan(self.choices[trial]) for trial in self.active.tolist()), strict=True))
+        drawn = [plan(self.choices[trial]) for trial in self.active.tolist()]
+        rows, noise = map(np.stack, zip(*drawn, strict=True))
         rows += self.rows_per_trial * self.active[:, None, None]
         return self._send(rows), self._send(noise)
 
@@ -151,9 +174,11 @@ class _EarlyStopping:
         self.stopped = np.zeros(trials, bool)
 
     def update(self, epoch: int, trials: np.ndarray, loss: np.ndarray, tensors: Sequence[Tensor]) -> None:
-        better = np.flatnonzero(np.isfinite(loss) & (loss < self.best_loss[trials]) & ~self.stopped[trials])
+        is_better = np.isfinite(loss) & (loss < self.best_loss[trials])
+        better = np.flatnonzero(is_better & ~self.stopped[trials])
         improved = trials[better]
-        self.best_loss[improved], self.best_epoch[improved] = loss[better], epoch
+        self.best_loss[improved] = loss[better]
+        self.best_epoch[improved] = epoch
         for best, tensor in zip(self.best, tensors, strict=True):
             best[improved] = tensor[better]
         self.stopped |= epoch - self.best_epoch >= self.patience
