@@ -13,8 +13,11 @@ from dre_bench.methods.shared.base import LogRatio, Scaler, WeightedMethod
 from dre_bench.protocol import Array, Count, Sides
 
 _MOST_PRODUCTS = 4_000_000  # of two columns, over all rows
-_POOLED_STEPS, _OWN_STEPS = 30, 8
-_PRIOR_ROWS, _PRIOR_MEAN_ROWS = 10, 3  # what the pooled mixture counts for, in each component of a sample's own
+_POOLED_STEPS = 30
+_OWN_STEPS = 8
+# What the pooled mixture counts for, in each component of a sample's own.
+_PRIOR_ROWS = 10
+_PRIOR_MEAN_ROWS = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,26 +28,33 @@ class AdaptedMixture(WeightedMethod):
         size = numerator.shape[1] + 1
         if min(len(numerator), len(denominator)) < 10 * size * self.components:
             return "It needs ten rows a side for each component and dimension."
-        if (len(numerator) + len(denominator)) * size * (size + 1) // 2 > _MOST_PRODUCTS:
+        terms = size * (size + 1) // 2
+        if (len(numerator) + len(denominator)) * terms > _MOST_PRODUCTS:
             return "It has no room for the products of the columns."
         return None
 
     def scaler(self, samples: Sides) -> Scaler:
         """Standardise by the median and the quartiles, since heavy tails would inflate a standard deviation."""
         low, center, high = np.quantile(np.concatenate(samples), [0.25, 0.5, 0.75], axis=0)
-        spread, deviation = (high - low) / 1.35, Scaler.of(samples).scale
+        spread = (high - low) / 1.35
+        deviation = Scaler.of(samples).scale
         return Scaler(center, np.where(spread > 1e-4 * deviation, spread, deviation))
 
     def fit_scaled(self, samples: Sides, rng: np.random.Generator, sampling: Sampling = SIMPLE) -> LogRatio:
         rows = np.concatenate(samples)
-        weights = [x * size for x, size in zip(sampling.shares(samples), sizes(samples, sampling.weights), strict=True)]
+        shares = sampling.shares(samples)
+        weights = [share * size for share, size in zip(shares, sizes(samples, sampling.weights), strict=True)]
         terms = products(rows)
-        start = StudentMixture.around(rng.choice(rows, self.components, replace=len(rows) < self.components))
-        pooled = _fitted(start, terms, np.concatenate(weights), _POOLED_STEPS, lambda now: (_typical(now), 1, 1))
-        numerator, denominator = [
-            _fitted(pooled, *side, _OWN_STEPS, lambda _: (pooled, _PRIOR_ROWS, _PRIOR_MEAN_ROWS))
-            for side in zip(np.hsplit(terms, [len(samples.numerator)]), weights, strict=True)
-        ]
+        means = rng.choice(rows, self.components, replace=len(rows) < self.components)
+        start = StudentMixture.around(means)
+        pooled = _fitted(start, terms, np.concatenate(weights), _POOLED_STEPS, prior=lambda now: (_typical(now), 1, 1))
+
+        def adapted(own_terms: Array, own_weights: Array) -> StudentMixture:
+            prior = (pooled, _PRIOR_ROWS, _PRIOR_MEAN_ROWS)
+            return _fitted(pooled, own_terms, own_weights, _OWN_STEPS, prior=lambda _: prior)
+
+        terms_by_side = np.hsplit(terms, [len(samples.numerator)])
+        numerator, denominator = map(adapted, terms_by_side, weights)
         return LogRatio(partial(_log_ratio, numerator, denominator))
 
 
@@ -68,7 +78,8 @@ def _typical(mixture: StudentMixture) -> StudentMixture:
 
     Used as a prior, it keeps a component from collapsing onto a few rows.
     """
-    variances = np.exp(mixture.shares @ np.log(mixture.scatters.diagonal(0, 1, 2)))
+    by_component = mixture.scatters.diagonal(axis1=1, axis2=2)
+    variances = np.exp(mixture.shares @ np.log(by_component))
     return replace(mixture, scatters=np.diag(variances)[None])
 
 

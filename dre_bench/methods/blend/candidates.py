@@ -20,7 +20,8 @@ from dre_bench.protocol import Sides
 
 MOST_ROWS = 20_000  # a side
 _MOST_CELLS = 12_000_000
-_LARGE_ROWS, _LARGE_CELLS = 20_000, 500_000
+_LARGE_ROWS = 20_000
+_LARGE_CELLS = 500_000
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,8 @@ class Candidate:
 
 def affordable(candidates: Mapping[str, Candidate], samples: Sides) -> dict[str, Any]:
     """Return the methods to try on these samples. Costly ones get lighter settings, or are left out."""
-    rows, columns = sum(map(len, samples)), samples.numerator.shape[1]
+    rows = sum(map(len, samples))
+    columns = samples.numerator.shape[1]
     return {
         name: candidate.sized(rows, columns) for name, candidate in candidates.items() if candidate.takes(rows, columns)
     }
@@ -82,21 +84,23 @@ CANDIDATES = {
     "mixture of 8": Candidate(AdaptedMixture(components=8), most_rows=_LARGE_ROWS - 1),
     "mixture of 16": Candidate(AdaptedMixture(components=16)),
     "mixture of 32": Candidate(AdaptedMixture(components=32), most_rows=_LARGE_ROWS - 1),
-    "dense logistic": Candidate(Logistic(penalty="l2", folds=3), _LIGHT_LOGISTIC),
-    "logistic": Candidate(Logistic(penalty="l1", folds=3), _LIGHT_LOGISTIC),
+    "dense logistic": Candidate(Logistic(penalty="l2", folds=3), lighter=_LIGHT_LOGISTIC),
+    "logistic": Candidate(Logistic(penalty="l1", folds=3), lighter=_LIGHT_LOGISTIC),
     "quadratic logistic": Candidate(
-        Logistic(penalty="l1", degree=2, folds=3, relaxed=True), _LIGHT_LOGISTIC, most_cells=2_000_000
+        Logistic(penalty="l1", degree=2, folds=3, relaxed=True), lighter=_LIGHT_LOGISTIC, most_cells=2_000_000
     ),
     "gaussian": Candidate(Gaussian(), most_columns=400),
-    "boosting": Candidate(Boosting(), {"learning_rate": 0.25, "rounds": 120, "patience": 5}, refit=True),
+    "boosting": Candidate(Boosting(), lighter={"learning_rate": 0.25, "rounds": 120, "patience": 5}, refit=True),
     "gan": Candidate(_network(), most_rows=_MANY_ROWS - 1, most_cells=_LARGE_CELLS),
     "networks": Candidate(
         Ensemble(of=_network, members=3),
-        {"of": _light_network},
-        _MANY_ROWS,
+        lighter={"of": _light_network},
+        least_rows=_MANY_ROWS,
         most_cells=4_000_000,
         large_rows=10_000,
         refit=True,
     ),
-    "contrastive": Candidate(Contrastive(patience=8), {"epochs": 50, "patience": 4}, large_rows=10_000, refit=True),
+    "contrastive": Candidate(
+        Contrastive(patience=8), lighter={"epochs": 50, "patience": 4}, large_rows=10_000, refit=True
+    ),
 }

@@ -32,35 +32,43 @@ class FewDirections(WeightedMethod):
             train_sampling, test_sampling = folds.sampling_of(fold)
             axes, means, variances = _directions(train, train_sampling)
             for side, share, mean, variance in zip(test, test_sampling.shares(test), means, variances, strict=True):
-                gains += share @ np.square(side @ axes - mean) * (1 - 1 / variance) - np.log(variance)
-        kept = int(np.argmax(np.r_[0, gains.cumsum()]))
+                squares = share @ np.square(side @ axes - mean)
+                gains += squares * (1 - 1 / variance) - np.log(variance)
+        gain_by_count = np.append(0, gains.cumsum())
+        kept = int(np.argmax(gain_by_count))
         found = _directions(samples, sampling)
         found.variances[:, kept:] = 1
         return LogRatio(partial(_log_ratio, found), {"directions": kept})
 
 
 def _directions(samples: Sides, sampling: Sampling) -> _Directions:
-    shares, rows = sampling.shares(samples), sizes(samples, sampling.weights)
+    shares = sampling.shares(samples)
+    rows = sizes(samples, sampling.weights)
     columns = samples.numerator.shape[1]
     means = np.array([share @ side for share, side in zip(shares, samples, strict=True)])
-    roots = ((side - mean) * np.sqrt(share)[:, None] for side, mean, share in zip(samples, means, shares, strict=True))
-    # One imagined row of independent columns keeps each covariance invertible.
-    numerator, denominator = (root.T @ root + np.eye(columns) / size for root, size in zip(roots, rows, strict=True))
+    covariances = []
+    for side, mean, share, size in zip(samples, means, shares, rows, strict=True):
+        root = (side - mean) * np.sqrt(share)[:, None]
+        # One imagined row of independent columns keeps each covariance invertible.
+        covariances.append(root.T @ root + np.eye(columns) / size)
+    numerator, denominator = covariances
     whitening = np.linalg.inv(np.linalg.cholesky((numerator + denominator) / 2))
     excess, vectors = np.linalg.eigh(whitening @ (numerator - denominator) @ whitening.T / 2)
     order = np.argsort(-np.abs(excess))
     axes = whitening.T @ vectors[:, order]
-    middle, half_gap = means.mean(0) @ axes, (means[0] - means[1]) @ axes / 2
+    middle = means.mean(0) @ axes
+    half_gap = (means[0] - means[1]) @ axes / 2
     noise = columns * sum(1 / size for size in rows) / 4
     half_gap *= 1 - noise / max(half_gap @ half_gap, noise)  # James and Stein's shrinkage
     signs = np.array([[1], [-1]])
-    return _Directions(axes, middle + signs * half_gap, 1 + signs * excess[order])
+    return _Directions(axes, means=middle + signs * half_gap, variances=1 + signs * excess[order])
 
 
 def _log_ratio(directions: _Directions, x: Array) -> Array:
     along = x @ directions.axes
-    numerator, denominator = (
-        -(np.square(along - mean) @ (1 / variance) + np.log(variance).sum()) / 2
-        for mean, variance in zip(directions.means, directions.variances, strict=True)
-    )
+    log_densities = []
+    for mean, variance in zip(directions.means, directions.variances, strict=True):
+        distances = np.square(along - mean) @ (1 / variance)
+        log_densities.append(-(distances + np.log(variance).sum()) / 2)
+    numerator, denominator = log_densities
     return np.asarray(numerator - denominator)

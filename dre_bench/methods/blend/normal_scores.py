@@ -23,11 +23,14 @@ class NormalScores(Scaler):
 
         rows = sum(map(len, samples))
         scores = np.linspace(-1, 1, _KNOTS) * ndtri(1 - 1 / (rows + 1))
+        weights = np.exp(-(scores**2) / 2)
         knots = []
         for columns in zip(samples.numerator.T, samples.denominator.T, strict=True):
-            values, tie = np.unique(np.quantile(np.concatenate(columns), ndtr(scores)), return_inverse=True)
-            weights = np.exp(-(scores**2) / 2)  # tied rows get the mean of the scores that they span
-            knots.append((values, np.bincount(tie, weights * scores) / np.bincount(tie, weights)))
+            quantiles = np.quantile(np.concatenate(columns), ndtr(scores))
+            values, tie = np.unique(quantiles, return_inverse=True)
+            # Tied rows get the mean of the scores that they span.
+            mean_scores = np.bincount(tie, weights * scores) / np.bincount(tie, weights)
+            knots.append((values, mean_scores))
         return cls(knots=tuple(knots))
 
     def __call__(self, x: Array) -> Array:

@@ -22,7 +22,9 @@ def blend(held_out: dict[str, Sides], sampling: Sampling = SIMPLE, *, stretch: b
     least_loss = min(mean_and_error(logistic_losses(sides), sampling)[0] for sides in held_out.values())
     most = _MOST_STRETCH if stretch and least_loss > _SEPARABLE else 1
     shares: dict[str, float] = {}
-    losses = logistic_losses(Sides(*map(np.zeros_like, next(iter(held_out.values())))))
+    any_candidate = next(iter(held_out.values()))
+    constant = Sides(*map(np.zeros_like, any_candidate))
+    losses = logistic_losses(constant)
     while len(shares) < len(held_out):
         options = [_best_mix(held_out, [*shares, name], most, sampling) for name in held_out if name not in shares]
         wider_shares, wider_losses = min(options, key=lambda option: mean_and_error(option[1], sampling))
@@ -34,7 +36,7 @@ def blend(held_out: dict[str, Sides], sampling: Sampling = SIMPLE, *, stretch: b
 
 
 def overlaps_well(held_out: dict[str, Sides], shares: dict[str, float], sampling: Sampling) -> bool:
-    """Whether the blend's weights keep over a fifth of the denominator's effective sample size.
+    """Return whether the blend's weights keep over a fifth of the denominator's effective sample size.
 
     If they do not, shares that sum to more than 1 would put still more weight on a few rows, and the held-out loss has
     too few rows there to notice.
@@ -42,8 +44,10 @@ def overlaps_well(held_out: dict[str, Sides], shares: dict[str, float], sampling
     if not shares:
         return True
     log_ratio = np.sum([share * held_out[name].denominator for name, share in shares.items()], 0)
-    before = sampling.shares(next(iter(held_out.values()))).denominator
-    return effective_size(before * np.exp(log_ratio - log_ratio.max())) > _LEAST_EFFECTIVE * effective_size(before)
+    any_candidate = next(iter(held_out.values()))
+    before = sampling.shares(any_candidate).denominator
+    after = before * np.exp(log_ratio - log_ratio.max())
+    return effective_size(after) > _LEAST_EFFECTIVE * effective_size(before)
 
 
 def _best_mix(
@@ -56,16 +60,19 @@ def _best_mix(
     from scipy.optimize import LinearConstraint, minimize
     from scipy.special import expit
 
-    numerator, denominator = (np.array([held_out[name][side] for name in names]) for side in (0, 1))
+    numerator = np.array([held_out[name].numerator for name in names])
+    denominator = np.array([held_out[name].denominator for name in names])
     rows = sampling.shares(held_out[names[0]])
 
     def losses(shares: Array) -> Sides:
         return logistic_losses(Sides(shares @ numerator, shares @ denominator))
 
     def objective(shares: Array) -> tuple[float, Array]:
-        rising, falling = denominator * expit(shares @ denominator), numerator * expit(-shares @ numerator)
         loss = sum(row @ side for row, side in zip(rows, losses(shares), strict=True)) / 2
-        return float(loss), (rising @ rows.denominator - falling @ rows.numerator) / 2
+        rising = denominator * expit(shares @ denominator)
+        falling = numerator * expit(-shares @ numerator)
+        gradient = (rising @ rows.denominator - falling @ rows.numerator) / 2
+        return float(loss), gradient
 
     shares = minimize(
         objective,
@@ -73,7 +80,7 @@ def _best_mix(
         jac=True,
         method="SLSQP",
         bounds=[(0, most)] * len(names),
-        constraints=LinearConstraint(np.ones((1, len(names))), 0, most),
+        constraints=LinearConstraint(np.ones((1, len(names))), lb=0, ub=most),
         tol=1e-9,
     ).x
     return dict(zip(names, shares.tolist(), strict=True)), losses(shares)

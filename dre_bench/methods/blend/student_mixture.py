@@ -34,16 +34,18 @@ class StudentMixture:
         """Return a mixture with these means for EM to start from, on columns of unit spread."""
         count, columns = means.shape
         scatters = np.tile(np.eye(columns) * count ** (-2 / columns), (count, 1, 1))
-        return cls(np.full(count, 1 / count), means, scatters, 15.0)
+        return cls(shares=np.full(count, 1 / count), means=means, scatters=scatters, freedom=15.0)
 
     def log_density(self, terms: Array) -> Array:
-        return _normalized(self._log_joint(self._distances(terms)))[1]
+        return self._log_density_at(self._distances(terms))
 
     def with_likeliest_freedom(self, terms: Array, weights: Array) -> Self:
         """Return the mixture with the likeliest degrees of freedom, of its own and the two next on the grid."""
-        distances, place = self._distances(terms), _FREEDOMS.index(self.freedom)
-        options = (replace(self, freedom=freedom) for freedom in _FREEDOMS[max(place - 1, 0) : place + 2])
-        return max(options, key=lambda option: weights @ _normalized(option._log_joint(distances))[1])
+        distances = self._distances(terms)
+        place = _FREEDOMS.index(self.freedom)
+        nearby = _FREEDOMS[max(place - 1, 0) : place + 2]
+        options = [replace(self, freedom=freedom) for freedom in nearby]
+        return max(options, key=lambda option: weights @ option._log_density_at(distances))
 
     def stepped(self, terms: Array, weights: Array, prior: Self, prior_rows: float, prior_mean_rows: float) -> Self:
         """Return the mixture after one step of EM, shrunk toward the matching components of ``prior``.
@@ -52,12 +54,15 @@ class StudentMixture:
         """
         columns = self.means.shape[1]
         distances = self._distances(terms)
-        members = _normalized(self._log_joint(distances))[0] * weights
+        posteriors, _ = _normalized(self._log_joint(distances))
+        members = posteriors * weights
         moments = np.zeros((len(self.shares), columns + 1, columns + 1))
         first, second = np.triu_indices(columns + 1)
         pulls = members * (self.freedom + columns) / (self.freedom + distances)  # far rows count for less
         moments[:, first, second] = moments[:, second, first] = pulls @ terms.T
-        squares, sums, totals = moments[:, :-1, :-1], moments[:, -1, :-1], moments[:, -1:, -1]
+        squares = moments[:, :-1, :-1]
+        sums = moments[:, -1, :-1]
+        totals = moments[:, -1:, -1]
         means = (sums + prior_mean_rows * prior.means) / (totals + prior_mean_rows)
         about_means = squares - _outer(sums, means) - _outer(means, sums - totals * means)
         scatters = (about_means + prior_rows * prior.scatters) / (totals[..., None] + prior_rows)
@@ -67,16 +72,24 @@ class StudentMixture:
     def _distances(self, terms: Array) -> Array:
         """Return the squared Mahalanobis distances, with shape (components, rows)."""
         count, columns = self.means.shape
-        centering = np.concatenate([np.tile(np.eye(columns), (count, 1, 1)), -self.means[..., None]], 2)
+        identities = np.tile(np.eye(columns), (count, 1, 1))
+        centering = np.concatenate([identities, -self.means[..., None]], axis=2)
         forms = centering.mT @ np.linalg.solve(self.scatters, centering)
         first, second = np.triu_indices(columns + 1)
-        return np.asarray(((forms[:, first, second] * np.where(first == second, 1, 2)) @ terms).clip(0))
+        # A term off the diagonal stands for two entries of the form.
+        coefficients = forms[:, first, second] * np.where(first == second, 1, 2)
+        return np.asarray((coefficients @ terms).clip(0))
+
+    def _log_density_at(self, distances: Array) -> Array:
+        _, log_density = _normalized(self._log_joint(distances))
+        return log_density
 
     def _log_joint(self, distances: Array) -> Array:
         columns = self.means.shape[1]
         power = (self.freedom + columns) / 2
         constant = lgamma(power) - lgamma(self.freedom / 2) - columns / 2 * np.log(np.pi * self.freedom)
-        offsets = constant + np.log(self.shares) - np.linalg.slogdet(self.scatters)[1] / 2
+        _, log_determinants = np.linalg.slogdet(self.scatters)
+        offsets = constant + np.log(self.shares) - log_determinants / 2
         return np.asarray(offsets[:, None] - power * np.log(1 + distances / self.freedom))
 
 

@@ -34,21 +34,29 @@ def new_flow(columns: int, spline: bool, transforms: int, hidden: tuple[int, ...
 
 def train(flow: Any, parts: tuple[Sides, Sides], settings: Any, rng: np.random.Generator) -> int:
     """Maximise the likelihood of ``parts[0]``. Keep the epoch that is best on ``parts[1]``, and return its number."""
-    (rows, sides), held_out = map(_stacked, parts)
+    rows, sides = _stacked(parts[0])
+    held_out = _stacked(parts[1])
     optimizer = torch.optim.Adam(flow.parameters(), settings.learning_rate, fused=True)
-    best_loss, best_epoch, best_state = _mean_loss(flow, *held_out), 0, copy.deepcopy(flow.state_dict())
+    best_loss = _mean_loss(flow, *held_out)
+    best_epoch = 0
+    best_state = copy.deepcopy(flow.state_dict())
     for epoch in range(1, settings.epochs + 1):
-        batches = torch.split(torch.from_numpy(rng.permutation(len(rows))), settings.batch_size)
+        order = torch.from_numpy(rng.permutation(len(rows)))
+        batches = torch.split(order, settings.batch_size)
         for number, batch in enumerate(batches):
             progress = (epoch - 1 + number / len(batches)) / settings.epochs
             optimizer.param_groups[0]["lr"] = settings.learning_rate * rate_factor(settings.schedule, progress)
             optimizer.zero_grad()
-            flow(sides[batch]).log_prob(rows[batch]).mean().neg().backward()
+            loss = -flow(sides[batch]).log_prob(rows[batch]).mean()
+            loss.backward()
             if settings.max_gradient_norm:
                 torch.nn.utils.clip_grad_norm_(flow.parameters(), settings.max_gradient_norm)
             optimizer.step()
-        if (loss := _mean_loss(flow, *held_out)) < best_loss:
-            best_loss, best_epoch, best_state = loss, epoch, copy.deepcopy(flow.state_dict())
+        held_out_loss = _mean_loss(flow, *held_out)
+        if held_out_loss < best_loss:
+            best_loss = held_out_loss
+            best_epoch = epoch
+            best_state = copy.deepcopy(flow.state_dict())
         if epoch - best_epoch >= settings.patience:
             break
     flow.load_state_dict(best_state)
@@ -81,15 +89,18 @@ class TrainedFlow:
 
 @torch.no_grad()
 def log_density(flow: Any, side: int, x: Array) -> Array:
-    return np.asarray(flow(_SIDES[side].double()).log_prob(torch.from_numpy(x)))
+    distribution = flow(_SIDES[side].double())
+    return np.asarray(distribution.log_prob(torch.from_numpy(x)))
 
 
 def _stacked(samples: Sides) -> tuple[torch.Tensor, torch.Tensor]:
-    sides = _SIDES.repeat_interleave(torch.tensor([len(side) for side in samples]), dim=0)
+    counts = torch.tensor([len(side) for side in samples])
+    sides = _SIDES.repeat_interleave(counts, dim=0)
     return torch.from_numpy(np.concatenate(samples)).float(), sides
 
 
 @torch.no_grad()
 def _mean_loss(flow: Any, rows: torch.Tensor, sides: torch.Tensor) -> float:
     batches = zip(torch.split(rows, 4096), torch.split(sides, 4096), strict=True)
-    return -sum(float(flow(side).log_prob(part).sum()) for part, side in batches) / len(rows)
+    log_likelihood = sum(float(flow(side).log_prob(part).sum()) for part, side in batches)
+    return -log_likelihood / len(rows)

@@ -26,7 +26,7 @@ class QuadraticSoftmax:
         """Return the model that fits a normal distribution to each class, as a start for the convex search."""
         maps = np.array([_whitening(rows, scaler) for rows, scaler in zip(classes, own_scalers(classes), strict=True)])
         forms = np.tile(-np.eye(maps.shape[1]) / 2, (len(maps), 1, 1))
-        forms[:, -1, -1] = np.linalg.slogdet(maps)[1]
+        forms[:, -1, -1] = np.linalg.slogdet(maps).logabsdet
         return cls(maps, forms)
 
     def logits(self, x: Array) -> Array:
@@ -35,7 +35,9 @@ class QuadraticSoftmax:
 
     def loss(self, classes: Sequence[Array]) -> tuple[float, Array]:
         """Return the cross-entropy, with the same weight on every class, and its gradient by ``forms``."""
-        plain, loss, gradient = self._plain_forms(), 0.0, np.zeros_like(self.forms)
+        plain = self._plain_forms()
+        loss = 0.0
+        gradient = np.zeros_like(self.forms)
         for label, rows in enumerate(classes):
             weight = 1 / (len(rows) * len(classes))
             for part in map(_with_ones, chunks(rows, 1024)):
@@ -51,7 +53,8 @@ class QuadraticSoftmax:
                     gradient[other] += moments
                     gradient[label] -= moments
         gradient = self.maps @ gradient @ self.maps.mT
-        gradient[:, :-1, :-1] -= gradient[:, -1:, -1:] * np.eye(len(plain[0]) - 1)
+        columns = self.forms.shape[1] - 1
+        gradient[:, :-1, :-1] -= gradient[:, -1:, -1:] * np.eye(columns)
         return loss, gradient
 
     def fitted(self, classes: Sequence[Array], ridge: float, tolerance: float) -> Self:
@@ -65,7 +68,9 @@ class QuadraticSoftmax:
         def objective(flat: Array) -> tuple[float, Array]:
             forms = flat.reshape(self.forms.shape)
             loss, gradient = replace(self, forms=forms).loss(classes)
-            return loss + float(np.sum(penalty * forms**2)) / 2, (gradient + penalty * forms).ravel()
+            loss += float(np.sum(penalty * forms**2)) / 2
+            gradient += penalty * forms
+            return loss, gradient.ravel()
 
         # Sampling error alone moves the loss by about coefficients / rows, so a far smaller gain means nothing.
         gain = tolerance * min(1, self.forms.size / rows)

@@ -17,7 +17,8 @@ from dre_bench.protocol import Array, Sides
 _POWERS = (1.0, 2.0, 4.0, 7.0)  # the first and the last are TRE's own
 _SHORT_ENOUGH = 0.5  # a Bhattacharyya distance; that of two normals two standard deviations apart
 _MOST_BRIDGES = 64  # bounds the cost
-_RIDGE, _TOLERANCE = 0.01, 1e-4  # the ridge only gives separable waymarks an optimum
+_RIDGE = 0.01  # it only gives separable waymarks an optimum
+_TOLERANCE = 1e-4
 
 
 def shares_of(bridges: int, power: float) -> Array:
@@ -31,7 +32,12 @@ def waymarks(paired: Sides, shares: Array) -> Iterator[Array]:
 
 def power_for(samples: Sides, bridges: int) -> float:
     """Return the least power of the spacing that makes every bridge short, or else the longest one shortest."""
-    return min(_POWERS, key=lambda power: max(_lengths(samples, shares_of(bridges, power)).max(), _SHORT_ENOUGH))
+
+    def longest(power: float) -> float:
+        lengths = _lengths(samples, shares_of(bridges, power))
+        return max(float(lengths.max()), _SHORT_ENOUGH)
+
+    return min(_POWERS, key=longest)
 
 
 def shortened(samples: Sides, bridges: int, power: float) -> Array:
@@ -40,9 +46,13 @@ def shortened(samples: Sides, bridges: int, power: float) -> Array:
     A head cannot be estimated well between waymarks that hardly overlap.
     """
     places = np.linspace(0, 1, bridges + 1)
-    while len(places) <= _MOST_BRIDGES and (lengths := _lengths(samples, places**power)).max() > _SHORT_ENOUGH:
+    while len(places) <= _MOST_BRIDGES:
+        lengths = _lengths(samples, places**power)
+        if not lengths.max() > _SHORT_ENOUGH:
+            break
         longest = int(lengths.argmax())
-        places = np.insert(places, longest + 1, places[longest : longest + 2].mean())
+        middle = places[longest : longest + 2].mean()
+        places = np.insert(places, longest + 1, middle)
     return np.asarray(places**power, np.float64)
 
 
@@ -52,7 +62,9 @@ def _lengths(samples: Sides, shares: Array) -> Array:
     means = np.sqrt(1 - shares**2) * samples.numerator.mean(0) + shares * samples.denominator.mean(0)
     variances = (1 - shares**2) * samples.numerator.var(0) + shares**2 * samples.denominator.var(0) + 1e-20
     near, far = variances[:-1], variances[1:]
-    lengths = np.diff(means, axis=0) ** 2 / (near + far) + np.log((near + far) ** 2 / (4 * near * far))
+    from_means = np.diff(means, axis=0) ** 2 / (near + far)
+    from_variances = np.log((near + far) ** 2 / (4 * near * far))
+    lengths = from_means + from_variances
     return np.asarray(lengths.sum(1) / 4, np.float64)
 
 

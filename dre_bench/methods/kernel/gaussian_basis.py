@@ -24,7 +24,7 @@ _REACH = 30.0  # a kernel under exp(-30) on every denominator row says nothing o
 
 
 def squared_distances(x: Array, centers: Array) -> Array:
-    """Return (rows, centers)."""
+    """Return each row's squared distance to each centre, with shape (rows, centers)."""
     origin = centers.mean(0)  # the expansion below cancels badly far from the origin
     x, centers = x - origin, centers - origin
     distances: Array = x @ (-2 * centers.T)
@@ -92,11 +92,21 @@ class KernelMethod(GroupedMethod):
                 f"Every candidate bandwidth fails: the widest is {max(grid):.3g}, but no denominator row is "
                 f"within {nearest**0.5:.3g} of a kernel centre. Widen sigma, or leave it unset."
             )
-        return Basis(centers, distances, sigmas, Folds.if_grouped(chosen, sampling, rng, folds))
+        return Basis(centers, distances, sigmas, folds=Folds.if_grouped(chosen, sampling, rng, folds))
 
 
 def bandwidths_for(distances: Sides, count: int = 9) -> Array:
-    """From well under the numerator's own spread to well over the distance between the samples."""
-    within, between = (np.sqrt(np.median(side[side > 1e-12 * side.max()])) if side.any() else 0 for side in distances)
+    """Return a grid from well under the numerator's own spread to well over the distance between the samples."""
+    within = _typical_distance(distances.numerator)
+    between = _typical_distance(distances.denominator)
     widest = max(within, between) or 1.0
-    return np.geomspace((within or widest) / 8, 3 * widest, count)
+    narrowest = within or widest
+    return np.geomspace(narrowest / 8, 3 * widest, count)
+
+
+def _typical_distance(squared: Array) -> float:
+    """Return the median of the distances that are not 0, or 0 if all are."""
+    if not squared.any():
+        return 0
+    positive = squared[squared > 1e-12 * squared.max()]
+    return float(np.sqrt(np.median(positive)))

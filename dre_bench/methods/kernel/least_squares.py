@@ -1,6 +1,6 @@
 """The fit of uLSIF and RuLSIF, which minimise α Nu[g²]/2 + (1 - α) De[g²]/2 - Nu[g]. At α = 0, g is the ratio."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Literal
 
 import numpy as np
@@ -24,25 +24,32 @@ def fit_least_squares(
         return np.column_stack([values, np.ones(len(values))]) if intercept else values
 
     def scores(sigma: float, ridges: list[float]) -> Array:
-        numerator, denominator = (features(side, sigma) for side in basis.distances)
+        kernels = Sides(*(features(side, sigma) for side in basis.distances))
         if basis.folds is None:
-            return leave_one_out(numerator, denominator, ridges, alpha, signed, selection)
-        kernels = Sides(numerator, denominator)
-        return leave_folds_out(kernels, basis.folds, len(basis.centers), ridges, alpha, signed, selection)
+            return leave_one_out(
+                kernels.numerator, kernels.denominator, ridges, alpha=alpha, signed=signed, selection=selection
+            )
+        return leave_folds_out(kernels, basis.folds, centers, ridges, alpha=alpha, signed=signed, selection=selection)
 
+    def features_in_chunks(rows: Array, sigma: float) -> Iterator[Array]:
+        for part in chunks(rows):
+            yield features(squared_distances(part, basis.centers), sigma)
+
+    centers = len(basis.centers)
     sigma, ridge = _select(basis.sigmas, np.atleast_1d(ridges).tolist(), scores)
-    numerator, denominator = (
-        (features(squared_distances(part, basis.centers), sigma) for part in chunks(side)) for side in samples
-    )
-    moments = (1 - alpha) * sum(part.T @ part for part in denominator) / len(samples.denominator)
-    mean = np.zeros(len(basis.centers) + intercept)
-    for part in numerator:
+    products = sum(part.T @ part for part in features_in_chunks(samples.denominator, sigma))
+    moments = (1 - alpha) * products / len(samples.denominator)
+    mean = np.zeros(centers + 1 if intercept else centers)
+    for part in features_in_chunks(samples.numerator, sigma):
         mean += part.sum(0) / len(samples.numerator)
         if alpha:
             moments += alpha / len(samples.numerator) * (part.T @ part)
-    theta = np.asarray(np.linalg.solve(moments + ridge * np.eye(len(mean)), mean), np.float64)
-    theta, constant = np.split(theta if signed else theta.clip(0), [len(basis.centers)])
-    model = KernelSum(basis.centers, theta, sigma, float(constant.sum()))
+    ridged = moments + ridge * np.eye(len(mean))
+    theta = np.asarray(np.linalg.solve(ridged, mean), np.float64)
+    if not signed:
+        theta = theta.clip(0)
+    constant = float(theta[centers]) if intercept else 0.0
+    model = KernelSum(basis.centers, theta[:centers], sigma, intercept=constant)
     return LogRatio(model, {"sigma": sigma, "ridge": ridge})
 
 
@@ -52,8 +59,8 @@ def _select(
     if len(sigmas) == len(ridges) == 1:
         return sigmas[0], ridges[0]
     scores = np.array([score(sigma, ridges) for sigma in sigmas])
-    best = np.unravel_index(np.nanargmin(scores), scores.shape)
-    return sigmas[best[0]], ridges[best[1]]
+    row, column = np.unravel_index(np.nanargmin(scores), scores.shape)
+    return sigmas[row], ridges[column]
 
 
 def leave_one_out(
@@ -71,42 +78,53 @@ def leave_one_out(
     and d = b l·θ are two scalars for each row.
     """
     pairs = min(len(numerator), len(denominator))
-    a, b = alpha / (len(numerator) - 1), (1 - alpha) / (len(denominator) - 1)
-    moments = b * (denominator.T @ denominator) + (a * (numerator.T @ numerator) if alpha else 0)
+    a = alpha / (len(numerator) - 1)
+    b = (1 - alpha) / (len(denominator) - 1)
+    moments = b * (denominator.T @ denominator)
+    if alpha:
+        moments += a * (numerator.T @ numerator)
     eigenvalues, vectors = np.linalg.eigh(moments)
     inverses = 1 / (eigenvalues.clip(0) + np.asarray(ridges)[:, None])
     total = numerator.sum(0) @ vectors
 
     def through_inverses(left: Array, right: Array) -> Array:
-        """In the moments' eigenbasis every B is diagonal, so one product serves all ridges."""
+        """Return leftᵀ B⁻¹ right for each row and ridge. In the eigenbasis every B is diagonal, so one product does."""
         return np.asarray((left * right) @ inverses.T)
 
     scores = np.zeros(len(ridges))
     for block in zip(chunks(numerator[:pairs], 512), chunks(denominator[:pairs], 512), strict=True):
         rotated = Sides(*(side @ vectors for side in block))
         h = (total - rotated.numerator) / (len(numerator) - 1)
-        lh, ll = (b * through_inverses(rotated.denominator, other) for other in (h, rotated.denominator))
+        lh = b * through_inverses(rotated.denominator, h)
+        ll = b * through_inverses(rotated.denominator, rotated.denominator)
         if alpha:
-            kh, kk, kl = (through_inverses(rotated.numerator, other) for other in (h, *rotated))
-            c = a * (kh + kl * lh / (1 - ll)) / (1 - a * kk - a * b * kl**2 / (1 - ll))
+            kh = through_inverses(rotated.numerator, h)
+            kk = through_inverses(rotated.numerator, rotated.numerator)
+            kl = through_inverses(rotated.numerator, rotated.denominator)
+            divisor = 1 - a * kk - a * b * kl**2 / (1 - ll)
+            c = a * (kh + kl * lh / (1 - ll)) / divisor
             lh += b * kl * c
         d = lh / (1 - ll)
         for index, inverse in enumerate(inverses):
             right_side = rotated.denominator * d[:, index, None]
-            right_side += h + rotated.numerator * c[:, index, None] if alpha else h
+            if alpha:
+                right_side += h + rotated.numerator * c[:, index, None]
+            else:
+                right_side += h
             theta = right_side @ (vectors * inverse).T
             if not signed:
                 np.maximum(theta, 0, out=theta)
             on_numerator, on_denominator = (np.vecdot(theta, side).clip(0) for side in block)
             if selection == "logistic":
-                scores[index] += np.sum(np.log1p(1 / on_numerator.clip(ZERO_FLOOR)) + np.log1p(on_denominator))
+                losses = np.log1p(1 / on_numerator.clip(ZERO_FLOOR)) + np.log1p(on_denominator)
             else:
-                scores[index] += np.sum((alpha * on_numerator**2 + (1 - alpha) * on_denominator**2) / 2 - on_numerator)
+                losses = (alpha * on_numerator**2 + (1 - alpha) * on_denominator**2) / 2 - on_numerator
+            scores[index] += np.sum(losses)
     return scores / pairs
 
 
 def leave_folds_out(
-    kernels: Sides, folds: Folds, centers: int, ridges: list[float], alpha: float, signed: bool, selection: Selection
+    kernels: Sides, folds: Folds, centers: int, ridges: list[float], *, alpha: float, signed: bool, selection: Selection
 ) -> Array:
     """Return the cross-validated loss for each ridge. The first ``centers`` numerator rows are the kernels' centres."""
     fitted = Sides(*(np.empty((len(side), len(ridges))) for side in kernels))
@@ -116,11 +134,21 @@ def leave_folds_out(
         usable[:centers] = ~inside[0][:centers]  # a held-out row is no centre
         numerator, denominator = (side[np.ix_(~rows, usable)] for side, rows in zip(kernels, inside, strict=True))
         moments = (1 - alpha) / len(denominator) * (denominator.T @ denominator)
-        eigenvalues, vectors = np.linalg.eigh(moments + alpha / len(numerator) * (numerator.T @ numerator))
-        theta = vectors @ ((numerator.mean(0) @ vectors)[:, None] / (eigenvalues.clip(0)[:, None] + ridges))
+        moments += alpha / len(numerator) * (numerator.T @ numerator)
+        eigenvalues, vectors = np.linalg.eigh(moments)
+        rotated_mean = numerator.mean(0) @ vectors
+        ridged = eigenvalues.clip(0)[:, None] + ridges
+        theta = vectors @ (rotated_mean[:, None] / ridged)  # a column for each ridge
+        if not signed:
+            theta = theta.clip(0)
         for values, side, rows in zip(fitted, kernels, inside, strict=True):
-            values[rows] = (side[np.ix_(rows, usable)] @ (theta if signed else theta.clip(0))).clip(0)
+            held_out = side[np.ix_(rows, usable)]
+            values[rows] = (held_out @ theta).clip(0)
     numerator, denominator = fitted
     if selection == "logistic":
-        return np.asarray(np.log1p(1 / numerator.clip(ZERO_FLOOR)).mean(0) + np.log1p(denominator).mean(0))
-    return np.asarray((alpha * numerator**2 / 2 - numerator).mean(0) + (1 - alpha) * (denominator**2).mean(0) / 2)
+        numerator_loss = np.log1p(1 / numerator.clip(ZERO_FLOOR)).mean(0)
+        denominator_loss = np.log1p(denominator).mean(0)
+    else:
+        numerator_loss = (alpha * numerator**2 / 2 - numerator).mean(0)
+        denominator_loss = (1 - alpha) * (denominator**2).mean(0) / 2
+    return np.asarray(numerator_loss + denominator_loss)

@@ -29,7 +29,9 @@ def mixture_weights(components: Array, tolerance: float = 1e-7, start: Array | N
         working = np.flatnonzero((weights > 0) | (gradient > 1))
         used = components[working]
         target = _newton_target(used / mixture, gradient[working], weights[working])
-        target_mixture, score, step = target @ used, np.log(mixture).mean(), 1.0
+        target_mixture = target @ used
+        score = np.log(mixture).mean()
+        step = 1.0
         while True:
             trial = (1 - step) * mixture + step * target_mixture
             if (trial > 0.01 * mixture).all() and np.log(trial).mean() >= score:
@@ -47,6 +49,8 @@ def _newton_target(scaled: Array, gradient: Array, weights: Array) -> Array:
     hessian = scaled @ scaled.T / scaled.shape[1]
     # Wide kernels are nearly collinear. Damping toward the present weights does not move the optimum.
     damping = 1e-10 * (1 + hessian.diagonal())
-    factor = dpotrf(hessian + np.diag(damping))[0]
-    target: Array = nnls(factor, dtrtrs(factor, 2 * gradient - 1 + damping * weights, trans=1)[0], maxiter=10_000)[0]
+    factor, _ = dpotrf(hessian + np.diag(damping))  # Cholesky's, which turns the model into a least-squares problem
+    linear_term = 2 * gradient - 1 + damping * weights
+    right_side, _ = dtrtrs(factor, linear_term, trans=1)
+    target: Array = nnls(factor, right_side, maxiter=10_000)[0]
     return target / float(target.sum())

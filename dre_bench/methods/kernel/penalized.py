@@ -31,7 +31,8 @@ class Features:
     """Nyström features, whose products are the kernel within the span of the centres. The last is the constant 1."""
 
     def __init__(self, centers: Array, sigma: float) -> None:
-        self.centers, self.sigma = centers, sigma
+        self.centers = centers
+        self.sigma = sigma
         eigenvalues, vectors = np.linalg.eigh(kernel(squared_distances(centers, centers), sigma))
         kept = eigenvalues > 1e-9 * eigenvalues[-1]
         self.projection = vectors[:, kept] / np.sqrt(eigenvalues[kept])
@@ -54,39 +55,50 @@ class PenalizedKernelMethod(GroupedMethod):
 
     @abstractmethod
     def terms(self, scores: Sides) -> tuple[Terms, Terms]:
-        """f on the numerator's scores, and g on the denominator's."""
+        """Return f on the numerator's scores, and g on the denominator's."""
 
     @abstractmethod
     def link(self, scores: Array) -> Array:
-        """From scores to log ratios. A score of 0 must give 0, which is where a large ridge leads."""
+        """Convert scores to log ratios. A score of 0 must give 0, which is where a large ridge leads."""
 
     def fit_scaled(self, samples: Sides, rng: np.random.Generator, sampling: Sampling = SIMPLE) -> LogRatio:
         chosen, sampling = subsample_with(samples, sampling, max(self.selection_rows, self.centers), rng)
-        centers = rng.permutation(np.concatenate([side[: self.centers] for side in chosen]))[: self.centers]
-        candidates = self._candidates(chosen, centers, Folds.if_grouped(chosen, sampling, rng))
+        from_both = np.concatenate([side[: self.centers] for side in chosen])
+        centers = rng.permutation(from_both)[: self.centers]
+        folds = Folds.if_grouped(chosen, sampling, rng)
+        candidates = self._candidates(chosen, centers, folds)
         _, sigma, ridge, start = min(candidates, key=lambda candidate: candidate[0])
         features = Features(centers, sigma)
-        coefficients = self._solve(Sides(*map(features, samples)), ridge, start)[0]
+        coefficients, _ = self._solve(Sides(*map(features, samples)), ridge, start)
         return LogRatio(partial(_predict, features, coefficients, self.link), {"sigma": sigma, "ridge": ridge})
 
     def _candidates(
         self, samples: Sides, centers: Array, folds: Folds | None
     ) -> Iterator[tuple[float, float, float, Array]]:
-        """For each bandwidth, weaken the ridge until the held-out loss has risen twice."""
-        sigmas = self.sigma or bandwidths_for(Sides(*(squared_distances(side, centers) for side in samples)), 6)
+        """Yield each fit's held-out loss, bandwidth, ridge and coefficients.
+
+        For each bandwidth, the ridge is weakened until the loss has risen twice.
+        """
+        sigmas: Grid | Array | None = self.sigma
+        if sigmas is None:
+            distances = Sides(*(squared_distances(side, centers) for side in samples))
+            sigmas = bandwidths_for(distances, count=6)
+        ridges = sorted(np.atleast_1d(self.ridge).tolist(), reverse=True)
         for sigma in np.atleast_1d(sigmas).tolist():
             features = Sides(*map(Features(centers, sigma), samples))
             coefficients = np.zeros(features.numerator.shape[1])
-            by_fold = [coefficients] * (folds.count if folds else 0)
+            by_fold = [coefficients] * folds.count if folds else []
             losses: list[float] = []
-            for ridge in sorted(np.atleast_1d(self.ridge).tolist(), reverse=True):
+            for ridge in ridges:
                 coefficients, hessian = self._solve(features, ridge, coefficients, tolerance=1e-5)
                 if folds is None:
                     held_out = self.left_out_scores(features, coefficients, hessian)
                 else:
                     held_out, by_fold = self._cross_validated(features, folds, ridge, by_fold)
-                losses.append(mean_and_error(logistic_losses(Sides(*map(self.link, held_out))))[0])
-                yield losses[-1], sigma, ridge, coefficients
+                log_ratios = Sides(*map(self.link, held_out))
+                loss, _ = mean_and_error(logistic_losses(log_ratios))
+                losses.append(loss)
+                yield loss, sigma, ridge, coefficients
                 if has_turned(losses):
                     break
 
@@ -94,39 +106,49 @@ class PenalizedKernelMethod(GroupedMethod):
         self, features: Sides, folds: Folds, ridge: float, starts: list[Array]
     ) -> tuple[Sides, list[Array]]:
         """Return each row's score from the fit that lacks its fold, and the coefficients of those fits."""
-        scores, fits = [], []
+        scores = []
+        fits = []
         for (train, test), start in zip(folds.over(features), starts, strict=True):
-            fits.append(self._solve(train, ridge, start, tolerance=1e-5)[0])
-            scores.append(_scores(test, fits[-1]))
+            coefficients, _ = self._solve(train, ridge, start, tolerance=1e-5)
+            fits.append(coefficients)
+            scores.append(_scores(test, coefficients))
         return folds.join(scores), fits
 
     def left_out_scores(self, features: Sides, coefficients: Array, hessian: Array) -> Sides:
-        """Each row's score after one Newton step of the fit that lacks that row."""
-        scores, inverse = _scores(features, coefficients), np.linalg.inv(hessian)
+        """Return each row's score after one Newton step of the fit that lacks that row."""
+        scores = _scores(features, coefficients)
+        inverse = np.linalg.inv(hessian)
         left_out = []
         for side, score, terms in zip(features, scores, self.terms(scores), strict=True):
             leverage = np.vecdot(side @ inverse, side) / len(side)
-            left_out.append(score + terms.slope * leverage / np.maximum(1 - terms.curvature * leverage, 1e-9))
+            divisor = np.maximum(1 - terms.curvature * leverage, 1e-9)
+            left_out.append(score + terms.slope * leverage / divisor)
         return Sides(*left_out)
 
     def _solve(self, features: Sides, ridge: float, start: Array, tolerance: float = 1e-13) -> tuple[Array, Array]:
-        """Damped Newton steps. Return the coefficients, and the Hessian that the last step used."""
+        """Take damped Newton steps. Return the coefficients, and the Hessian that the last step used."""
         penalty = np.append(np.full(len(start) - 1, ridge), 1e-10)  # b is free, but the Hessian must have an inverse
 
         def evaluate(coefficients: Array) -> tuple[float, tuple[Terms, Terms]]:
             terms = self.terms(_scores(features, coefficients))
-            return sum(side.value.mean() for side in terms) + penalty @ coefficients**2 / 2, terms
+            loss = sum(side.value.mean() for side in terms)
+            return loss + penalty @ coefficients**2 / 2, terms
 
-        coefficients, (loss, terms) = start, evaluate(start)
+        coefficients = start
+        loss, terms = evaluate(start)
         for _ in range(100):
-            gradient, hessian = penalty * coefficients, np.diag(penalty)
+            gradient = penalty * coefficients
+            hessian = np.diag(penalty)
             for side, (_, slope, curvature) in zip(features, terms, strict=True):
                 gradient += slope @ side / len(side)
                 hessian += _weighted_moments(side, curvature)
             step = np.linalg.solve(hessian, gradient)
-            while (trial := evaluate(coefficients - step))[0] > loss and gradient @ step > tolerance:
+            last_loss = loss
+            loss, terms = evaluate(coefficients - step)
+            while loss > last_loss and gradient @ step > tolerance:
                 step /= 2
-            coefficients, (loss, terms) = coefficients - step, trial
+                loss, terms = evaluate(coefficients - step)
+            coefficients = coefficients - step
             if gradient @ step <= tolerance:
                 break
         return coefficients, hessian
@@ -137,7 +159,8 @@ def _scores(features: Sides, coefficients: Array) -> Sides:
 
 
 def _weighted_moments(features: Array, weights: Array) -> Array | float:
-    blocks = zip(chunks(features, _BLOCK), chunks(np.sqrt(weights / len(weights)), _BLOCK), strict=True)
+    roots = np.sqrt(weights / len(weights))
+    blocks = zip(chunks(features, _BLOCK), chunks(roots, _BLOCK), strict=True)
     scaled = (block * root[:, None] for block, root in blocks if root.any())
     return sum(block.T @ block for block in scaled)
 

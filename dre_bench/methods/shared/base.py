@@ -34,8 +34,10 @@ class Scaler:
         center = means.mean(0)
         scale = np.sqrt(sum(side.var(0) for side in samples) / 2 + means.var(0))
         # A constant column's spread is rounding noise, which must not be magnified.
-        varies = np.ptp([bound(side, axis=0) for side in samples for bound in (np.min, np.max)], axis=0) > 0
-        return cls(center, np.where(varies, scale, np.where(center == 0, 1, np.abs(center))))
+        extremes = [bound(side, axis=0) for side in samples for bound in (np.min, np.max)]
+        varies = np.ptp(extremes, axis=0) > 0
+        constant_scale = np.where(center == 0, 1, np.abs(center))
+        return cls(center, np.where(varies, scale, constant_scale))
 
     def __call__(self, x: Array) -> Array:
         scaled = x - self.center
@@ -47,12 +49,17 @@ class Scaler:
 
 
 def own_scalers(classes: Sequence[Array]) -> list[Scaler]:
-    """One for each class, so that a narrow one is as easy to fit as a wide one.
+    """Return a scaler for each class, so that a narrow one is as easy to fit as a wide one.
 
     The first two classes are the samples. A column that is constant in a class takes their pooled scale.
     """
     pooled = Scaler.of(Sides(*classes[:2])).scale
-    return [Scaler(rows.mean(0), np.where(rows.std(0) > 1e-12 * pooled, rows.std(0), pooled)) for rows in classes]
+    scalers = []
+    for rows in classes:
+        spread = rows.std(0)
+        varies = spread > 1e-12 * pooled
+        scalers.append(Scaler(center=rows.mean(0), scale=np.where(varies, spread, pooled)))
+    return scalers
 
 
 @dataclass(frozen=True)
@@ -65,7 +72,8 @@ class LogRatio:
     scaler: Scaler = field(default_factory=Scaler)
 
     def log_ratio(self, x: Array) -> Array:
-        return np.concatenate([np.empty(0), *(self.function(self.scaler(part)) for part in chunks(x))])
+        parts = [self.function(self.scaler(part)) for part in chunks(x)]
+        return np.concatenate([np.empty(0), *parts])  # there may be no rows
 
     def ratio(self, x: Array) -> Array:
         with np.errstate(over="ignore"):
@@ -87,7 +95,8 @@ class ScaledMethod(ABC):
     def fit(self, numerator: Array, denominator: Array, *, seed: int) -> LogRatio:
         samples = Sides(numerator, denominator)
         scaler = self.scaler(samples)
-        return replace(self.fit_scaled(scaler.both(samples), np.random.default_rng(seed)), scaler=scaler)
+        model = self.fit_scaled(scaler.both(samples), np.random.default_rng(seed))
+        return replace(model, scaler=scaler)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,7 +111,8 @@ class GroupedMethod(ScaledMethod):
 
     def fit_sampled(self, samples: Sides, seed: int, sampling: Sampling) -> LogRatio:
         scaler = self.scaler(samples)
-        return replace(self.fit_scaled(scaler.both(samples), np.random.default_rng(seed), sampling), scaler=scaler)
+        model = self.fit_scaled(scaler.both(samples), np.random.default_rng(seed), sampling)
+        return replace(model, scaler=scaler)
 
 
 @dataclass(frozen=True, kw_only=True)

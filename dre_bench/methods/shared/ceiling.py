@@ -12,19 +12,24 @@ from dre_bench.protocol import Array, Fitted, Sides
 
 
 def ceiling_of(numerator_log_ratio: Array, groups: np.ndarray | None = None) -> float:
-    """As far above the highest values as those are above the median, passing over up to 5 that may be wild.
+    """Return a bound as far above the highest values as those are above the median, passing over up to 5 wild ones.
 
     Where the true ratio is large the numerator has rows, so its own values show how large that can be. With
     ``groups``, each counts by its highest value, because all the rows of one group are wild together.
     """
     is_finite = np.isfinite(numerator_log_ratio)
-    tops = finite = np.sort(numerator_log_ratio[is_finite])
+    finite = numerator_log_ratio[is_finite]
     if len(finite) == 0:
         return np.inf
+    rising = np.sort(finite)
+    tops = rising
     if groups is not None:
-        falling = groups[is_finite][np.argsort(-numerator_log_ratio[is_finite])]
-        tops = np.sort(finite[::-1][np.unique(falling, return_index=True)[1]])
-    median, high = finite[len(finite) // 2], tops[-1 - min(5, len(tops) // 100 + 1, len(tops) // 4)]
+        falling = np.argsort(-finite)
+        _, first_of_each = np.unique(groups[is_finite][falling], return_index=True)
+        tops = np.sort(finite[falling[first_of_each]])
+    wild = min(5, len(tops) // 100 + 1, len(tops) // 4)
+    high = tops[-1 - wild]
+    median = rising[len(rising) // 2]
     return float(max(2 * high - median, 0))  # a ratio with a mean of 1 must reach 1
 
 
@@ -45,5 +50,7 @@ class Blend:
         return cls([(1 / len(models), model) for model in models])
 
     def __call__(self, x: Array) -> Array:
-        total = sum((share * log_ratio_of(model, x) for share, model in self.members), np.zeros(len(x)))
+        total = np.zeros(len(x))
+        for share, model in self.members:
+            total += share * log_ratio_of(model, x)
         return np.minimum(total, self.ceiling)

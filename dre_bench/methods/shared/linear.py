@@ -20,7 +20,10 @@ class Linear:
 
 
 def has_turned(losses: Sequence[float]) -> bool:
-    """Whether the held-out loss has risen twice along a path of penalties. Stopping there spares the slowest fits."""
+    """Return whether the held-out loss has risen twice along a path of penalties.
+
+    Stopping there spares the slowest fits.
+    """
     return len(losses) > 2 and losses[-1] > losses[-2] > min(losses)
 
 

@@ -33,7 +33,8 @@ class Problem:
     def start(self) -> Array:
         """Return coefficients to start from: slopes of 0, and each fit's log prior odds as its intercept."""
         numerator, denominator = self._sizes
-        return np.vstack([np.zeros((self.rows.shape[1], len(numerator))), np.log(numerator / denominator)])
+        slopes = np.zeros((self.rows.shape[1], len(numerator)))
+        return np.vstack([slopes, np.log(numerator / denominator)])
 
     def fisher_information(self) -> Array:
         """Return each fit's information about a standardised column's slope, if the samples do not differ."""
@@ -42,16 +43,18 @@ class Problem:
 
     @cached_property
     def _sizes(self) -> Sides:
-        return Sides(*(self.weights[self.signs[:, 0] == sign].sum(0) for sign in (-1, 1)))
+        signs = self.signs[:, 0]
+        return Sides(numerator=self.weights[signs == -1].sum(0), denominator=self.weights[signs == 1].sum(0))
 
     def refitted(self, ridges: Array, start: Array) -> Array:
         """Refit each fit's non-zero slopes with a ridge penalty alone, and leave the others at 0."""
         coefficients = start.copy()
         for fit, picked in enumerate(start[:-1].T != 0):
             if picked.any():
-                terms = np.append(picked, True)
+                terms = np.append(picked, values=True)  # with the intercept
                 fewer = Problem(self.rows[:, picked], self.signs, self.weights[:, [fit]])
-                coefficients[terms, fit] = fewer.dense(ridges[[fit]], start[terms, fit, None])[:, 0]
+                refit = fewer.dense(ridges[[fit]], start[terms, fit, None])
+                coefficients[terms, fit] = refit[:, 0]
         return coefficients
 
     def dense(self, ridges: Array, start: Array) -> Array:
@@ -60,8 +63,9 @@ class Problem:
         Steps are scaled along the rows' principal axes, so that collinear columns do not slow the search.
         """
         variances, axes = self._principal_axes
-        scales = 1 / np.sqrt(variances[:, None] / 4 + ridges)
-        scales = np.vstack([scales, 2 / np.sqrt(self.weights.sum(0))])
+        slope_scales = 1 / np.sqrt(variances[:, None] / 4 + ridges)
+        intercept_scale = 2 / np.sqrt(self.weights.sum(0))
+        scales = np.vstack([slope_scales, intercept_scale])
 
         def coefficients_at(point: Array) -> Array:
             rotated = scales * point
@@ -72,10 +76,11 @@ class Problem:
             loss, gradient = self._loss(coefficients)
             gradient[:-1] += ridges * coefficients[:-1]
             penalty = np.sum(ridges * coefficients[:-1] ** 2) / 2
-            return loss + penalty, scales * np.vstack([axes.T @ gradient[:-1], gradient[-1]])
+            rotated_gradient = np.vstack([axes.T @ gradient[:-1], gradient[-1]])
+            return loss + penalty, scales * rotated_gradient
 
         point = np.vstack([axes.T @ start[:-1], start[-1]]) / scales
-        return coefficients_at(_minimum(objective, point, -np.inf, _DENSE_STEPS))
+        return coefficients_at(_minimum(objective, point, lowest=-np.inf, steps=_DENSE_STEPS))
 
     def sparse(self, lassos: Array, start: Array, steps: int) -> Array:
         """Minimise the loss plus lasso |β|₁, by writing β as the difference of two non-negative vectors."""
@@ -88,9 +93,12 @@ class Problem:
         def objective(point: Array) -> tuple[float, Array]:
             loss, gradient = self._loss(coefficients_at(point))
             penalty = np.sum(lassos * scale * point[:-1])
-            return loss + penalty, scale * np.vstack([lassos + gradient[:-1], lassos - gradient[:-1], gradient[-1]])
+            by_rises = lassos + gradient[:-1]
+            by_falls = lassos - gradient[:-1]
+            return loss + penalty, scale * np.vstack([by_rises, by_falls, gradient[-1]])
 
-        point = np.vstack([start[:-1].clip(0), (-start[:-1]).clip(0), start[-1]]) / scale
+        slopes, intercept = start[:-1], start[-1]
+        point = np.vstack([slopes.clip(0), (-slopes).clip(0), intercept]) / scale
         lowest = np.zeros_like(point)
         lowest[-1] = -np.inf
         return coefficients_at(_minimum(objective, point, lowest.ravel(), steps))
@@ -100,11 +108,13 @@ class Problem:
         margins = self.signs * self.logits(coefficients)
         residuals = self.weights * self.signs * expit(margins)
         softplus = margins.clip(0) + np.log1p(np.exp(-np.abs(margins)))
-        return float(np.sum(self.weights * softplus)), np.vstack([(residuals.T @ self.rows).T, residuals.sum(0)])
+        loss = float(np.sum(self.weights * softplus))
+        by_slopes = (residuals.T @ self.rows).T
+        return loss, np.vstack([by_slopes, residuals.sum(0)])
 
     @cached_property
     def _principal_axes(self) -> tuple[Array, Array]:
-        """The rows' principal axes, after the weighted sum of squares along each.
+        """The weighted sum of squares along each of the rows' principal axes, and those axes.
 
         Only axes within the span of the rows are needed, since a ridge penalty keeps the slopes there.
         """

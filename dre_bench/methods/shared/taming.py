@@ -33,7 +33,9 @@ class Tamer(Scaler):
             distances = np.abs(column - median)
             scale = _BODY * np.median(distances[distances > 0]) if distances.any() else 1.0
             rising = (cls._counted(column) - median) / scale
-            found.append([median, scale, -_last_before_strays(-rising[::-1]), _last_before_strays(rising)])
+            low = -_last_before_strays(-rising[::-1])
+            high = _last_before_strays(rising)
+            found.append([median, scale, low, high])
         return cls(*np.transpose(found))
 
     @staticmethod
@@ -44,7 +46,8 @@ class Tamer(Scaler):
     def __call__(self, x: Array) -> Array:
         tame = super().__call__(x)
         np.arcsinh(tame, out=tame)
-        for index in np.flatnonzero(((tame < self.low) | (tame > self.high)).any(0)):
+        is_stray = (tame < self.low) | (tame > self.high)
+        for index in np.flatnonzero(is_stray.any(0)):
             inner = tame[:, index].clip(np.take(self.low, index), np.take(self.high, index))
             tame[:, index] = inner + _STRAY_SLOPE * (tame[:, index] - inner)
         return tame
@@ -56,6 +59,7 @@ def _last_before_strays(rising: Array) -> float:
     Outliers lie beyond a gap of more than 1 between tamed values. That is three standard deviations of a normal column,
     or a factor of e in a tail.
     """
-    end = np.arcsinh(rising[-1 - min(_MOST_STRAYS, (len(rising) - 1) // 3) :])
+    most_strays = min(_MOST_STRAYS, (len(rising) - 1) // 3)
+    end = np.arcsinh(rising[-1 - most_strays :])
     gaps = np.flatnonzero(np.diff(end) > 1)
     return float(end[gaps[0]] if len(gaps) else end[-1] + 1)

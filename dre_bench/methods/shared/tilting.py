@@ -38,19 +38,24 @@ def tilt(
     target = shares.numerator @ samples.numerator
     terms = np.ones((len(samples.denominator), len(target) + 1))
     np.subtract(samples.denominator, target, out=terms[:, 1:])
-    wanted = np.eye(1, terms.shape[1])[0]
+    wanted = np.zeros(terms.shape[1])  # the terms' weighted sums: a mass of 1, and no gap in any mean
+    wanted[0] = 1
     penalty = ridge * (1 - wanted)
 
     def evaluate(point: Array) -> tuple[float, Array, np.ndarray]:
+        """Return the loss, each row's mass, and whether each row is under the ceiling."""
         log_ratio = start + terms @ point
         with np.errstate(over="ignore", invalid="ignore"):
             mass = shares.denominator * np.exp(np.minimum(log_ratio, ceiling))
-            loss = mass @ (1 + np.maximum(log_ratio - ceiling, 0)) - point[0] + penalty @ point**2 / 2
+            excess = np.maximum(log_ratio - ceiling, 0)
+            loss = mass @ (1 + excess) - point[0] + penalty @ point**2 / 2
         return float(loss), mass, log_ratio < ceiling
 
     def hessian(mass: Array) -> Array:
-        parts = zip(chunks(terms), chunks(mass), strict=True)
-        return sum(((part.T * weights) @ part for part, weights in parts), np.diag(penalty + 1e-12))
+        total: Array = np.diag(penalty + 1e-12)
+        for part, weights in zip(chunks(terms), chunks(mass), strict=True):
+            total += (part.T * weights) @ part
+        return total
 
     point = np.zeros(terms.shape[1])
     point[0] = -np.logaddexp.reduce(start + np.log(shares.denominator))
@@ -70,5 +75,11 @@ def tilt(
             break  # a plane parts the target from every row, so no weights reach it
     gaps = mass @ terms - wanted
     shrunk = penalty @ np.linalg.inv(hessian(mass * free)).diagonal() if ridge else 0.0
-    exact = bool(np.abs(gaps).max() < _EXACT)
-    return Tilt(point[1:], float(point[0] - target @ point[1:]), gaps[1:], exact, float(len(target) - shrunk))
+    slopes = point[1:]
+    return Tilt(
+        slopes=slopes,
+        intercept=float(point[0] - target @ slopes),
+        gaps=gaps[1:],
+        exact=bool(np.abs(gaps).max() < _EXACT),
+        free_slopes=float(len(target) - shrunk),
+    )

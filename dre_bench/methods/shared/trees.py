@@ -39,7 +39,9 @@ def _predict(nodes: list[list[float]], columns: Array) -> Any:
     values: dict[float, Any] = {}
     for node in reversed(range(len(nodes))):
         is_leaf, value, column, threshold, left, right = nodes[node]
-        values[node] = (
-            value if is_leaf else np.where(columns[int(column)] <= threshold, values.pop(left), values.pop(right))
-        )
+        if is_leaf:
+            values[node] = value
+        else:
+            goes_left = columns[int(column)] <= threshold
+            values[node] = np.where(goes_left, values.pop(left), values.pop(right))
     return values[0]
