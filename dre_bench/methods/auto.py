@@ -19,20 +19,22 @@ from dre_bench.protocol import Array, Count, Fitted, FoldCount, Sides, Traits
 
 
 class _Choice(NamedTuple):
-    """By candidate."""
+    """The chosen candidates' shares, ceilings and models, each by the candidate's name."""
 
     shares: dict[str, float]
     ceilings: dict[str, float]
     models: dict[str, list[Fitted]]  # one for each fold
 
     def model(self, models: dict[str, list[Fitted]]) -> LogRatio:
-        members: list[tuple[float, Fitted]] = [
-            (share / len(models[name]), LogRatio(Blend([(1.0, model)], self.ceilings[name])))
-            for name, share in self.shares.items()
-            for model in models[name]
-        ]
+        """Blend these models of the chosen candidates, each under its candidate's ceiling."""
+        members: list[tuple[float, Fitted]] = []
+        for name, share in self.shares.items():
+            for model in models[name]:
+                bounded = LogRatio(Blend([(1.0, model)], ceiling=self.ceilings[name]))
+                members.append((share / len(models[name]), bounded))
         shares = {**self.shares, "constant": 1 - sum(self.shares.values())}
-        return LogRatio(Blend(members), {name: round(share, 3) for name, share in shares.items() if share > 5e-4})
+        details = {name: round(share, 3) for name, share in shares.items() if share > 5e-4}
+        return LogRatio(Blend(members), details)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,27 +78,31 @@ class Auto(WeightedMethod):
     def fit_sampled(self, samples: Sides, seed: int, sampling: Sampling) -> LogRatio:
         if min(map(len, samples)) < 2 * self.folds:
             raise ValueError(f"auto needs at least {2 * self.folds} rows a side.")
-        scaler, rng = self.scaler(samples), np.random.default_rng(seed)
+        scaler = self.scaler(samples)
+        rng = np.random.default_rng(seed)
         samples, sampling = subsample_with(samples, sampling, self._row_limit(samples), rng)
-        return replace(self.fit_scaled(scaler.both(samples), rng, sampling), scaler=scaler)
+        model = self.fit_scaled(scaler.both(samples), rng, sampling)
+        return replace(model, scaler=scaler)
 
     def fit_scaled(self, samples: Sides, rng: np.random.Generator, sampling: Sampling = SIMPLE) -> LogRatio:
         folds = Folds.up_to(samples, self.folds, rng, sampling)
         choice = self._choose(folds, rng)
         # Averaging the folds' own models steadies them, but some candidates gain more from seeing every row.
-        refitted = {
-            name: fit_each(partial(copy, method), [folds.samples], [draw_seed(rng)], samplings=[folds.sampling])
-            for name, method in self.candidates(folds.samples, folds.sampling).items()
-            if name in choice.shares and CANDIDATES[name].refit
-        }
+        refitted = {}
+        for name, method in self.candidates(folds.samples, folds.sampling).items():
+            if name in choice.shares and CANDIDATES[name].refit:
+                build = partial(copy, method)
+                refitted[name] = fit_each(build, [folds.samples], [draw_seed(rng)], samplings=[folds.sampling])
         return choice.model(choice.models | refitted)
 
     def cross_fit(self, folds: Folds, rng: np.random.Generator) -> CrossFit:
-        """The candidates are cross-fitted anyway, and doing so again within each fold would multiply the cost."""
+        """Cross-fit on the candidates' own folds, because cross-fitting them within each would multiply the cost."""
         if self.folds not in (Auto.folds, folds.count):  # unless those inner folds were asked for
-            return cross_fit(partial(copy, self), every_fold(folds), [draw_seed(rng) for _ in range(folds.count)])
-        choice = self._choose(folds.thinned(self._row_limit(folds.samples), rng), rng)
-        done = CrossFit([], [])
+            seeds = [draw_seed(rng) for _ in range(folds.count)]
+            return cross_fit(partial(copy, self), every_fold(folds), seeds)
+        thinned = folds.thinned(self._row_limit(folds.samples), rng)
+        choice = self._choose(thinned, rng)
+        done = CrossFit(models=[], held_out=[])
         for fold in range(folds.count):
             model = choice.model({name: [models[fold]] for name, models in choice.models.items()})
             done.models.append(model)
@@ -109,7 +115,9 @@ class Auto(WeightedMethod):
     def _choose(self, folds: Folds, rng: np.random.Generator) -> _Choice:
         seeds = [draw_seed(rng) for _ in range(folds.count)]
         fits = cross_fit_all(self.candidates(folds.samples, folds.sampling), folds, seeds)
-        held_out, ceilings, groups = {}, {}, folds.sampling.groups[0] if folds.sampling.groups else None
+        groups = folds.sampling.groups[0] if folds.sampling.groups else None
+        held_out = {}
+        ceilings = {}
         for name, fit in fits.items():
             scores = folds.join(fit.held_out)
             if np.isfinite(np.hstack(scores)).all():
@@ -119,5 +127,6 @@ class Auto(WeightedMethod):
         shares = blend(held_out, folds.sampling, stretch=True)
         if sum(shares.values()) > 1:
             modest = blend(held_out, folds.sampling)
-            shares = shares if overlaps_well(held_out, modest, folds.sampling) else modest
+            if not overlaps_well(held_out, modest, folds.sampling):
+                shares = modest
         return _Choice(shares, ceilings, {name: fits[name].models for name in shares})

@@ -52,16 +52,18 @@ class Balanced(Wrapper):
         bounded = Blend([(1.0, model)], ceiling_of_both(scores, sampling))
         start = Sides(*(side.clip(max=bounded.ceiling) for side in scores))
         scaler = Scaler.of(samples)
-        shares, rows = sampling.shares(samples), sizes(samples, sampling.weights)
+        shares = sampling.shares(samples)
         # Of the numerator, the tilt needs only its mean.
-        target, source = scaler(shares.numerator @ samples.numerator), scaler(samples.denominator)
+        target = scaler(shares.numerator @ samples.numerator)
+        source = scaler(samples.denominator)
         inflation = sampling.design_effects(samples)
-        rows = [size / effect for size, effect in zip(rows, inflation, strict=True)]
+        rows = [size / effect for size, effect in zip(sizes(samples, sampling.weights), inflation, strict=True)]
         # Chance alone puts this squared distance between the means. The more that they differ, the harder the tilt.
         chance = len(target) * sum(1 / size for size in rows)
         distance = np.square(target - shares.denominator @ source).sum()
         ridge = self.softness * chance**2 / max(distance, chance)
-        found = tilt(Sides(target[None], source), shares._replace(numerator=np.ones(1)), start.denominator, ridge)
+        mean_and_source = Sides(target[None], source)
+        found = tilt(mean_and_source, shares._replace(numerator=np.ones(1)), start=start.denominator, ridge=ridge)
         change = found(source)
         # Before the tilt too: where a few rows hold the weight, it can spread that only by undoing the part's ratio.
         before = start.denominator + np.log(shares.denominator)
@@ -70,11 +72,13 @@ class Balanced(Wrapper):
         if not trust > 0:
             return bounded
         # The tilt is linear, so beyond the denominator's rows it would grow without limit.
-        tilted = LogRatio(Blend([(1.0, LogRatio(found, scaler=scaler))], float(change.max())))
+        linear = LogRatio(found, scaler=scaler)
+        tilted = LogRatio(Blend([(1.0, linear)], ceiling=float(change.max())))
         # New rows get no ratio far above those that these have, and these keep theirs.
         numerator = start.numerator + trust * tilted.log_ratio(samples.numerator)
         largest = float(np.max(start.denominator + trust * change))
-        ceiling = max(ceiling_of(numerator, sampling.groups[0] if sampling.groups else None), largest)
+        groups = sampling.groups[0] if sampling.groups else None
+        ceiling = max(ceiling_of(numerator, groups), largest)
         return Blend([(1.0, LogRatio(bounded)), (trust, tilted)], ceiling)
 
 
@@ -85,5 +89,7 @@ def _trust(effective_rows: float, free_slopes: float, numerator_rows: float, den
     noise. Where no weights can reach the target, its slopes are huge and leave about one row for each of them. So it
     fades out between `enough` rows and half of that.
     """
-    enough = max(min(numerator_rows, denominator_rows) / 20, min(denominator_rows / 4, 24), 2 * free_slopes)
+    by_smaller_sample = min(numerator_rows, denominator_rows) / 20
+    at_least = min(denominator_rows / 4, 24)
+    enough = max(by_smaller_sample, at_least, 2 * free_slopes)
     return float(np.clip(2 * effective_rows / enough - 1, 0, 1))

@@ -35,7 +35,9 @@ class Boosting(WeightedMethod):
         from sklearn.ensemble import HistGradientBoostingClassifier
 
         # Rows that are near copies of each other count for less, or a leaf could hold just two or three groups.
-        leaf = min(_LEAF_ROWS * max(sampling.design_effects(samples)), min(map(len, samples)) / 3)
+        inflation = max(sampling.design_effects(samples))
+        fewer_rows = min(map(len, samples))
+        leaf = min(_LEAF_ROWS * inflation, fewer_rows / 3)
         classifier = HistGradientBoostingClassifier(
             learning_rate=self.learning_rate,
             max_leaf_nodes=self.leaves,
@@ -53,11 +55,13 @@ class Boosting(WeightedMethod):
         train_weights, held_weights = (part.weights for part in folds.sampling_of(0))
         rows, labels = labelled(held_out)
         validation = {"X_val": rows, "y_val": labels, "sample_weight_val": row_weights(held_weights)}
-        validated = Trees.of(classifier, fit_classifier(classifier, train, train_weights, **validation))
+        log_prior_odds = fit_classifier(classifier, train, train_weights, **validation)
+        validated = Trees.of(classifier, log_prior_odds)
         # The last rounds made the held-out loss worse, so refit, on all rows, without them.
         rounds = max(1, int(np.argmax(classifier.validation_score_)))
         classifier.set_params(max_iter=rounds, early_stopping=False)
-        trees = Trees.of(classifier, fit_classifier(classifier, samples, sampling.weights))
+        log_prior_odds = fit_classifier(classifier, samples, sampling.weights)
+        trees = Trees.of(classifier, log_prior_odds)
         if trees.is_flat:  # all rows of shuffled pairs have identical margins, so no first split gains anything
             trees = replace(validated, nodes=validated.nodes[:rounds])
         return LogRatio(trees, {"rounds": rounds})

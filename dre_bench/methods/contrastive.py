@@ -41,7 +41,9 @@ class Contrastive(OnePassMethod):
 
     def pairings(self, order: np.ndarray, other: np.ndarray) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """Return the true pairs, and then K sets of false ones, which take their first variable from other rows."""
-        return [np.roll(order, step) for step in range(self.candidates + 1)], [order] * (self.candidates + 1)
+        parts = self.candidates + 1
+        first = [np.roll(order, step) for step in range(parts)]
+        return first, [order] * parts
 
     def objective(self, output: Tensor, batch: Tensor, noise: Tensor) -> Tensor:
         """Return -[log(K/S) without the true pair + γ log(γ eˢ/S) with it] / (1 + γ), where S = K + γ Σ eˢ."""

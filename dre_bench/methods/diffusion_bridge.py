@@ -34,8 +34,14 @@ class DiffusionBridge(DREInfinity):
     }
 
     def path(self, t: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        a, b = (1 - t, t) if self.clock == "linear" else ((pi / 2 * t).cos().square(), (pi / 2 * t).sin().square())
-        return a, b, (self.variance * a * b + self.dequantization * (a**2 + b**2)).sqrt()
+        if self.clock == "linear":
+            a, b = 1 - t, t
+        else:
+            a = (pi / 2 * t).cos().square()
+            b = (pi / 2 * t).sin().square()
+        variance = self.variance * a * b + self.dequantization * (a**2 + b**2)
+        return a, b, variance.sqrt()
 
     def weight(self, t: Tensor) -> Tensor:
-        return self.path(t)[2].square()
+        _, _, sigma = self.path(t)
+        return sigma.square()

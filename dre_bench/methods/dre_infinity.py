@@ -40,15 +40,19 @@ class DREInfinity(PathMethod):
 
     def weight(self, t: Tensor) -> Tensor:
         """Return w(t), the weight on the squared error of the time score."""
-        return 1 - self.path(t)[1].square()
+        _, b, _ = self.path(t)
+        return 1 - b.square()
 
     def loss(self, network: TimedNetwork, batch: PathBatch) -> Tensor:
         """Return w(0) s(x₀, 0) - w(1) s(x₁, 1) + w ∂s/∂t + w' s + w s² / 2, for the score s and the weight w."""
         t = batch.time
         score, slope = network.with_derivative(self.point(batch, t), t)
-        loss: Tensor = self.weight(t) * (slope + score.square() / 2) + self.derivative(self.weight, t) * score
+        weight_rate = self.derivative(self.weight, t)
+        loss: Tensor = self.weight(t) * (slope + score.square() / 2) + weight_rate * score
         for end, sign in ((0.0, 1), (1.0, -1)):
-            # An end without weight needs no pass. The weight is computed on the CPU, to avoid waiting for a GPU.
-            if (weight := float(self.weight(t.new_full((), end, device="cpu")))) > 1e-9:
-                loss = loss + sign * weight * network(self.point(batch, t.new_full((), end)), end)
+            # The weight is computed on the CPU, to avoid waiting for a GPU.
+            weight = float(self.weight(t.new_full((), end, device="cpu")))
+            if weight > 1e-9:  # an end without weight needs no pass
+                point = self.point(batch, t.new_full((), end))
+                loss = loss + sign * weight * network(point, end)
         return loss

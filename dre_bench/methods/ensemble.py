@@ -35,9 +35,13 @@ class Ensemble(Wrapper):
         return max(1, super().stack_size(device) // self.members)
 
     def fit_all(self, samples: Sequence[Sides], seeds: Sequence[int], device: str, sampling: Sampling) -> list[Fitted]:
-        copies = [Sides(*map(np.copy, pair)) for pair in samples for _ in range(self.members)]
-        own_seeds = [draw_seed(rng) for rng in map(np.random.default_rng, seeds) for _ in range(self.members)]
+        copies = []
+        own_seeds = []
+        for pair, seed in zip(samples, seeds, strict=True):
+            rng = np.random.default_rng(seed)
+            for _ in range(self.members):
+                copies.append(Sides(*map(np.copy, pair)))
+                own_seeds.append(draw_seed(rng))
         models = fit_each(self.part, copies, own_seeds, device, [sampling] * len(copies))
-        return [
-            LogRatio(Blend.mean(models[start : start + self.members])) for start in range(0, len(models), self.members)
-        ]
+        by_trial = [models[start : start + self.members] for start in range(0, len(models), self.members)]
+        return [LogRatio(Blend.mean(members)) for members in by_trial]

@@ -26,7 +26,8 @@ class Entropy(WeightedMethod):
     search_space: ClassVar[SearchSpace] = {"degree": [1, 2], "ridge": [0.0, 1e-4, 1e-3, 1e-2, 0.1, 1.0]}
 
     def fit_scaled(self, samples: Sides, rng: np.random.Generator, sampling: Sampling = SIMPLE) -> LogRatio:
-        features, shares = Sides(*(expand(side, self.degree) for side in samples)), sampling.shares(samples)
+        features = Sides(*(expand(side, self.degree) for side in samples))
+        shares = sampling.shares(samples)
         ridge = self.ridge
         found = tilt(features, shares, ridge=ridge)
         if ridge == 0 and not found.exact:

@@ -55,35 +55,50 @@ class FlowMatching(OnePassMethod):
 
     def draw_noise(self, rows: int, columns: int, rng: np.random.Generator) -> np.ndarray:
         """Draw z, and t as a last column. Both samples use the same draws, so that their errors tend to cancel."""
-        return np.hstack([rng.standard_normal((rows, columns), np.float32), rng.random((rows, 1), np.float32)])
+        z = rng.standard_normal((rows, columns), np.float32)
+        time = rng.random((rows, 1), np.float32)
+        return np.hstack([z, time])
 
     def network_input(self, batch: Tensor, noise: Tensor) -> Tensor:
         import torch
 
-        z, time = noise[:, None, :, :-1], noise[:, None, :, -1:]
+        z = noise[:, None, :, :-1]
+        time = noise[:, None, :, -1:]
         side = torch.cat([torch.ones_like(time), torch.zeros_like(time)], 1)
-        return torch.cat([z.lerp(batch, time), time.expand_as(side), side], -1).flatten(1, 2)
+        point = z.lerp(batch, time)
+        return torch.cat([point, time.expand_as(side), side], -1).flatten(1, 2)
 
     def objective(self, output: Tensor, batch: Tensor, noise: Tensor) -> Tensor:
         z = noise[:, None, :, :-1]
         velocity, guessed_z = output.reshape(*batch.shape[:3], -1).chunk(2, -1)
-        return ((velocity - (batch - z)).square() + (guessed_z - z).square()).mean((1, 2, 3))
+        errors = (velocity - (batch - z)).square() + (guessed_z - z).square()
+        return errors.mean((1, 2, 3))
 
     def read_log_ratio(self, network: Network, x: Array) -> Array:
         """Integrate from t = 1 back to t = 0, where the log ratio is 0 because both flows start from the same noise."""
 
-        def fields(point: Array, time: float, in_numerator: bool) -> list[Array]:
-            return np.hsplit(network(np.column_stack([point, np.tile([time, in_numerator], (len(point), 1))])), 2)
+        def fields(point: Array, time: float, *, in_numerator: bool) -> list[Array]:
+            """Return the velocity and the noise."""
+            conditions = np.tile([time, in_numerator], (len(point), 1))
+            output = network(np.column_stack([point, conditions]))
+            return np.hsplit(output, 2)
 
-        def gap(point: Array, time: float) -> Array:
-            return fields(point, time, False)[0] - fields(point, time, True)[0]
+        def gap_at(point: Array, time: float) -> Array:
+            other, _ = fields(point, time, in_numerator=False)
+            velocity, _ = fields(point, time, in_numerator=True)
+            return other - velocity
 
-        step, log_ratio = 1 / self.steps, np.zeros(len(x))
+        step = 1 / self.steps
+        log_ratio = np.zeros(len(x))
         for time in np.arange(self.steps - 0.5, 0, -1) * step:
-            middle = x - step / 2 * fields(x, time + step / 2, True)[0]
-            (velocity, _), (other, noise) = fields(middle, time, True), fields(middle, time, False)
-            for column, nudge in enumerate(_NUDGE * np.eye(x.shape[1])):
-                log_ratio += step * (gap(middle + nudge, time) - (other - velocity))[:, column] / _NUDGE
-            log_ratio -= step * np.vecdot(other - velocity, noise) / (1 - time)
+            first_velocity, _ = fields(x, time + step / 2, in_numerator=True)
+            middle = x - step / 2 * first_velocity
+            velocity, _ = fields(middle, time, in_numerator=True)
+            other, noise = fields(middle, time, in_numerator=False)
+            gap = other - velocity
+            for column, nudge in enumerate(_NUDGE * np.eye(x.shape[1])):  # the divergence, term by term
+                change = gap_at(middle + nudge, time) - gap
+                log_ratio += step * change[:, column] / _NUDGE
+            log_ratio -= step * np.vecdot(gap, noise) / (1 - time)
             x = x - step * velocity
         return log_ratio

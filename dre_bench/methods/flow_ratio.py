@@ -38,13 +38,18 @@ class FlowRatio(GroupedMethod):
         from dre_bench.methods.density.conditional_flow import TrainedFlow, new_flow, train
 
         varies = np.ptp(np.concatenate(samples), axis=0) > 0  # a constant column has no density
-        varies |= not varies.any()
+        if not varies.any():
+            varies[:] = True
         scalers = own_scalers([side[:, varies] for side in samples])
         scaled = Sides(*(scaler(side[:, varies]) for scaler, side in zip(scalers, samples, strict=True)))
-        recipe = int(varies.sum()), self.transform == "spline", self.transforms, self.hidden, draw_seed(rng)
+        columns = int(varies.sum())
+        is_spline = self.transform == "spline"
+        recipe = (columns, is_spline, self.transforms, self.hidden, draw_seed(rng))
         flow = new_flow(*recipe)
-        epoch = train(flow, Folds.up_to(scaled, 5, rng, sampling).split(0), self, rng)
-        return LogRatio(partial(_log_ratio, TrainedFlow.of(flow, recipe), varies, scalers), {"epoch": epoch})
+        parts = Folds.up_to(scaled, 5, rng, sampling).split(0)
+        epoch = train(flow, parts, self, rng)
+        trained = TrainedFlow.of(flow, recipe)
+        return LogRatio(partial(_log_ratio, trained, varies, scalers), {"epoch": epoch})
 
 
 def _log_ratio(flow: Any, varies: np.ndarray, scalers: list[Scaler], x: Array) -> Array:

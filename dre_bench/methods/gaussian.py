@@ -25,23 +25,23 @@ class Gaussian(WeightedMethod):
         for fold, (train, test) in enumerate(folds):
             train_sampling, test_sampling = folds.sampling_of(fold)
             means = _means(train, train_sampling)
-            roots = _roots(train, train_sampling, means)
+            train_roots = _roots(train, train_sampling, means)
+            test_roots = _roots(test, test_sampling, means)
             is_wide = sum(map(len, train)) < len(means[0]) / 2
-            losses += list((_wide_losses if is_wide else _losses)(roots, _roots(test, test_sampling, means)))
+            losses_of = _wide_losses if is_wide else _losses
+            losses += list(losses_of(train_roots, test_roots))
         pooling, diagonal = _CANDIDATES[int(losses.argmin())]
         means = _means(samples, sampling)
-        shrunk = _shrink([root.T @ root for root in _roots(samples, sampling, means)], pooling, diagonal)
-        normals = [
-            (mean, np.linalg.inv(np.linalg.cholesky(covariance)))
-            for mean, covariance in zip(means, shrunk, strict=True)
-        ]
+        covariances = [root.T @ root for root in _roots(samples, sampling, means)]
+        shrunk = _shrink(covariances, pooling, diagonal)
+        whitenings = [np.linalg.inv(np.linalg.cholesky(covariance)) for covariance in shrunk]
+        normals = list(zip(means, whitenings, strict=True))
         return LogRatio(partial(_log_ratio, normals), {"pooling": pooling, "diagonal": diagonal})
 
 
 def _means(samples: Sides, sampling: Sampling) -> list[Array]:
-    return [
-        np.average(side, 0, weights) for side, weights in zip(samples, sampling.weights or (None, None), strict=True)
-    ]
+    weights = sampling.weights or (None, None)
+    return [np.average(side, axis=0, weights=own) for side, own in zip(samples, weights, strict=True)]
 
 
 def _roots(samples: Sides, sampling: Sampling, means: list[Array]) -> list[Array]:
@@ -52,10 +52,14 @@ def _roots(samples: Sides, sampling: Sampling, means: list[Array]) -> list[Array
 
 def _losses(train: list[Array], test: list[Array]) -> Iterator[float]:
     """Yield each shrinkage candidate's held-out negative log-likelihood, computed from the scatter matrices."""
-    covariances, held_out = ([root.T @ root for root in roots] for roots in (train, test))
-    for shares in _CANDIDATES:
-        pairs = zip(_shrink(covariances, *shares), held_out, strict=True)
-        yield sum(np.linalg.slogdet(matrix)[1] + np.vdot(np.linalg.inv(matrix), scatter) for matrix, scatter in pairs)
+    covariances = [root.T @ root for root in train]
+    scatters = [root.T @ root for root in test]
+    for pooling, diagonal in _CANDIDATES:
+        loss = 0.0
+        for covariance, scatter in zip(_shrink(covariances, pooling, diagonal), scatters, strict=True):
+            _, log_determinant = np.linalg.slogdet(covariance)
+            loss += log_determinant + np.vdot(np.linalg.inv(covariance), scatter)
+        yield loss
 
 
 def _wide_losses(train: list[Array], test: list[Array]) -> Iterator[float]:
@@ -66,9 +70,11 @@ def _wide_losses(train: list[Array], test: list[Array]) -> Iterator[float]:
     for pooling, diagonal in _CANDIDATES:
         loss = 0.0
         for side, held_out in enumerate(test):
-            mixed = rows * np.sqrt((1 - pooling) * (sides == side) + pooling / 2)[:, None]
+            row_weights = np.where(sides == side, 1 - pooling, 0) + pooling / 2
+            mixed = rows * np.sqrt(row_weights)[:, None]
             spread = np.sqrt(diagonal * np.square(mixed).sum(0) + jitter)
-            factor, query = mixed * (np.sqrt(1 - diagonal) / spread), held_out / spread
+            factor = mixed * (np.sqrt(1 - diagonal) / spread)
+            query = held_out / spread
             lower = np.linalg.cholesky(np.eye(len(rows)) + factor @ factor.T)
             explained = np.linalg.solve(lower, factor @ query.T)
             log_determinant = 2 * (np.log(spread).sum() + np.log(lower.diagonal()).sum())
@@ -89,8 +95,12 @@ def _shrink(covariances: list[Array], pooling: float, diagonal: float) -> list[A
 
 
 def _log_ratio(normals: list[tuple[Array, Array]], x: Array) -> Array:
-    numerator, denominator = (
-        np.log(whitening.diagonal()).sum() - np.square((x - mean) @ whitening.T).sum(1) / 2
-        for mean, whitening in normals
-    )
+    numerator, denominator = (_log_density(mean, whitening, x) for mean, whitening in normals)
     return np.asarray(numerator - denominator)
+
+
+def _log_density(mean: Array, whitening: Array, x: Array) -> Array:
+    """Return a normal's log density, up to a constant that both samples share."""
+    white = (x - mean) @ whitening.T
+    log_determinant = np.log(whitening.diagonal()).sum()
+    return np.asarray(log_determinant - np.square(white).sum(1) / 2)

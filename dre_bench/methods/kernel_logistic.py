@@ -24,4 +24,4 @@ def _softplus(scores: Array, sign: int) -> Terms:
     """Return log(1 + exp(sign · s)) for each score s, with its first two derivatives."""
     value = np.logaddexp(0, sign * scores)
     chance = -np.expm1(-value)
-    return Terms(value, sign * chance, chance * (1 - chance))
+    return Terms(value, slope=sign * chance, curvature=chance * (1 - chance))

@@ -35,39 +35,53 @@ class KLIEP(KernelMethod):
         basis = self.basis(samples, rng, sampling, self.folds)
         sigma = self._select(basis) if len(basis.sigmas) > 1 else basis.sigmas[0]
         kernels = (kernel(squared_distances(part, basis.centers), sigma) for part in chunks(samples.denominator))
-        mass = self._mass(np.sum([part.sum(0) for part in kernels], 0), len(samples.denominator), sampling)
-        distances = squared_distances(subsample(samples, _MOST_ROWS, rng).numerator, basis.centers)
+        totals = np.sum([part.sum(0) for part in kernels], 0)
+        mass = self._mass(totals, len(samples.denominator), sampling)
+        numerator = subsample(samples, _MOST_ROWS, rng).numerator
+        distances = squared_distances(numerator, basis.centers)
         weights = mixture_weights(_components(distances, mass, sigma))
         return LogRatio(KernelSum(basis.centers, weights / mass, sigma), {"sigma": sigma})
 
     def _mass(self, totals: Array, rows: int, sampling: Sampling) -> Array:
-        """Each kernel's denominator mean. With the default grid, a kernel covers at least one row, or group.
+        """Return each kernel's denominator mean. With the default grid, a kernel covers at least one row, or group.
 
         Otherwise the likelihood rewards narrow kernels that miss every denominator row, with ratios of 1e10 and more.
         """
-        least = 1 if sampling.groups is None else rows / len(np.unique(sampling.groups[1]))
-        return (totals.clip(min=least) if self.sigma is None else totals) / rows
+        if self.sigma is None:
+            least = 1 if sampling.groups is None else rows / len(np.unique(sampling.groups[1]))
+            totals = totals.clip(min=least)
+        return totals / rows
 
     def _select(self, basis: Basis) -> float:
         """Narrow the bandwidth while the held-out Nu[log r] improves."""
         from dre_bench.methods.kernel.likelihood import mixture_weights
 
         numerator, denominator = basis.distances
-        folds = min(self.folds, len(numerator), len(basis.centers))
-        numbers, sampling = np.arange(len(numerator)) % folds, SIMPLE
-        if basis.folds is not None:
-            numbers, sampling = basis.folds.numbers[0], basis.folds.sampling
-            folds = basis.folds.count if np.ptp(numbers[: len(basis.centers)]) else 1  # each fit needs a centre
+        centers = len(basis.centers)
+        if basis.folds is None:
+            folds = min(self.folds, len(numerator), centers)
+            numbers = np.arange(len(numerator)) % folds
+            sampling = SIMPLE
+        else:
+            folds = basis.folds.count
+            numbers = basis.folds.numbers[0]
+            sampling = basis.folds.sampling
+        best_sigma = basis.sigmas[0]
+        if np.ptp(numbers[:centers]) == 0:  # each fit needs a centre outside its fold
+            return best_sigma
+        best_score = -np.inf
         starts: list[Array | None] = [None] * folds
-        best_score, best_sigma = -np.inf, basis.sigmas[0]
-        for sigma in basis.sigmas if folds > 1 else ():
-            mass = self._mass(kernel(denominator, sigma).sum(0), len(denominator), sampling)
+        for sigma in basis.sigmas:
+            totals = kernel(denominator, sigma).sum(0)
+            mass = self._mass(totals, len(denominator), sampling)
             components = _components(numerator, mass, sigma)
             score = -numerator.min(1).sum() / (2 * sigma**2)  # what _components took out
             for fold in range(folds):
                 held_out = numbers == fold
-                usable = components[~held_out[: len(basis.centers)]]  # a held-out row is no centre
-                starts[fold] = weights = mixture_weights(usable.compress(~held_out, 1), 1e-3, starts[fold])
+                usable = components[~held_out[:centers]]  # a held-out row is no centre
+                train = usable.compress(~held_out, axis=1)
+                weights = mixture_weights(train, tolerance=1e-3, start=starts[fold])
+                starts[fold] = weights
                 score += np.log((weights @ usable)[held_out]).sum()
             if score <= best_score:
                 break
@@ -76,5 +90,7 @@ class KLIEP(KernelMethod):
 
 
 def _components(distances: Array, mass: Array, sigma: float) -> Array:
-    """Kernels with denominator mean 1, as (centers, rows), up to a factor for each row that averts underflow."""
-    return np.ascontiguousarray((kernel(distances - distances.min(1, keepdims=True), sigma) / mass).T)
+    """Return kernels with denominator mean 1, as (centers, rows), up to a factor per row that averts underflow."""
+    beyond_nearest = distances - distances.min(1, keepdims=True)
+    components = kernel(beyond_nearest, sigma) / mass
+    return np.ascontiguousarray(components.T)

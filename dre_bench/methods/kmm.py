@@ -28,13 +28,17 @@ class KMM(PenalizedKernelMethod):
     }
 
     def terms(self, scores: Sides) -> tuple[Terms, Terms]:
-        ones, free = np.ones(len(scores.numerator)), 1 + scores.denominator
+        ones = np.ones(len(scores.numerator))
+        numerator = Terms(value=-scores.numerator, slope=-ones, curvature=np.zeros_like(ones))
+        free = 1 + scores.denominator
         weights = free.clip(self.lower_bound, self.upper_bound)
-        return (
-            Terms(-scores.numerator, -ones, 0 * ones),
-            Terms(weights * (free - weights / 2), weights, (weights == free).astype(np.float64)),
+        is_within_bounds = weights == free
+        denominator = Terms(
+            value=weights * (free - weights / 2), slope=weights, curvature=is_within_bounds.astype(np.float64)
         )
+        return numerator, denominator
 
     def link(self, scores: Array) -> Array:
+        weights = (1 + scores).clip(self.lower_bound, self.upper_bound)
         with np.errstate(divide="ignore"):
-            return np.asarray(np.log((1 + scores).clip(self.lower_bound, self.upper_bound)))
+            return np.asarray(np.log(weights))

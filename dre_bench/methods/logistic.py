@@ -23,7 +23,8 @@ _PATHS = {
     "relaxed": (0.5, 0.75, 1, 1.25, 1.5, 2.2, 3.3, 5, 10, 30),
 }
 _RELAXED_INVERSE_PENALTY = 300
-_LEAST_STEPS, _MOST_WORK = 20, 80_000_000  # steps × cells, at each sparse penalty
+_LEAST_STEPS = 20
+_MOST_WORK = 80_000_000  # steps × cells, at each sparse penalty
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,27 +53,33 @@ class Logistic(WeightedMethod):
         penalties = {"l1": [sparse], "l2": ["l2"], "both": [sparse, "l2"]}[self.penalty]
         _, penalty, place = min(self._search(folds, penalty) for penalty in penalties)
         problem = _problem(features, sampling)
-        *_, (coefficients, chosen) = self._path(problem, penalty, _PATHS[penalty][: place + 1])
-        logit = Linear(coefficients[:-1, 0], float(coefficients[-1, 0] - problem.start()[-1, 0]))
+        fits = list(self._path(problem, penalty, _PATHS[penalty][: place + 1]))
+        coefficients, chosen = fits[-1]
+        log_prior_odds = problem.start()[-1, 0]
+        logit = Linear(slopes=coefficients[:-1, 0], intercept=float(coefficients[-1, 0] - log_prior_odds))
         return LogRatio(partial(_predict, logit, scaler, self.degree), {"penalty": penalty, "C": chosen})
 
     def _search(self, folds: Folds, penalty: str) -> tuple[float, str, int]:
         """Cross-validate one kind of penalty. Return its least loss, its name, and that loss's place on its path."""
         held_out = np.concatenate(folds.numbers)[:, None] == np.arange(folds.count)
-        problem = _problem(folds.samples, folds.sampling, ~held_out)
+        problem = _problem(folds.samples, folds.sampling, trained=~held_out)
+        log_prior_odds = problem.start()[-1]
         losses = []
         for coefficients, _ in self._path(problem, penalty, _PATHS[penalty]):
-            scores = (problem.logits(coefficients) - problem.start()[-1])[held_out]
+            scores = (problem.logits(coefficients) - log_prior_odds)[held_out]
             sides = Sides(*np.split(scores, [len(folds.samples.numerator)]))
-            losses.append(mean_and_error(logistic_losses(sides), folds.sampling)[0])
+            loss, _ = mean_and_error(logistic_losses(sides), folds.sampling)
+            losses.append(loss)
             if has_turned(losses):
                 break
         return min(losses), penalty, int(np.argmin(losses))
 
     def _path(self, problem: "Problem", penalty: str, path: tuple[float, ...]) -> Iterator[tuple[Array, float]]:
         """Yield the coefficients at each inverse penalty in turn, and that penalty as scikit-learn's C."""
-        coefficients, fisher_information = problem.start(), problem.fisher_information()
-        steps = min(self.sparse_steps, max(_LEAST_STEPS, _MOST_WORK // problem.rows.size))
+        coefficients = problem.start()
+        fisher_information = problem.fisher_information()
+        affordable_steps = max(_LEAST_STEPS, _MOST_WORK // problem.rows.size)
+        steps = min(self.sparse_steps, affordable_steps)
         for inverse_penalty in path:
             if penalty == "l2":
                 strength = fisher_information / inverse_penalty
@@ -81,11 +88,11 @@ class Logistic(WeightedMethod):
                 # A useless column's gradient has this variance. An inverse penalty of 1 admits 4 times its root.
                 strength = 4 * np.sqrt(fisher_information) / inverse_penalty
                 coefficients = problem.sparse(strength, coefficients, steps)
-            ridge = fisher_information / _RELAXED_INVERSE_PENALTY
-            yield (
-                problem.refitted(ridge, coefficients) if penalty == "relaxed" else coefficients,
-                float(1 / strength[0]),
-            )
+            fitted = coefficients
+            if penalty == "relaxed":
+                ridge = fisher_information / _RELAXED_INVERSE_PENALTY
+                fitted = problem.refitted(ridge, coefficients)
+            yield fitted, float(1 / strength[0])
 
 
 def _problem(samples: Sides, sampling: Sampling, trained: np.ndarray | bool = True) -> "Problem":
@@ -95,7 +102,7 @@ def _problem(samples: Sides, sampling: Sampling, trained: np.ndarray | bool = Tr
     weights = row_weights(sampling.weights)
     if weights is None:
         weights = np.ones(len(rows))
-    return Problem(rows, 1.0 - 2 * labels[:, None], weights[:, None] * trained)
+    return Problem(rows, signs=1.0 - 2 * labels[:, None], weights=weights[:, None] * trained)
 
 
 def _predict(logit: Linear, scaler: Scaler, degree: int, x: Array) -> Array:

@@ -37,27 +37,36 @@ class MDRE(GroupedMethod):
     }
 
     def fit_scaled(self, samples: Sides, rng: np.random.Generator, sampling: Sampling = SIMPLE) -> LogRatio:
-        ridge, model = self._select(*subsample_with(samples, sampling, self.selection_rows, rng), rng)
-        model = model.fitted([*samples, *self.auxiliaries(samples, samples, rng)], ridge, self.tolerance)
+        chosen, chosen_sampling = subsample_with(samples, sampling, self.selection_rows, rng)
+        ridge, start = self._select(chosen, chosen_sampling, rng)
+        classes = [*samples, *self.auxiliaries(samples, samples, rng)]
+        model = start.fitted(classes, ridge, self.tolerance)
         return LogRatio(partial(_log_ratio, model), {"ridge": ridge})
 
     def _select(self, samples: Sides, sampling: Sampling, rng: np.random.Generator) -> tuple[float, QuadraticSoftmax]:
         """Weaken the ridge while the softmax's loss on a fifth of the rows falls."""
         # Split before mixing, or the auxiliary classes would carry held-out rows into the fit.
-        parts = Folds.up_to(samples, 5, rng, sampling).split(0)
-        train, held_out = ([*part, *self.auxiliaries(part, parts[0], rng)] for part in parts)
+        train_rows, held_rows = Folds.up_to(samples, 5, rng, sampling).split(0)
+        train = [*train_rows, *self.auxiliaries(train_rows, reference=train_rows, rng=rng)]
+        held_out = [*held_rows, *self.auxiliaries(held_rows, reference=train_rows, rng=rng)]
         ridges = sorted(np.atleast_1d(self.ridge).tolist(), reverse=True)
-        best_loss, best_ridge, best = np.inf, ridges[0], QuadraticSoftmax.start(train)
-        for ridge in ridges if len(ridges) > 1 else ():
+        best_ridge = ridges[0]
+        best = QuadraticSoftmax.start(train)
+        if len(ridges) == 1:
+            return best_ridge, best
+        best_loss = np.inf
+        for ridge in ridges:
             model = best.fitted(train, ridge, self.tolerance)
-            if (loss := model.loss(held_out)[0]) >= best_loss:
+            loss, _ = model.loss(held_out)
+            if loss >= best_loss:
                 break
             best_loss, best_ridge, best = loss, ridge, model
         return best_ridge, best
 
     def auxiliaries(self, samples: Sides, reference: Sides, rng: np.random.Generator) -> list[Array]:
         """Mix the samples' rows. Means and spreads are the reference's, so that all parts draw from the same laws."""
-        rows, classes = max(map(len, samples)), []
+        rows = max(map(len, samples))
+        classes = []
         for share in np.linspace(0, 1, self.mixtures + 2)[1:-1]:
             mixed = (1 - share) * _repeated(samples.numerator, rows, rng)
             mixed += share * _repeated(samples.denominator, rows, rng)
@@ -66,10 +75,12 @@ class MDRE(GroupedMethod):
                 mixed = center + (mixed - center) / np.hypot(1 - share, share)
             classes.append(mixed)
         if self.wide != "none":
-            pooled, noise = Scaler.of(reference), rng.standard_normal((rows, samples.numerator.shape[1]))
+            pooled = Scaler.of(reference)
+            noise = rng.standard_normal((rows, samples.numerator.shape[1]))
             if self.wide == "cauchy":
                 noise /= np.abs(rng.standard_normal((rows, 1)))
-            noise[:, np.ptp(np.concatenate(reference), axis=0) == 0] = 0  # or a constant column would give it away
+            is_constant = np.ptp(np.concatenate(reference), axis=0) == 0
+            noise[:, is_constant] = 0  # or such a column would give the class away
             classes.append(pooled.center + pooled.scale * noise)
         return classes
 

@@ -30,8 +30,10 @@ class MINE(NeuralMethod):
         return {"log_sum": -inf, "weight": 0.0}
 
     def training_loss(self, numerator: Tensor, denominator: Tensor, step: Step) -> Tensor:
-        log_mean, state = _log_mean_exp(denominator), step.state
-        state["log_sum"] = log_mean.detach().logaddexp(state["log_sum"] + (log(self.decay) if self.decay else -inf))
+        state = step.state
+        log_mean = _log_mean_exp(denominator)
+        log_decay = log(self.decay) if self.decay else -inf
+        state["log_sum"] = log_mean.detach().logaddexp(state["log_sum"] + log_decay)
         state["weight"] = self.decay * state["weight"] + 1
         corrected = (log_mean - state["log_sum"] + state["weight"].log()).exp()
         # The value is the plain loss's, and the gradient the corrected one's.

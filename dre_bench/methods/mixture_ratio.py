@@ -31,11 +31,13 @@ class MixtureRatio(GroupedMethod):
 
     def fit_scaled(self, samples: Sides, rng: np.random.Generator, sampling: Sampling = SIMPLE) -> LogRatio:
         # One floor for both, or a column that is constant in both would not cancel.
-        floor = self.floor * min((side.var(0).mean() for side in samples if np.ptp(side, axis=0).any()), default=1)
+        variances = [side.var(0).mean() for side in samples if np.ptp(side, axis=0).any()]
+        floor = self.floor * min(variances, default=1)
         folds = Folds.if_grouped(samples, sampling, rng, 3)
+        fold_numbers = folds.numbers if folds else (None, None)
         mixtures = [
-            self._best(rows, floor, draw_seed(rng), folds.numbers[side] if folds else None)
-            for side, rows in enumerate(samples)
+            self._best(rows, floor, draw_seed(rng), numbers)
+            for rows, numbers in zip(samples, fold_numbers, strict=True)
         ]
         details = {
             name: f"{mixture.n_components} {mixture.covariance_type}"
@@ -51,10 +53,12 @@ class MixtureRatio(GroupedMethod):
         from sklearn.model_selection import LeaveOneGroupOut, cross_val_score
 
         most = len(rows) if folds is None else len(rows) - np.bincount(folds).max()
+        counts = np.unique(np.minimum(self.components, most))
+        covariances = ("diag", "full") if self.covariance == "both" else (self.covariance,)
         candidates = []
-        for covariance in ("diag", "full") if self.covariance == "both" else (self.covariance,):
+        for covariance in covariances:
             scores: list[float] = []
-            for count in np.unique(np.minimum(self.components, most)):
+            for count in counts:
                 mixture = GaussianMixture(int(count), covariance_type=covariance, reg_covar=floor, random_state=seed)
                 with warnings.catch_warnings():
                     warnings.simplefilter("ignore", ConvergenceWarning)  # such a fit competes as it stands
@@ -62,10 +66,11 @@ class MixtureRatio(GroupedMethod):
                     if folds is not None:
                         score = -cross_val_score(mixture, rows, groups=folds, cv=LeaveOneGroupOut()).mean()
                 scores.append(score)
-                candidates.append((scores[-1], mixture))
+                candidates.append((score, mixture))
                 if len(scores) - np.argmin(scores) > 2:  # two larger ones were no better
                     break
-        return min(candidates, key=lambda candidate: candidate[0])[1]
+        _, best = min(candidates, key=lambda candidate: candidate[0])
+        return best
 
 
 @dataclass(frozen=True)
@@ -79,12 +84,16 @@ class _Mixture:
         return cls(mixture.weights_, mixture.means_, mixture.precisions_cholesky_)
 
     def log_density(self, x: Array) -> Array:
-        """Up to a constant that both samples share."""
+        """Return the log density, up to a constant that both samples share."""
         terms = []
         for share, mean, whitening in zip(self.shares, self.means, self.whitenings, strict=True):
-            is_full = whitening.ndim == 2
-            white = (x - mean) @ whitening if is_full else (x - mean) * whitening
-            log_volume = -np.log(whitening.diagonal() if is_full else whitening).sum()
+            if whitening.ndim == 2:
+                white = (x - mean) @ whitening
+                diagonal = whitening.diagonal()
+            else:
+                white = (x - mean) * whitening
+                diagonal = whitening
+            log_volume = -np.log(diagonal).sum()
             terms.append(np.log(share) - log_volume - np.vecdot(white, white) / 2)
         return np.asarray(np.logaddexp.reduce(terms))
 

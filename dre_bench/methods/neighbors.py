@@ -32,13 +32,18 @@ class Neighbors(GroupedMethod):
 
     def fit_scaled(self, samples: Sides, rng: np.random.Generator, sampling: Sampling = SIMPLE) -> LogRatio:
         search = self._search(samples, rng)
-        if folds := Folds.if_grouped(samples, sampling, rng):
+        folds = Folds.if_grouped(samples, sampling, rng)
+        if folds:
             ks, held_out = self._without_folds(folds, rng)
         else:
-            ks = np.unique(np.minimum(self.k, min(map(len, samples)) - 1))
+            most = min(map(len, samples)) - 1
+            ks = np.unique(np.minimum(self.k, most))
             chosen = subsample(samples, _SELECTION_ROWS, rng)
             held_out = [search.log_ratios(rows, ks, member_of=side).T for side, rows in enumerate(chosen)]
-        losses = [mean_and_error(logistic_losses(Sides(*pair)))[0] for pair in zip(*held_out, strict=True)]
+        losses = []
+        for numerator, denominator in zip(*held_out, strict=True):  # for each k
+            loss, _ = mean_and_error(logistic_losses(Sides(numerator, denominator)))
+            losses.append(loss)
         k = int(ks[np.argmin(losses)])
         return LogRatio(partial(_predict, search, k), {"k": k})
 
@@ -48,11 +53,14 @@ class Neighbors(GroupedMethod):
     def _without_folds(self, folds: Folds, rng: np.random.Generator) -> tuple[np.ndarray, list[Array]]:
         """Return the values of k, and each side's log ratios (k, rows) from neighbours outside a row's fold."""
         fewest = min(len(numbers) - np.bincount(numbers).max() for numbers in folds.numbers)
-        ks = np.unique(np.minimum(np.append(self.k, _FOR_GROUPS) if self.k == Neighbors.k else self.k, fewest))
+        is_default = self.k == Neighbors.k
+        wanted = np.append(self.k, _FOR_GROUPS) if is_default else self.k
+        ks = np.unique(np.minimum(wanted, fewest))
         parts = []
         for train, test in folds:
             search = self._search(train, rng)
-            parts.append([search.log_ratios(x, ks).T for x in subsample(test, _SELECTION_ROWS // folds.count, rng)])
+            chosen = subsample(test, _SELECTION_ROWS // folds.count, rng)
+            parts.append([search.log_ratios(rows, ks).T for rows in chosen])
         return ks, [np.hstack(side) for side in zip(*parts, strict=True)]
 
 
@@ -61,15 +69,21 @@ class _Counts:
 
     def __init__(self, samples: Sides, rng: np.random.Generator) -> None:
         order = rng.permutation(sum(map(len, samples)))  # so that ties favour neither sample
-        self.index, self.in_numerator = _Index(np.concatenate(samples)[order]), order < len(samples.numerator)
+        self.index = _Index(np.concatenate(samples)[order])
+        self.in_numerator = order < len(samples.numerator)
 
     def log_ratios(self, x: Array, ks: np.ndarray, member_of: int | None = None) -> Array:
         """Return (rows, len(ks)). Rows that are members of a sample are not their own neighbours."""
         extra = int(member_of is not None)
-        found = self.in_numerator[self.index.kneighbors(x, ks.max() + extra, return_distance=False)]
+        neighbors = self.index.kneighbors(x, ks.max() + extra, return_distance=False)
+        running_counts = self.in_numerator[neighbors].cumsum(1)
+        from_numerator = running_counts[:, ks - 1 + extra]
+        if member_of == 0:
+            from_numerator = from_numerator - 1  # the row itself
+        from_numerator = from_numerator.clip(0, ks)
+        from_denominator = ks - from_numerator
         share = self.in_numerator.mean()
-        counts = (found.cumsum(1)[:, ks - 1 + extra] - (member_of == 0)).clip(0, ks)
-        return np.asarray(np.log(1 + counts / share) - np.log(1 + (ks - counts) / (1 - share)))
+        return np.asarray(np.log(1 + from_numerator / share) - np.log(1 + from_denominator / (1 - share)))
 
 
 class _Distances:
@@ -85,7 +99,8 @@ class _Distances:
         log_densities = []
         for side, index in enumerate(self.indexes):
             extra = int(side == member_of)
-            radii = index.kneighbors(x, ks.max() + extra)[0][:, ks - 1 + extra].clip(self.least_radius)
+            distances, _ = index.kneighbors(x, ks.max() + extra)
+            radii = distances[:, ks - 1 + extra].clip(self.least_radius)
             log_densities.append(-self.dim * np.log(radii) - np.log(index.n_samples_fit_ - extra))
         return np.asarray(log_densities[0] - log_densities[1])
 
@@ -114,4 +129,5 @@ class _Index:
 
 
 def _predict(search: _Counts | _Distances, k: int, x: Array) -> Array:
-    return np.concatenate([search.log_ratios(part, np.array([k]))[:, 0] for part in chunks(x, 1024)])
+    ks = np.array([k])
+    return np.concatenate([search.log_ratios(part, ks)[:, 0] for part in chunks(x, 1024)])

@@ -44,6 +44,7 @@ class RuLSIF(KernelMethod):
 
 
 def _plain_ratio(relative: Callable[[Array], Array], alpha: float, least_divisor: float, x: Array) -> Array:
-    """r = (1 - α) g / (1 - αg). A fitted g may pass 1 / α, where r would be infinite."""
+    """Return log r, for r = (1 - α) g / (1 - αg). A fitted g may pass 1 / α, where r would be infinite."""
     log_g = relative(x)
-    return np.asarray(np.log1p(-alpha) + log_g - np.log(np.maximum(1 - alpha * np.exp(log_g), least_divisor)))
+    divisor = np.maximum(1 - alpha * np.exp(log_g), least_divisor)
+    return np.asarray(np.log1p(-alpha) + log_g - np.log(divisor))

@@ -38,7 +38,8 @@ class Secant(DiffusionBridge):
 
     def loss(self, network: TimedNetwork, batch: PathBatch) -> Tensor:
         """Return (u + (t - l) ∂u/∂t - y)² / V, for the time score y given the pair of rows, and its variance V."""
-        start, t, z = batch.times[0].clone(), batch.time, batch.noise
+        t, z = batch.time, batch.noise
+        start = batch.times[0].clone()
         start[:, ::2] = t[:, ::2]  # half of the rows learn the time score itself
         u, slope = network.with_derivative(self.point(batch, t), start, t, detach=True)
         _, rate, sigma_rate = self.derivative(self.path, t)
@@ -46,11 +47,15 @@ class Secant(DiffusionBridge):
         # y is multiplied by σ, and V by σ², which keeps them finite at the ends.
         target = sigma_rate * (z**2 - 1) + rate * z * difference
         # V is averaged over the batch, because a weight that depended on the row's own pair would bias the regression.
-        variance = 2 * sigma_rate**2 + rate**2 * difference.square().mean((1, 2), keepdim=True) + _LEAST_VARIANCE
-        loss: Tensor = (self.path(t)[2] * (u + (t - start) * slope) - target).square() / variance
+        mean_square = difference.square().mean((1, 2), keepdim=True)
+        variance = 2 * sigma_rate**2 + rate**2 * mean_square + _LEAST_VARIANCE
+        _, _, sigma = self.path(t)
+        score = u + (t - start) * slope
+        loss: Tensor = (sigma * score - target).square() / variance
         return loss
 
     def read_out(self, network: Callable[..., Array], x: Array) -> Array:
         """Sum (t - l) u(x, l, t) over equal intervals that cover [0, 1]."""
         intervals = pairwise(np.linspace(0, 1, self.nodes + 1))
-        return np.asarray(np.mean([network(x, start, end).sum(1) for start, end in intervals], 0))
+        secants = [network(x, start, end).sum(1) for start, end in intervals]
+        return np.asarray(np.mean(secants, 0))

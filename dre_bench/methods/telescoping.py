@@ -32,7 +32,7 @@ class Telescoping(OnePassMethod):
 
     bridges: Count = 8
     power: Positive | None = None  # above 1, waymarks crowd toward the numerator; None chooses from the samples
-    try_quadratic: bool = later(False, default=True)  # keep quadratic heads unless the default network beats them
+    try_quadratic: bool = later(old=False, default=True)  # keep quadratic heads unless the default network beats them
     batch_size: Count = 64
     learning_rate: Positive = 3e-3
     epochs: Count = 100
@@ -66,15 +66,19 @@ class Telescoping(OnePassMethod):
     def network_input(self, batch: Tensor, noise: Tensor) -> Tensor:
         import torch
 
-        share = torch.linspace(0, 1, self.bridges + 1, device=batch.device).pow(self.power or 1)[:, None, None]
-        return ((1 - share**2).sqrt() * batch[:, :1] + share * batch[:, 1:]).flatten(1, 2)
+        places = torch.linspace(0, 1, self.bridges + 1, device=batch.device)
+        share = places.pow(self.power or 1)[:, None, None]
+        numerator, denominator = batch[:, :1], batch[:, 1:]
+        mixed = (1 - share**2).sqrt() * numerator + share * denominator
+        return mixed.flatten(1, 2)
 
     def objective(self, output: Tensor, batch: Tensor, noise: Tensor) -> Tensor:
         from torch.nn.functional import softplus
 
         logits = output.unflatten(1, (self.bridges + 1, -1))  # type: ignore[no-untyped-call]
         # Head k tells waymark k, its positive class, from waymark k + 1.
-        positive, negative = (logits.diagonal(offset, 3, 1) for offset in (0, 1))
+        positive = logits.diagonal(offset=0, dim1=3, dim2=1)
+        negative = logits.diagonal(offset=1, dim1=3, dim2=1)
         return (softplus(-positive) + softplus(negative)).mean((1, 2))
 
     def read_log_ratio(self, network: Network, x: Array) -> Array:
@@ -91,7 +95,9 @@ class Telescoping(OnePassMethod):
         for power in set(powers):  # the trials of a stack must share their waymarks' spacing
             trials = [trial for trial, own in enumerate(powers) if own == power]
             spaced = replace(self, power=power)
-            stack = spaced._fit_stack([samples[n] for n in trials], [rngs[n] for n in trials], device, sampling)
+            own_samples = [samples[trial] for trial in trials]
+            own_rngs = [rngs[trial] for trial in trials]
+            stack = spaced._fit_stack(own_samples, own_rngs, device, sampling)
             models.update(zip(trials, stack, strict=True))
         return [models[trial] for trial in range(len(samples))]
 
@@ -100,23 +106,33 @@ class Telescoping(OnePassMethod):
         model = replace(model, details={**model.details, "power": self.power})
         if not self._tries_quadratics or choices.columns > _MOST_COLUMNS_FOR_QUADRATICS:
             return model
-        shares, table = shares_of(self.bridges, self.power or 1), np.concatenate(samples)
-        train, held_out = (
-            Sides(*(table[np.resize(rows, max(map(len, part)))] for rows in part))
-            for part in (choices.train, choices.held_out)
-        )
+        power = self.power or 1
+        shares = shares_of(self.bridges, power)
+        table = np.concatenate(samples)
+        train = _paired(table, choices.train)
+        held_out = _paired(table, choices.held_out)
         quadratic = QuadraticHeads.fit(train, shares)
         gains = _bridge_losses(quadratic, held_out, shares) - _bridge_losses(network, held_out, shares)
         if gains.mean() > gains.std() / np.sqrt(len(gains)):
             return model
-        if len(finer := shortened(train, self.bridges, self.power or 1)) > len(shares):
+        finer = shortened(train, self.bridges, power)
+        if len(finer) > len(shares):
             quadratic = QuadraticHeads.fit(train, finer)
         details = {**model.details, "heads": "quadratic", "bridges": len(quadratic.heads)}
         return replace(model, function=partial(self.read_log_ratio, quadratic), details=details)
 
 
+def _paired(table: Array, numbers: list[np.ndarray]) -> Sides:
+    """Look up both sides' rows, and repeat the shorter side's so that every row has a partner."""
+    pairs = max(map(len, numbers))
+    return Sides(*(table[np.resize(side, pairs)] for side in numbers))
+
+
 def _bridge_losses(heads: Network, paired: Sides, shares: Array) -> Array:
     """Return the training objective for each pair of rows."""
-    logits = pairwise(map(heads, waymarks(paired, shares)))
-    losses = [logistic_losses(Sides(near[:, head], far[:, head])) for head, (near, far) in enumerate(logits)]
+    by_waymark = map(heads, waymarks(paired, shares))
+    losses = []
+    for head, (near, far) in enumerate(pairwise(by_waymark)):
+        logits = Sides(near[:, head], far[:, head])
+        losses.append(logistic_losses(logits))
     return np.asarray(np.mean(losses, (0, 1)))

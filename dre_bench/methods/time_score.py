@@ -41,7 +41,8 @@ class TimeScore(PathMethod):
 
     def path(self, t: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         share = (1 - (pi * t).cos()) / 2
-        return 1 - share, share, self.variance**0.5 * (pi * t).sin() / 2
+        sigma = self.variance**0.5 * (pi * t).sin() / 2
+        return 1 - share, share, sigma
 
     def loss(self, network: TimedNetwork, batch: PathBatch) -> Tensor:
         t, z = batch.time, batch.noise

@@ -16,8 +16,8 @@ class ULSIF(KernelMethod):
     """Kernel least squares, tuned by leave-one-out (Kanamori, Hido and Sugiyama 2009)."""
 
     ridge: Grid = HALF_DECADES
-    signed: bool = later(False, default=True)  # keep negative coefficients, and clip the ratio at 0 instead
-    intercept: bool = later(False, default=True)  # without one, the ratio falls to 0 away from the centres
+    signed: bool = later(old=False, default=True)  # keep negative coefficients, and clip the ratio at 0 instead
+    intercept: bool = later(old=False, default=True)  # without one, the ratio falls to 0 away from the centres
     selection: Selection = later("squared", default="logistic")  # a few rows decide the paper's squared loss
 
     designed_on = TWO_SAMPLES
