@@ -95,6 +95,8 @@ class PathMethod(TrainedMethod):
     time_inputs: ClassVar[int] = 1
     per_column: ClassVar[bool] = False
     least_held_out: ClassVar[int] = 1600
+    trains_row_by_row: ClassVar[bool] = True
+    predicts_row_by_row: ClassVar[bool] = True
     search_space: ClassVar[SearchSpace] = {
         "hidden": [(64, 64, 64), (128, 128), (128, 128, 128), (256, 256, 256)],
         "hidden_activation": ["elu", "silu"],
@@ -148,7 +150,9 @@ class PathMethod(TrainedMethod):
         -------
         ndarray of shape (rows,)
         """
-        return np.asarray(np.mean([network(x, (node + 0.5) / self.nodes).sum(1) for node in range(self.nodes)], 0))
+        midpoints = [(node + 0.5) / self.nodes for node in range(self.nodes)]
+        scores = [network(x, time).sum(1) for time in midpoints]
+        return np.asarray(np.mean(scores, 0))
 
     def point(self, batch: PathBatch, t: Tensor) -> Tensor:
         """Return the point xₜ on the path between each of a batch's pairs of rows.
@@ -190,7 +194,8 @@ class PathMethod(TrainedMethod):
 
         nested = t.requires_grad
         with torch.enable_grad():  # a loss may compute its target under no_grad
-            t = t if nested else t.detach().requires_grad_()
+            if not nested:
+                t = t.detach().requires_grad_()
             values = function(t)
             if isinstance(values, Sequence):
                 return tuple(rate_of(value, t, differentiable=nested) for value in values)
@@ -200,28 +205,44 @@ class PathMethod(TrainedMethod):
         return self.epoch_size
 
     def network_ends(self, columns: int) -> tuple[int, int]:
-        return columns + 2 * self.time_inputs, columns if self.per_column else 1
+        inputs = columns + 2 * self.time_inputs
+        outputs = columns if self.per_column else 1
+        return inputs, outputs
 
     def draw_noise(self, rows: int, columns: int, rng: np.random.Generator) -> np.ndarray:
-        times = np.sort(rng.random((rows, self.draws, self.time_inputs))).clip(_MARGIN, 1 - _MARGIN)
+        uniform = rng.random((rows, self.draws, self.time_inputs))
+        times = np.sort(uniform).clip(_MARGIN, 1 - _MARGIN)
         normal = rng.standard_normal((rows, self.draws, columns), np.float32)
         return np.concatenate([normal, times], -1, dtype=np.float32)
 
+    def typical_inputs(self, batch: Tensor, noise: Tensor) -> Tensor:
+        """Return points from all along the path. Statistics of a single time would normalise the time away."""
+        from dre_bench.methods.neural.timed_network import with_times
+
+        pairs = self._path_batch(batch, noise, progress=0.0)
+        return with_times(self.point(pairs, pairs.time), *pairs.times)
+
     def held_out_loss(self, network: Callable[[Tensor], Tensor], batch: Tensor, noise: Tensor) -> Tensor:
-        return self._mean_loss(network, batch, noise, 1.0)
+        return self._mean_loss(network, batch, noise, progress=1.0)
 
     def step_record(
         self, network: Callable[[Tensor], Tensor], batch: Tensor, noise: Tensor, step: Step
     ) -> dict[str, Tensor]:
         return {"loss": self._mean_loss(network, batch, noise, step.progress)}
 
+    def _path_batch(self, batch: Tensor, noise: Tensor, progress: float) -> PathBatch:
+        if self.draws > 1:
+            batch = batch.repeat_interleave(self.draws, 2)
+        numerator, denominator = batch.unbind(1)
+        widths = [batch.shape[-1]] + [1] * self.time_inputs
+        normal, *times = noise.flatten(1, 2).split_with_sizes(widths, -1)
+        return PathBatch(denominator, numerator, normal, tuple(times), progress)
+
     def _mean_loss(self, network: Callable[[Tensor], Tensor], batch: Tensor, noise: Tensor, progress: float) -> Tensor:
         from dre_bench.methods.neural.timed_network import TimedNetwork
 
-        numerator, denominator = (batch.repeat_interleave(self.draws, 2) if self.draws > 1 else batch).unbind(1)
-        normal, *times = noise.flatten(1, 2).split_with_sizes([batch.shape[-1], *[1] * self.time_inputs], -1)
         timed = TimedNetwork(network, by_differences=self.is_fused and self.precision == "float32")
-        losses = self.loss(timed, PathBatch(denominator, numerator, normal, tuple(times), progress))
+        losses = self.loss(timed, self._path_batch(batch, noise, progress))
         if losses.shape[:1] != batch.shape[:1]:
             raise ValueError("loss must keep the trials on its first axis: do not reduce it with .mean()")
         return losses.reshape(len(losses), -1).mean(1)
@@ -229,6 +250,7 @@ class PathMethod(TrainedMethod):
     def read_log_ratio(self, network: Network, x: Array) -> Array:
         def timed(rows: Array, *times: float) -> Array:
             encoded = [wave(np.pi * time) for time in times for wave in (np.cos, np.sin)]  # as in TimedNetwork
-            return np.pi * network(np.hstack([rows, np.tile(encoded, (len(rows), 1))]))
+            inputs = np.hstack([rows, np.tile(encoded, (len(rows), 1))])
+            return np.pi * network(inputs)
 
         return self.read_out(timed, x)

@@ -92,15 +92,21 @@ class Training(ABC):
     max_gradient_norm: Positive | None = later(None)  # each trial's gradient is clipped to this length
 
     least_held_out: ClassVar[int] = 0  # held-out rows are repeated up to this many, to steady a loss that is random
+    # A method that differentiates the network, or compares its passes, needs each row's output to depend on it alone.
+    trains_row_by_row: ClassVar[bool] = False
+    predicts_row_by_row: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
-        if (count := sum(below * above for below, above in pairwise([1, *self.hidden, 1]))) > MOST_WEIGHTS:
+        count = sum(below * above for below, above in pairwise([1, *self.hidden, 1]))
+        if count > MOST_WEIGHTS:
             raise ValueError(f"hidden makes {count:,} weights or more, and the limit is {MOST_WEIGHTS:,}")
         if isinstance(self.network, str):  # a class's own default, which no parameter check has loaded
             if self.network not in registry.built_in_names("network"):
                 raise ValueError(f"network={self.network!r} is no built-in: import it, and give the function itself")
-            object.__setattr__(self, "network", registry.find("network", registry.BuiltIn(self.network)))
-        if self.hidden_activation not in (None, type(self).hidden_activation) and not self.has_built_in_network:
+            factory = registry.find("network", registry.BuiltIn(self.network))
+            object.__setattr__(self, "network", factory)
+        has_chosen_activation = self.hidden_activation not in (None, type(self).hidden_activation)
+        if has_chosen_activation and not self.has_built_in_network:
             raise ValueError("hidden_activation is for built-in networks")
 
     @property
@@ -123,6 +129,10 @@ class Training(ABC):
     def draw_noise(self, rows: int, columns: int, rng: np.random.Generator) -> np.ndarray:
         """Draw the random numbers that each pair of rows needs. They are drawn anew every epoch."""
         return np.empty((rows, 0), np.float32)
+
+    def typical_inputs(self, batch: Tensor, noise: Tensor) -> Tensor:
+        """Return the network's inputs on which a step measures BatchNorm's statistics, if ``trains_row_by_row``."""
+        return batch.flatten(1, 2)
 
     def pairings(self, order: np.ndarray, other: np.ndarray) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """Choose how the rows of paired data are combined, from two independent shuffles of the numerator's rows.
