@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from dre_bench.common.errors import describe
-from dre_bench.common.fitting import fit_each, objection
+from dre_bench.common.fitting import fit_each, reason_to_decline
 from dre_bench.common.sampling import Sampling, shuffled_apart
 from dre_bench.common.threads import one_thread
 from dre_bench.plugins.components import resolve
@@ -43,7 +43,7 @@ def check(method: Any, *, paired: bool = False, verbose: bool = False) -> dict[s
     build = resolve("method", as_spec(method)).build
     subject = _Subject(build, paired)
     with suppress(Exception):  # the first check reports it
-        if objection(build(), subject.samples, subject.sampling):
+        if reason_to_decline(build(), subject.samples, subject.sampling):
             subject = _Subject(build, paired=True)
     findings = {}
     for title, examine in _in_turn(verbose):

@@ -15,7 +15,7 @@ Build = Callable[[], Any]  # gives a fresh method
 _CELLS_IN_A_BATCH = 8_000_000
 
 
-def objection(method: Any, samples: Sides, sampling: Sampling = SIMPLE) -> str | None:
+def reason_to_decline(method: Any, samples: Sides, sampling: Sampling = SIMPLE) -> str | None:
     """Return the reason why a method declines these samples, or None if it takes them.
 
     A method that cannot use groups is fitted without them. One that cannot use sampling weights is declined.
@@ -43,7 +43,7 @@ def fit_each(
     method = build()
     samplings = samplings or [SIMPLE] * len(samples)
     for pair, sampling in zip(samples, samplings, strict=True):
-        reason = objection(method, pair, sampling) if ask else None
+        reason = reason_to_decline(method, pair, sampling) if ask else None
         if reason:
             raise Declined(reason)
     traits = Traits.of(method)

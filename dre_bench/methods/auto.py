@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from dre_bench.common.cross_fitting import CrossFit, cross_fit, cross_fit_all, every_fold
-from dre_bench.common.fitting import fit_each, objection
+from dre_bench.common.fitting import fit_each, reason_to_decline
 from dre_bench.common.folds import Folds
 from dre_bench.common.holdout import subsample_with
 from dre_bench.common.sampling import SIMPLE, Groups, Sampling
@@ -61,7 +61,7 @@ class Auto(WeightedMethod):
 
     def candidates(self, samples: Sides, sampling: Sampling = SIMPLE) -> dict[str, Any]:
         methods = affordable(CANDIDATES, samples) if self.thrifty else dict(zip(CANDIDATES, self.parts, strict=True))
-        return {name: method for name, method in methods.items() if not objection(method, samples, sampling)}
+        return {name: method for name, method in methods.items() if not reason_to_decline(method, samples, sampling)}
 
     def fit(
         self,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from dre_bench.common.fitting import objection
+from dre_bench.common.fitting import reason_to_decline
 from dre_bench.common.sampling import Groups, Sampling
 from dre_bench.protocol import Array, Fitted, Sides, Traits
 
@@ -38,7 +38,7 @@ class Wrapper(ABC):
         )
 
     def declines(self, numerator: Array, denominator: Array, *, split: int | None) -> str | None:
-        return objection(self.part(), Sides(numerator, denominator), Sampling(split=split))
+        return reason_to_decline(self.part(), Sides(numerator, denominator), Sampling(split=split))
 
     def fit(
         self,
