@@ -9,27 +9,32 @@ _KINDS: tuple[registry.Kind, ...] = ("method", "dataset")
 
 def catalog() -> dict[str, dict[str, str]]:
     """Describe everything that has a name. Plug-ins are listed by path and not imported, in case one is broken."""
-    sections = {"Suites": {name: load_suite(name).title for name in registry.built_in_names("suite")}}
+    suites = registry.built_in_names("suite")
+    sections = {"Suites": {name: load_suite(name).title for name in suites}}
     for kind in _KINDS:
-        sections[f"{kind.title()}s"] = {
-            name: (registry.find(kind, name).__doc__ or "").partition("\n")[0]
-            if origin == registry.BUILT_IN
-            else origin
-            for name, origin in sorted(registry.origins(kind).items())
-        }
+        origins = sorted(registry.origins(kind).items())
+        sections[f"{kind.title()}s"] = {name: _description(kind, name, origin) for name, origin in origins}
     sections["Networks"] = dict(sorted(registry.origins("network").items()))
     return sections
 
 
+def _description(kind: registry.Kind, name: str, origin: str) -> str:
+    """Return the first line of a built-in's docstring, or where a plug-in comes from."""
+    if origin != registry.BUILT_IN:
+        return origin
+    docstring = registry.find(kind, name).__doc__ or ""
+    return docstring.partition("\n")[0]
+
+
 def parameters_of(name: str) -> dict[str, dict[str, str]]:
+    """List the parameters and defaults of the method or dataset with this name, or of both."""
     kinds = [kind for kind in _KINDS if name in registry.origins(kind)]
     if not kinds:
-        raise registry.unknown(
-            "method or dataset", name, (known for kind in _KINDS for known in registry.origins(kind))
-        )
-    return {
-        f"Parameters and defaults of the {kind} {name}": {
-            key: str(value) for key, value in defaults(registry.find(kind, name)).items()
-        }
-        for kind in kinds
-    }
+        known = [other for kind in _KINDS for other in registry.origins(kind)]
+        raise registry.unknown("method or dataset", name, known)
+    sections = {}
+    for kind in kinds:
+        heading = f"Parameters and defaults of the {kind} {name}"
+        parameters = defaults(registry.find(kind, name))
+        sections[heading] = {key: str(value) for key, value in parameters.items()}
+    return sections

@@ -18,6 +18,7 @@ from dre_bench.plugins.parameters import as_spec
 from dre_bench.protocol import Array, Sides, Traits
 
 _NEED_SEEDING = ("leaked state", "stacks")  # they compare fits
+_ESSENTIAL = ("fit", "shape", "finite")  # once one of these fails, nothing later would mean anything
 
 
 def check(method: Any, *, paired: bool = False, verbose: bool = False) -> dict[str, str]:
@@ -56,7 +57,7 @@ def check(method: Any, *, paired: bool = False, verbose: bool = False) -> dict[s
             finding = f"It raised {describe(error)}."
         if finding:
             findings[title] = finding
-            if title in ("fit", "shape", "finite"):  # nothing later would mean anything
+            if title in _ESSENTIAL:
                 break
     return findings
 
@@ -72,35 +73,42 @@ class _Subject:
     """The method under test, with its samples: N((1, 0), I) over N(0, I), or one column paired with two."""
 
     def __init__(self, build: Callable[[], Any], paired: bool) -> None:
-        self.build, self.sampling = build, Sampling(split=1 if paired else None)
+        self.build = build
+        self.sampling = Sampling(split=1 if paired else None)
         self.fitted: Any = None
         rng = np.random.default_rng(0)
         if paired:
             # Only the first two columns are related, so that a guess of where they part cannot pass.
-            joint = rng.multivariate_normal(np.zeros(3), np.array([[1, 0.8, 0], [0.8, 1, 0], [0, 0, 1]]), 400)
+            covariance = np.array([[1, 0.8, 0], [0.8, 1, 0], [0, 0, 1]])
+            joint = rng.multivariate_normal(np.zeros(3), covariance, size=400)
             self.samples = Sides(joint, shuffled_apart(joint, 1, rng))
             self.query = rng.normal(size=(101, 3))
             self.is_likely = np.abs(self.query[:, 0] - self.query[:, 1]) < 0.8
         else:
-            self.samples = Sides(rng.normal([1, 0], size=(400, 2)), rng.normal(size=(400, 2)))
+            numerator = rng.normal([1, 0], size=(400, 2))
+            denominator = rng.normal(size=(400, 2))
+            self.samples = Sides(numerator, denominator)
             self.query = rng.normal([0.5, 0], size=(101, 2))
             self.is_likely = self.query[:, 0] > 0.5
 
     @property
     def keywords(self) -> dict[str, Any]:
-        return self.sampling.keywords(Traits.of(self.build()).keywords)
+        traits = Traits.of(self.build())
+        return self.sampling.keywords(traits.keywords)
 
     def fit(self, numerator_rows: int = 400, denominator_rows: int = 400) -> Any:
-        numerator, denominator = self.samples
-        return self.fit_on(Sides(numerator[:numerator_rows].copy(), denominator[:denominator_rows].copy()))
+        numerator = self.samples.numerator[:numerator_rows].copy()
+        denominator = self.samples.denominator[:denominator_rows].copy()
+        return self.fit_on(Sides(numerator, denominator))
 
     def fit_on(self, samples: Sides) -> Any:
         """Fit the method in the same way as a run does."""
-        return fit_each(self.build, [samples], [1], samplings=[self.sampling])[0]
+        return fit_each(self.build, [samples], seeds=[1], samplings=[self.sampling])[0]
 
     def ratio(self, rows: Array | None = None, fitted: Any = None) -> Array:
         model = self.fitted if fitted is None else fitted
-        return np.asarray(model.ratio((self.query if rows is None else rows).copy()), dtype=np.float64)
+        query = self.query if rows is None else rows
+        return np.asarray(model.ratio(query.copy()), dtype=np.float64)
 
 
 def _fit(subject: _Subject) -> str | None:
@@ -110,7 +118,8 @@ def _fit(subject: _Subject) -> str | None:
 
 def _shape(subject: _Subject) -> str | None:
     for rows in (len(subject.query), 1):
-        if (shape := subject.ratio(subject.query[:rows]).shape) != (rows,):
+        shape = subject.ratio(subject.query[:rows]).shape
+        if shape != (rows,):
             return f"ratio gave shape {shape} for {rows} rows. Return one value per row of x, flat: ({rows},)."
     return None
 
@@ -122,14 +131,17 @@ def _finite(subject: _Subject) -> str | None:
 
 
 def _sign(subject: _Subject) -> str | None:
-    if (subject.ratio(np.vstack([subject.query, 3 * subject.query])) < 0).any():
+    near_and_far = np.vstack([subject.query, 3 * subject.query])
+    if (subject.ratio(near_and_far) < 0).any():
         return "ratio gave negative values. Clip them at 0; if they are log ratios, return their exp."
     return None
 
 
 def _direction(subject: _Subject) -> str | None:
     ratio = subject.ratio()
-    if ratio[subject.is_likely].mean() > 1.1 * ratio[~subject.is_likely].mean():
+    where_likely = ratio[subject.is_likely].mean()
+    elsewhere = ratio[~subject.is_likely].mean()
+    if where_likely > 1.1 * elsewhere:
         return None
     if subject.sampling.split:
         return (
@@ -143,7 +155,8 @@ def _direction(subject: _Subject) -> str | None:
 
 
 def _scale(subject: _Subject) -> str | None:
-    if not 1 / 3 < (mean := subject.ratio(subject.samples.denominator).mean()) < 3:
+    mean = subject.ratio(subject.samples.denominator).mean()
+    if not 1 / 3 < mean < 3:
         return f"The mean ratio on the denominator is {mean:.3g}. Scale it to a mean, not a sum, of about 1."
     return None
 
@@ -157,25 +170,30 @@ def _log_ratio(subject: _Subject) -> str | None:
 
 
 def _other_rows(subject: _Subject) -> str | None:
-    whole, query = subject.ratio(), subject.query
-    parts = (slice(0, 1), slice(3, 10), slice(None, None, -1))
-    if not all(_close(subject.ratio(query[part]), whole[part]) for part in parts):
-        return "A row's ratio depends on the other query rows. Fix any scaling or normalising constant in fit."
+    whole = subject.ratio()
+    for part in (slice(0, 1), slice(3, 10), slice(None, None, -1)):
+        alone = subject.ratio(subject.query[part])
+        if not _close(alone, whole[part]):
+            return "A row's ratio depends on the other query rows. Fix any scaling or normalising constant in fit."
     return None
 
 
 def _seeding(subject: _Subject) -> str | None:
     def global_state() -> bytes:
-        torch_state = sys.modules["torch"].get_rng_state().numpy() if "torch" in sys.modules else None
+        torch_state = None
+        if "torch" in sys.modules:
+            torch_state = sys.modules["torch"].get_rng_state().numpy()
         return pickle.dumps((np.random.get_state(), random.getstate(), torch_state))  # noqa: NPY002
 
-    first, before = subject.ratio(), global_state()
-    if not _close(subject.ratio(fitted=subject.fit()), first):
+    first = subject.ratio()
+    state_before = global_state()
+    second = subject.ratio(fitted=subject.fit())
+    if not _close(second, first):
         return (
             "Two fits with one seed differ. Draw everything from np.random.default_rng(seed), and keep nothing "
             "in the class or the module between fits."
         )
-    if global_state() != before:
+    if global_state() != state_before:
         return "fit changed the global random state. Use np.random.default_rng(seed), or restore the state."
     return None
 
@@ -190,28 +208,30 @@ def _stacks(subject: _Subject) -> str | None:
     numerator, denominator = subject.samples
 
     def middle_trial(other: Sides, seed: int) -> Array:
-        stack = [Sides(*map(np.copy, pair)) for pair in (other, subject.samples, other)]
+        stack = [_copied(pair) for pair in (other, subject.samples, other)]
         models = subject.build().fit_many(stack, [seed, 1, seed], "cpu", **subject.keywords)
         if len(models) != len(stack):
             raise ValueError(f"fit_many returned {len(models)} models for {len(stack)} pairs of samples.")
         return subject.ratio(fitted=models[1])
 
-    among_others = middle_trial(Sides(3 * denominator, numerator), 2)
-    if not _close(middle_trial(subject.samples, 1), among_others, 2e-2):
+    among_others = middle_trial(Sides(3 * denominator, numerator), seed=2)
+    among_copies = middle_trial(subject.samples, seed=1)
+    if not _close(among_copies, among_others, tolerance=2e-2):
         return (
             "A trial's ratio depends on the other trials of its stack. Reduce over the batch alone, as .mean(-1) "
             "does, and keep state for each trial apart."
         )
     alone = subject.build().fit(numerator.copy(), denominator.copy(), seed=1, **subject.keywords)
-    if not _close(subject.ratio(fitted=alone), subject.ratio(), 2e-2):
+    if not _close(subject.ratio(fitted=alone), subject.ratio(), tolerance=2e-2):
         return "fit and fit_many give different ratios for the same rows and seed. Write one in terms of the other."
     return None
 
 
 def _reuse(subject: _Subject) -> str | None:
     method = subject.build()
-    for samples in (subject.samples[::-1], subject.samples):
-        again = fit_each(lambda: method, [Sides(*map(np.copy, samples))], [1], samplings=[subject.sampling])[0]
+    swapped = Sides(subject.samples.denominator, subject.samples.numerator)
+    for samples in (swapped, subject.samples):
+        again = fit_each(lambda: method, [_copied(samples)], seeds=[1], samplings=[subject.sampling])[0]
     if not _close(subject.ratio(fitted=again), subject.ratio()):
         return "A fit depends on the one before it. Start every fit afresh; a loss keeps state in initial_state."
     return None
@@ -219,16 +239,20 @@ def _reuse(subject: _Subject) -> str | None:
 
 def _inputs(subject: _Subject) -> str | None:
     originals = (*subject.samples, subject.query)
-    numerator, denominator, query = copies = [array.copy() for array in originals]
-    subject.fit_on(Sides(numerator, denominator)).ratio(query)
+    copies = [array.copy() for array in originals]
+    numerator, denominator, query = copies
+    fitted = subject.fit_on(Sides(numerator, denominator))
+    fitted.ratio(query)
     if not all(map(np.array_equal, copies, originals)):
         return "fit or ratio changed an array that it was given. Write x = x - mean, not x -= mean."
     return None
 
 
 def _unequal_sizes(subject: _Subject) -> str | None:
-    fits = subject.fit(400, 130), subject.fit(130, 400)
-    more, fewer = (subject.ratio(subject.samples.denominator, fitted).mean() for fitted in fits)
+    fitted_on_more = subject.fit(numerator_rows=400, denominator_rows=130)
+    fitted_on_fewer = subject.fit(numerator_rows=130, denominator_rows=400)
+    more = subject.ratio(subject.samples.denominator, fitted=fitted_on_more).mean()
+    fewer = subject.ratio(subject.samples.denominator, fitted=fitted_on_fewer).mean()
     if not fewer / 3 < more < 3 * fewer:
         return (
             f"The mean ratio moves from {fewer:.3g} to {more:.3g} with the sample sizes. Use means, not sums; "
@@ -237,8 +261,13 @@ def _unequal_sizes(subject: _Subject) -> str | None:
     return None
 
 
+def _copied(samples: Sides) -> Sides:
+    return Sides(np.copy(samples.numerator), np.copy(samples.denominator))
+
+
 def _close(first: Array, second: Array, tolerance: float = 1e-4) -> bool:
-    return bool(np.allclose(first, second, rtol=tolerance, atol=1e-6 * np.abs(second).max()))  # room for float32
+    rounding = 1e-6 * np.abs(second).max()  # room for float32
+    return bool(np.allclose(first, second, rtol=tolerance, atol=rounding))
 
 
 _CHECKS: dict[str, Callable[[_Subject], str | None]] = {
