@@ -22,42 +22,63 @@ def as_text(tables: Sequence[ReportTable], widest: int | None = None) -> str:
     for table in tables:
         parts.append(one_line(table.title))
         for block in table.blocks:
-            grid = _grid(block, wrapped, "{}*", "simple", own="> {}", subheading="{}:")
-            parts.append(f"{one_line(block.heading)}\n{grid}".lstrip("\n"))
-        parts.append(textwrap.fill(one_line(table.note).replace("Bold", "*"), 100))
+            grid = _grid(block, wrapped, bold="{}*", style="simple", own="> {}", subheading="{}:")
+            heading = one_line(block.heading)
+            parts.append(f"{heading}\n{grid}".lstrip("\n"))
+        note = one_line(table.note).replace("Bold", "*")
+        parts.append(textwrap.fill(note, width=100))
     return "\n\n".join(parts)
 
 
 def as_markdown(title: str, tables: Sequence[ReportTable]) -> str:
-    parts = [f"# {_markdown(title)}" if title else ""]
+    """Write tables as a Markdown document, with a section for each."""
+    parts = []
+    if title:
+        parts.append(f"# {_markdown(title)}")
     for table in tables:
         parts += [f"## {_markdown(table.title)}", _markdown(table.note)]
         for block in table.blocks:
             parts += [_markdown(block.heading), markdown_grid(block)]
-    return "\n\n".join(filter(None, parts)) + "\n"
+    return "\n\n".join(part for part in parts if part) + "\n"
 
 
 def markdown_grid(block: Block) -> str:
-    return _grid(block, _markdown, "**{}**", "github", own="{}", subheading="*{}*")
+    """Write a block's header and rows as a Markdown table."""
+    return _grid(block, _markdown, bold="**{}**", style="github", own="{}", subheading="*{}*")
 
 
 def as_frame(block: Block) -> pd.DataFrame:
-    rows = [[_cell(entry, encodable, "{}*") for entry in row] for row in block.rows]
-    return pd.DataFrame(rows, columns=[_cell(entry, encodable, "{}") for entry in block.header])
+    """Return a block as a frame of text, in which ``*`` marks the bold cells."""
+    rows = [[_cell(entry, encodable, bold="{}*") for entry in row] for row in block.rows]
+    header = [_cell(entry, encodable, bold="{}") for entry in block.header]
+    return pd.DataFrame(rows, columns=header)
 
 
 def _cell(entry: Entry, escape: Callable[[str], str], bold: str) -> str:
-    text = (bold if entry.bold else "{}").format(escape(entry.raw + entry.text))
-    return f"{text} {escape(f'[{entry.remark}]')}" if entry.remark else text
+    text = escape(entry.raw + entry.text)
+    if entry.bold:
+        text = bold.format(text)
+    if entry.remark:
+        text += " " + escape(f"[{entry.remark}]")
+    return text
 
 
 def _grid(block: Block, escape: Callable[[str], str], bold: str, style: str, *, own: str, subheading: str) -> str:
-    def line(row: Sequence[Entry]) -> list[str]:
-        if len(row) == 1 < len(block.header):
-            return [subheading.format(escape(row[0].text)), *[""] * (len(block.header) - 1)]
-        return [(own if entry.is_own else "{}").format(_cell(entry, escape, bold)) for entry in row]
+    """Lay out a block in one of tabulate's styles. ``bold``, ``own`` and ``subheading`` are formats for such cells."""
+    columns = len(block.header)
 
-    return tabulate(list(map(line, block.rows)), line(block.header), style, disable_numparse=True)
+    def cell(entry: Entry) -> str:
+        text = _cell(entry, escape, bold)
+        return own.format(text) if entry.is_own else text
+
+    def line(row: Sequence[Entry]) -> list[str]:
+        if len(row) == 1 and columns > 1:
+            blanks = [""] * (columns - 1)
+            return [subheading.format(escape(row[0].text)), *blanks]
+        return [cell(entry) for entry in row]
+
+    rows = [line(row) for row in block.rows]
+    return tabulate(rows, headers=line(block.header), tablefmt=style, disable_numparse=True)
 
 
 def _markdown(text: str) -> str:
