@@ -20,8 +20,10 @@ Center = Literal["mean", "median"]
 def holm(p_values: Array) -> np.ndarray:
     """Return which hypotheses Holm's method rejects, with the chance of any false rejection held at ``LEVEL``."""
     order = np.argsort(p_values)
+    thresholds = LEVEL / np.arange(len(order), 0, -1)
+    passes = p_values[order] <= thresholds
     rejected = np.empty(len(order), bool)
-    rejected[order] = np.logical_and.accumulate(p_values[order] <= LEVEL / np.arange(len(order), 0, -1))
+    rejected[order] = np.logical_and.accumulate(passes)
     return rejected
 
 
@@ -31,19 +33,23 @@ def tied(scores: Array, floor: Array | float = 0.0) -> Array:
     A score near 0 is a difference of larger numbers, so the ``floor`` method's score counts toward the tolerance too.
     """
     order = np.argsort(scores, axis=0)
-    rising = np.take_along_axis(scores, order, 0)
+    rising = np.take_along_axis(scores, order, axis=0)
     with quiet():
-        sizes = np.nan_to_num(np.abs(rising[1:]) + np.abs(np.nan_to_num(floor, posinf=0, neginf=0)) / 10, posinf=0)
-        follows = np.diff(rising, axis=0) <= _ROUNDING * sizes
-    for row in np.flatnonzero(follows.any(1)):
-        rising[row + 1, follows[row]] = rising[row, follows[row]]
-    return np.take_along_axis(rising, np.argsort(order, axis=0), 0)
+        floor_size = np.abs(np.nan_to_num(floor, posinf=0, neginf=0))
+        sizes = np.nan_to_num(np.abs(rising[1:]) + floor_size / 10, posinf=0)
+        ties_with_next = np.diff(rising, axis=0) <= _ROUNDING * sizes
+    for row in np.flatnonzero(ties_with_next.any(axis=1)):
+        trials = ties_with_next[row]
+        rising[row + 1, trials] = rising[row, trials]
+    original_order = np.argsort(order, axis=0)
+    return np.take_along_axis(rising, original_order, axis=0)
 
 
 def shown(scores: Array, center: Center) -> Array:
     """Return the average that a table gives for each method."""
+    average = np.nanmean if center == "mean" else np.nanmedian
     with quiet():
-        return np.asarray((np.nanmean if center == "mean" else np.nanmedian)(scores, axis=1))
+        return np.asarray(average(scores, axis=1))
 
 
 def bold(scores: Array, center: Center = "mean") -> np.ndarray:
@@ -51,13 +57,16 @@ def bold(scores: Array, center: Center = "mean") -> np.ndarray:
 
     With too few trials for a test, only the best is marked.
     """
-    values, counts = shown(scores, center), (~np.isnan(scores)).sum(1)
+    values = shown(scores, center)
+    counts = (~np.isnan(scores)).sum(axis=1)
     if np.isnan(values).all():
         return np.zeros(len(scores), bool)
     # An average that leaves failures out is flattering, so the best is among those that leave out fewest.
     best = next(row for row in np.argsort(values) if counts[row] == counts.max())
-    is_out = (versus(scores, best, center) < 0) | ((counts < LEAST_TRIALS) & (values > values[best]))
-    return np.asarray((values <= values[best]) | (values < values[is_out].min(initial=np.inf)))
+    is_worse = versus(scores, best, center) < 0
+    is_behind_untested = (counts < LEAST_TRIALS) & (values > values[best])
+    cutoff = values[is_worse | is_behind_untested].min(initial=np.inf)
+    return np.asarray((values <= values[best]) | (values < cutoff))
 
 
 def versus(scores: Array, rival: int, center: Center = "mean") -> np.ndarray:
@@ -66,39 +75,67 @@ def versus(scores: Array, rival: int, center: Center = "mean") -> np.ndarray:
     Each is a paired t-test of those two rows alone, and counts only if it agrees with the averages that are shown.
     """
     values = shown(scores, center)
-    ahead = (values < values[rival]).astype(int) - (values > values[rival])
+    is_ahead = values < values[rival]
+    is_behind = values > values[rival]
+    direction = is_ahead.astype(int) - is_behind
     with quiet():
         gains = _gains(scores, scores[rival])
-        count = (~np.isnan(gains)).sum(1)
-        statistic = np.nanmean(gains, 1) / np.nanstd(gains, 1, ddof=1) * np.sqrt(count)
-        is_told = (count >= LEAST_TRIALS) & (ahead * statistic > special.stdtrit(count - 1, 1 - LEVEL / 2))
-    return np.asarray(ahead * is_told)
+        count = (~np.isnan(gains)).sum(axis=1)
+        mean = np.nanmean(gains, axis=1)
+        spread = np.nanstd(gains, axis=1, ddof=1)
+        statistic = mean / spread * np.sqrt(count)
+        critical_value = special.stdtrit(count - 1, 1 - LEVEL / 2)
+        is_significant = (count >= LEAST_TRIALS) & (direction * statistic > critical_value)
+    return np.asarray(direction * is_significant)
 
 
 def interval(scores: Array, center: Center = "mean") -> tuple[float, float]:
     """Return a 95% interval for the average of scores or of paired differences, or NaN if they are too few."""
     scores = np.sort(scores[~np.isnan(scores)])
-    count = len(scores)
     if center == "median":
-        outside = int((special.bdtr(np.arange(count), count, 0.5) <= LEVEL / 2).sum()) - 1
-        return (scores[outside], scores[-1 - outside]) if outside >= 0 else (np.nan, np.nan)
+        return _median_interval(scores)
+    return _mean_interval(scores)
+
+
+def _median_interval(rising: Array) -> tuple[float, float]:
+    """Return the sign test's interval, whose ends are two of the sorted scores."""
+    count = len(rising)
+    tail_chances = special.bdtr(np.arange(count), count, 0.5)
+    outside = int((tail_chances <= LEVEL / 2).sum()) - 1  # scores beyond each end
+    if outside < 0:
+        return np.nan, np.nan
+    return rising[outside], rising[-1 - outside]
+
+
+def _mean_interval(scores: Array) -> tuple[float, float]:
+    """Return Student's interval, widened by Hall's (1992) correction on the side to which the scores are skewed."""
+    count = len(scores)
     if count < 2:
         return np.nan, np.nan
     with quiet():
         unit = np.abs(scores).max() or 1.0  # squares of the largest scores would overflow
-        mean, spread = (scores / unit).mean(), (scores / unit).std(ddof=1)
+        scaled = scores / unit
+        mean = scaled.mean()
+        spread = scaled.std(ddof=1)
+        standardized = (scaled - mean) / spread
+        skew = np.mean(standardized**3) / count**0.5
         quantiles = special.stdtrit(count - 1, [LEVEL / 2, 1 - LEVEL / 2])
-        # Student's interval, widened by Hall's (1992) correction on the side to which the scores are skewed.
-        skew = np.mean(((scores / unit - mean) / spread) ** 3) / count**0.5
-        corrected = 3 * (np.cbrt(1 + skew * (quantiles - skew / 6)) - 1) / skew if abs(skew) > 1e-9 else quantiles
-        ends = unit * (mean - np.r_[quantiles, corrected] * spread / count**0.5)
+        corrected = quantiles
+        if abs(skew) > 1e-9:
+            root = np.cbrt(1 + skew * (quantiles - skew / 6))
+            corrected = 3 * (root - 1) / skew
+        margins = np.r_[quantiles, corrected] * spread / count**0.5
+        ends = unit * (mean - margins)
     return float(ends.min()), float(ends.max())
 
 
 def is_decided_by_few(scores: Array) -> bool:
-    """Whether the largest tenth of the trials, or the largest one, adds half to the mean size."""
+    """Return whether the largest tenth of the trials, or the largest one, adds half to the mean size."""
     sizes = np.sort(np.abs(scores[~np.isnan(scores)]))
-    return len(sizes) > 2 and bool(sizes.mean() > 1.5 * sizes[: -max(1, len(sizes) // 10)].mean())
+    if len(sizes) <= 2:
+        return False
+    few = max(1, len(sizes) // 10)
+    return bool(sizes.mean() > 1.5 * sizes[:-few].mean())
 
 
 def ranks(scores: Array) -> Array:
@@ -111,7 +148,9 @@ def critical_difference(methods: int, datasets: int) -> float:
     """Return the least difference in mean rank that Nemenyi's test finds significant."""
     from scipy.stats import studentized_range
 
-    return float(studentized_range.ppf(1 - LEVEL, methods, np.inf) * np.sqrt(methods * (methods + 1) / (12 * datasets)))
+    quantile = studentized_range.ppf(1 - LEVEL, methods, np.inf)
+    standard_error = np.sqrt(methods * (methods + 1) / (12 * datasets))
+    return float(quantile * standard_error)
 
 
 @contextmanager
@@ -125,6 +164,8 @@ def quiet() -> Iterator[None]:
 def _gains(own: Array, rival: Array) -> Array:
     """Return (b - a) / (a + b), which one huge score cannot dominate, or b - a if the scores have both signs."""
     own, rival = np.broadcast_arrays(own.clip(-1e150, 1e150), rival.clip(-1e150, 1e150))
-    is_mixed = ((own < 0) | (rival < 0)).any(1) & ((own > 0) | (rival > 0)).any(1)
-    sizes = np.where(np.reshape(is_mixed, (-1, 1)) | (own == rival), 1, np.abs(own + rival))
+    has_negative = ((own < 0) | (rival < 0)).any(axis=1, keepdims=True)
+    has_positive = ((own > 0) | (rival > 0)).any(axis=1, keepdims=True)
+    is_unscaled = (has_negative & has_positive) | (own == rival)
+    sizes = np.where(is_unscaled, 1, np.abs(own + rival))
     return np.asarray((rival - own) / sizes)

@@ -18,7 +18,8 @@ class Score(NamedTuple):
 
 def with_interval(samples: Array) -> Array:
     """Return (kinds + 1, 3): each score, or difference of two rows' scores, and the ends of its 95% interval."""
-    return np.column_stack([samples[0], *np.quantile(samples[1:], [0.025, 0.975], axis=0)])
+    lower, upper = np.quantile(samples[1:], [0.025, 0.975], axis=0)
+    return np.column_stack([samples[0], lower, upper])
 
 
 class Scorer:
@@ -29,22 +30,34 @@ class Scorer:
     """
 
     def __init__(self, constant: Array, truth: Array, kinds: Sequence[str]) -> None:
-        self.constant, self.truth = constant, truth
-        rng, (tasks, trials) = np.random.default_rng(0), constant.shape
+        self.constant = constant
+        self.truth = truth
+        tasks, trials = constant.shape
+        rng = np.random.default_rng(0)
         self._trial_shares = _resampled(trials, (_RESAMPLES, tasks), rng)
-        members = [np.flatnonzero(np.array(kinds) == kind) for kind in dict.fromkeys(kinds)]
-        self._task_shares = [(own, _resampled(len(own), (_RESAMPLES,), rng)) for own in members]
+        self._task_shares: list[tuple[np.ndarray, Array]] = []
+        for kind in dict.fromkeys(kinds):
+            members = np.flatnonzero(np.array(kinds) == kind)
+            weights = _resampled(len(members), (_RESAMPLES,), rng)
+            self._task_shares.append((members, weights))
 
     def __call__(self, errors: Array) -> Score:
         """Score one row. A NaN among its errors leaves that task, its kind and the whole without a score."""
-        gained, possible = (
-            np.vecdot(self._trial_shares, self.constant - x.clip(-_HUGE, _HUGE)) for x in (errors, self.truth)
-        )
+        gained = self._gain_over_constant(errors)
+        possible = self._gain_over_constant(self.truth)
         shares = gained / np.maximum(possible, 1e-12)  # in a resample, the truth can be no better than constant
-        by_kind = np.column_stack(
-            [np.vecdot(weights, shares[:, own].clip(-1, 1)) for own, weights in self._task_shares]
-        )
-        return Score(shares[0], np.column_stack([by_kind, by_kind.mean(1)]))
+        kind_scores = []
+        for members, weights in self._task_shares:
+            clipped = shares[:, members].clip(-1, 1)
+            kind_scores.append(np.vecdot(weights, clipped))
+        by_kind = np.column_stack(kind_scores)
+        overall = by_kind.mean(axis=1)
+        return Score(tasks=shares[0], samples=np.column_stack([by_kind, overall]))
+
+    def _gain_over_constant(self, errors: Array) -> Array:
+        """Return (1 + resamples, tasks): how far the mean error lies below ``constant``'s."""
+        gains = self.constant - errors.clip(-_HUGE, _HUGE)
+        return np.asarray(np.vecdot(self._trial_shares, gains))
 
 
 def _resampled(count: int, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
@@ -53,5 +66,7 @@ def _resampled(count: int, shape: tuple[int, ...], rng: np.random.Generator) -> 
     A resample draws one item fewer than there are, which gives its mean the unbiased variance even among three.
     """
     drawn = max(count - 1, 1)
-    shares = rng.multinomial(drawn, np.full(count, 1 / count), shape) / drawn
-    return np.concatenate([np.full((1, *shares.shape[1:]), 1 / count), shares])
+    counts = rng.multinomial(drawn, np.full(count, 1 / count), size=shape)
+    resampled = counts / drawn
+    as_it_is = np.full((1, *resampled.shape[1:]), 1 / count)
+    return np.concatenate([as_it_is, resampled])
