@@ -3,6 +3,7 @@
 import re
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
+from math import ceil
 from typing import Any, Literal
 
 import numpy as np
@@ -14,7 +15,8 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 _COLORS = ("#0072B2", "#D55E00", "#009E73", "#332288", "#CC79A7", "#E69F00", "#882255", "#56B4E9", "#999933")
 _MARKERS = "os^vDPX<>p*hd"
 _DASHES = ("-", "--", "-.", (0, (5, 1, 1, 1, 1, 1)))
-COLUMN, PAGE = 3.25, 5.5  # inches: one column of two, and the text of a page with one
+COLUMN = 3.25  # inches: one column of two
+PAGE = 5.5  # inches: the text of a page with one column
 
 
 def line_styles(labels: Iterable[str], floor: str | None = None) -> dict[str, dict[str, Any]]:
@@ -22,24 +24,30 @@ def line_styles(labels: Iterable[str], floor: str | None = None) -> dict[str, di
     styles: dict[str, dict[str, Any]] = {}
     for index, label in enumerate(labels):
         styles[label] = {
-            "color": "#555555" if label == floor else _COLORS[index % len(_COLORS)],
-            "marker": "x" if label == floor else _MARKERS[index % len(_MARKERS)],
-            "linestyle": ":" if label == floor else _DASHES[index % len(_DASHES)],
+            "color": _COLORS[index % len(_COLORS)],
+            "marker": _MARKERS[index % len(_MARKERS)],
+            "linestyle": _DASHES[index % len(_DASHES)],
             "markerfacecolor": "white" if index % 2 else None,
             "markersize": 4,
             "markeredgewidth": 0.8,
             "linewidth": 1.0,
         }
+        if label == floor:
+            styles[label].update(color="#555555", marker="x", linestyle=":")
     return styles
 
 
 def panels(count: int, columns: int, legend: Sequence[str] = ()) -> tuple[Figure, list[Axes]]:
     """Make a figure of panels, with room for the ``legend`` below. One is a column wide, and more are a page wide."""
     columns = min(count, columns)
-    rows, width = -(-count // columns), COLUMN if count == 1 else PAGE
-    height = (2.1 if columns < 3 else 1.7) * rows + 0.15 * -(-len(legend) // _legend_columns(width, legend))
+    rows = ceil(count / columns)
+    width = COLUMN if count == 1 else PAGE
+    row_height = 2.1 if columns < 3 else 1.7
+    legend_rows = ceil(len(legend) / _legend_columns(width, legend))
+    height = row_height * rows + 0.15 * legend_rows
     figure = Figure(figsize=(width, height), layout="constrained")
-    return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
+    all_axes = [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
+    return figure, all_axes
 
 
 def label_panels(all_axes: Sequence[Axes], headings: Sequence[str], x: str | None, y_titles: Sequence[str]) -> None:
@@ -50,19 +58,24 @@ def label_panels(all_axes: Sequence[Axes], headings: Sequence[str], x: str | Non
         is_repeat = index % columns > 0 and y == y_titles[index - 1]
         lines = re.sub(r"(?<=:)(?=\S)", " ", heading).splitlines()  # a label's settings may go on the next line
         title = "\n".join(textwrap.fill(line, width) for line in lines)
-        axes.set(title=title, xlabel=x, ylabel="" if is_repeat else textwrap.fill(y, 26))
+        y_label = "" if is_repeat else textwrap.fill(y, width=26)
+        axes.set(title=title, xlabel=x, ylabel=y_label)
 
 
 def add_legend(figure: Figure, lines: Mapping[str, Any]) -> None:
-    columns = _legend_columns(figure.get_figwidth(), list(lines))
-    titles = [textwrap.fill(title, int(figure.get_figwidth() * 15)) for title in lines]
-    figure.legend(
-        list(lines.values()), titles, loc="outside lower center", ncols=columns, handlelength=3, columnspacing=1
-    )
+    """Put a legend below the panels, in as many columns as fit."""
+    inches = figure.get_figwidth()
+    columns = _legend_columns(inches, list(lines))
+    characters = int(inches * 15)
+    titles = [textwrap.fill(title, width=characters) for title in lines]
+    handles = list(lines.values())
+    figure.legend(handles, titles, loc="outside lower center", ncols=columns, handlelength=3, columnspacing=1)
 
 
 def _legend_columns(width: float, titles: Sequence[str]) -> int:
-    return max(1, int(width / (0.5 + 0.056 * max(map(len, titles), default=0))))
+    longest = max(map(len, titles), default=0)
+    column_width = 0.5 + 0.056 * longest  # inches
+    return max(1, int(width / column_width))
 
 
 def outlier_limit(values: Any) -> float:
@@ -72,13 +85,19 @@ def outlier_limit(values: Any) -> float:
     if len(values) < 4:
         return np.inf
     logarithmic = values.min() > 0
-    lower, upper = np.quantile(np.log(values) if logarithmic else values, [0.2, 0.8], method="lower")
-    reach = max(1.5 * (upper - lower), np.log(4) if logarithmic else 3 * abs(upper))
+    positions = np.log(values) if logarithmic else values
+    lower, upper = np.quantile(positions, [0.2, 0.8], method="lower")
+    least_reach = np.log(4) if logarithmic else 3 * abs(upper)
+    reach = max(1.5 * (upper - lower), least_reach)
     with np.errstate(over="ignore"):
-        kept = values[values <= (np.exp(upper + reach) if logarithmic else upper + reach)]
+        fence = np.exp(upper + reach) if logarithmic else upper + reach
+    kept = values[values <= fence]
     if len(kept) == len(values) or np.ptp(kept) == 0:
         return np.inf
-    return float(kept.max() * (kept.max() / kept.min()) ** 0.15 if logarithmic else kept.max() + 0.15 * np.ptp(kept))
+    largest = kept.max()
+    if logarithmic:
+        return float(largest * (largest / kept.min()) ** 0.15)
+    return float(largest + 0.15 * np.ptp(kept))
 
 
 def log_scale(axes: Axes, which: Literal["x", "y"], values: Any) -> None:
@@ -95,5 +114,11 @@ def log_scale(axes: Axes, which: Literal["x", "y"], values: Any) -> None:
 
 
 def plain_ticks(axis: Any) -> None:
-    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.5g}".replace("e+0", "e").replace("e+", "e")))
+    """Label the major ticks with plain numbers, and the minor ones not at all."""
+    axis.set_major_formatter(FuncFormatter(_tick_label))
     axis.set_minor_formatter(NullFormatter())
+
+
+def _tick_label(value: float, _position: int | None) -> str:
+    text = f"{value:.5g}"
+    return text.replace("e+0", "e").replace("e+", "e")
