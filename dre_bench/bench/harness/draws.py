@@ -23,7 +23,8 @@ class Trial(NamedTuple):
     @property
     def signature(self) -> Array:
         """A number for each matrix of rows. It differs for other rows, and tolerates another machine's rounding."""
-        return np.array([_signature(side[:_SIGNED_ROWS]) for side in (*self.train, *self.test)])
+        matrices = (*self.train, *self.test)
+        return np.array([_signature(rows[:_SIGNED_ROWS]) for rows in matrices])
 
     def require_rows(self, signature: Array) -> None:
         """Raise unless these are the rows that have this signature."""
@@ -41,13 +42,19 @@ def same_rows(signature: Array, other: Array) -> bool:
 def _signature(rows: Array) -> float:
     with np.errstate(all="ignore"):
         ranges = np.ptp(rows, axis=0)
-        scaled = (rows - rows[0]) / np.where(ranges > 1e-9 * np.abs(rows[0]), ranges, np.inf)
-    return float(scaled.ravel() @ np.cos(np.arange(rows.size)) / np.sqrt(rows.shape[1]))
+        varies = ranges > 1e-9 * np.abs(rows[0])
+        units = np.where(varies, ranges, np.inf)  # so that rounding in a constant column counts for nothing
+        scaled = (rows - rows[0]) / units
+    weights = np.cos(np.arange(rows.size))
+    columns = rows.shape[1]
+    return float(scaled.ravel() @ weights / np.sqrt(columns))
 
 
 def checked_draw(dataset: Dataset, seed: int, trial: int) -> Trial:
     """Draw a trial and check its shapes. A run gives each trial its own seed, so a built-in draws its trial 0."""
-    draw = copy.copy(dataset.draw(seed=seed, trial=0 if is_built_in_dataset(dataset) else trial))
+    if is_built_in_dataset(dataset):
+        trial = 0
+    draw = copy.copy(dataset.draw(seed=seed, trial=trial))
     try:
         return _checked(draw)
     except (TypeError, ValueError) as error:
@@ -75,21 +82,35 @@ def _checked(draw: Draw) -> Trial:
     mended: dict[str, Any] = {name: _two(getattr(draw, name), name) for name in ("train", "test")}
     train, columns = as_sides(*mended["train"])
     width = train.numerator.shape[1]
-    test = Sides(*(as_matrix(side, "the test rows", columns, width) for side in mended["test"]))
+    test_matrices = [as_matrix(side, "the test rows", columns, width) for side in mended["test"]]
+    test = Sides(*test_matrices)
     if min(map(len, test)) == 0:
         raise ValueError("A Draw needs a test row from each sample.")
-    if (truth := getattr(draw, "true_log_ratio", None)) is not None:
-        mended["true_log_ratio"] = truth = _per_row(truth, test, "true_log_ratio", np.float64)
+    mended.update(_checked_truths(draw, test))
+    vars(draw).update(mended)
+
+    sampling = draw.sampling if isinstance(draw, SampledDraw) else as_sampling(train, split=split_of(draw))
+    return Trial(draw=draw, train=train, test=test, sampling=sampling)
+
+
+def _checked_truths(draw: Draw, test: Sides) -> dict[str, Sides]:
+    """Check what a draw offers for scoring, and return its fields that have a value for each test row, as arrays."""
+    mended = {}
+    truth = getattr(draw, "true_log_ratio", None)
+    if truth is not None:
+        truth = _per_row(truth, test, "true_log_ratio", dtype=np.float64)
         if any(side.ndim != 1 or np.isnan(side).any() for side in truth):
             raise ValueError("A Draw's true_log_ratio must hold one number for each test row, and no NaN.")
-    if (labels := getattr(draw, "labels", None)) is not None:
-        mended["labels"] = _per_row(labels, test, "labels", None)
-    if (true_kl := getattr(draw, "true_kl", None)) is not None and (np.size(true_kl) != 1 or np.isnan(true_kl)):
+        mended["true_log_ratio"] = truth
+
+    labels = getattr(draw, "labels", None)
+    if labels is not None:
+        mended["labels"] = _per_row(labels, test, "labels", dtype=None)
+
+    true_kl = getattr(draw, "true_kl", None)
+    if true_kl is not None and (np.size(true_kl) != 1 or np.isnan(true_kl)):
         raise ValueError(f"A Draw's true_kl must be one number, not {true_kl}.")
-    vars(draw).update(mended)
-    if isinstance(draw, SampledDraw):
-        return Trial(draw, train, test, draw.sampling)
-    return Trial(draw, train, test, as_sampling(train, split=split_of(draw)))
+    return mended
 
 
 def is_built_in_dataset(dataset: Dataset) -> bool:
@@ -114,4 +135,5 @@ def _per_row(values: Any, test: Sides, name: str, dtype: Any) -> Sides:
     for side, rows in zip(sides, test, strict=True):
         if side.shape[:1] != (len(rows),):
             raise ValueError(f"A Draw's {name} has shape {side.shape} for {len(rows)} test rows.")
-    return Sides(*(side[:, 0] if side.shape[1:] == (1,) else side for side in sides))
+    flattened = [side[:, 0] if side.shape[1:] == (1,) else side for side in sides]
+    return Sides(*flattened)
