@@ -2,12 +2,11 @@
 
 import threading
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from heapq import heappop, heappush
 from math import ceil, nan
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -90,18 +89,20 @@ class Backlog:
                 lane.started = True
                 if lane.suspects:
                     return lane, [lane.suspects.popleft()]
-                return lane, [lane.waiting.popleft() for _ in range(_task_size(lane, fair_share))]
+                size = _task_size(lane, fair_share)
+                return lane, [lane.waiting.popleft() for _ in range(size)]
 
     def _enter(self, lane: Lane) -> None:
         self._unfinished += lane.unfinished
         self._ready[lane.device] += lane.ready
         if lane.ready:
-            heappush(self._heaps[lane.device][lane.plug_ins], (_priority(lane), self._order[lane]))
+            heap = self._heaps[lane.device][lane.plug_ins]
+            heappush(heap, (_priority(lane), self._order[lane]))
 
     def _most_urgent(self, device: str, plug_ins: PlugIns) -> Lane:
         heaps = self._heaps[device]
         while True:
-            chosen = plug_ins if plug_ins in heaps else min(heaps, key=lambda other: not plug_ins <= other)
+            chosen = _next_plug_ins(plug_ins, heaps)
             priority, position = heappop(heaps[chosen])
             if not heaps[chosen]:
                 del heaps[chosen]
@@ -120,20 +121,43 @@ class Backlog:
         A lane that has not been timed gets the mean pace of its method's other lanes, or else of its stage's. The
         result is NaN if there are none.
         """
-        paces: dict[object, list[float]] = {}
-        for lane in self.lanes:
-            for kind in _kinds(lane) if lane.pace else ():
-                paces.setdefault(kind, []).append(lane.pace or 0)
-        typical = {kind: sum(values) / len(values) for kind, values in paces.items()}
+        typical = self._typical_paces()
         load = dict.fromkeys(self.slots, 0.0)
-        for lane in filter(attrgetter("unfinished"), self.lanes):
-            guess = next((typical[kind] for kind in _kinds(lane) if kind in typical), nan)
+        for lane in self.lanes:
+            if not lane.unfinished:
+                continue
+            guesses = [typical[kind] for kind in _kinds(lane) if kind in typical]
+            guess = guesses[0] if guesses else nan
             load[lane.device] += lane.unfinished * (lane.pace or guess)
-        return float(np.max([seconds / self.slots[device] for device, seconds in load.items()]))
+        seconds_per_slot = [seconds / self.slots[device] for device, seconds in load.items()]
+        return float(np.max(seconds_per_slot))
+
+    def _typical_paces(self) -> dict[object, float]:
+        """Return the mean pace of the timed lanes of each kind."""
+        paces: dict[object, list[float]] = defaultdict(list)
+        for lane in self.lanes:
+            pace = lane.pace
+            if pace:
+                for kind in _kinds(lane):
+                    paces[kind].append(pace)
+        return {kind: sum(values) / len(values) for kind, values in paces.items()}
+
+
+def _next_plug_ins(current: PlugIns, with_work: Collection[PlugIns]) -> PlugIns:
+    """Choose among the plug-ins with work: a slot's current ones, else the first that include them, else the first."""
+    if current in with_work:
+        return current
+    for other in with_work:
+        if current <= other:
+            return other
+    return next(iter(with_work))
 
 
 def _kinds(lane: Lane) -> tuple[object, ...]:
-    return (lane.needs_fits, lane.cell.label), lane.needs_fits
+    """Return the groups whose pace can stand in for a lane's, the closest first."""
+    stage = lane.needs_fits
+    method_at_stage = (stage, lane.cell.label)
+    return method_at_stage, stage
 
 
 def _priority(lane: Lane) -> tuple[bool, bool, float]:
@@ -142,10 +166,14 @@ def _priority(lane: Lane) -> tuple[bool, bool, float]:
     Scoring comes first, to keep partial reports current. Next is each lane's first task, which measures its pace. Then
     comes the lane with the most time left, so that the run ends on short tasks and no core idles.
     """
-    return lane.needs_fits, lane.started, -lane.ready * (lane.pace or 0)
+    seconds_left = lane.ready * (lane.pace or 0)
+    return lane.needs_fits, lane.started, -seconds_left
 
 
 def _task_size(lane: Lane, fair_share: int) -> int:
     bundle = int(_TASK_SECONDS / lane.pace) if lane.pace else 1
-    most = min(lane.width or max(1, min(bundle, _MOST_BUNDLED)), fair_share)
-    return ceil(len(lane.waiting) / ceil(len(lane.waiting) / most))  # even stacks, with no small remainder
+    bundle = max(1, min(bundle, _MOST_BUNDLED))
+    most = min(lane.width or bundle, fair_share)
+    waiting = len(lane.waiting)
+    tasks = ceil(waiting / most)
+    return ceil(waiting / tasks)  # even stacks, with no small remainder

@@ -25,7 +25,8 @@ _log = logging.getLogger(__name__)
 
 class ClusterSlot:
     def __init__(self, client: Any, device: str, deserted: dict[str, float]) -> None:
-        self.client, self.device = client, device
+        self.client = client
+        self.device = device
         self.deserted = deserted  # shared by a run's slots: since when each kind of worker has been gone
 
     def call(
@@ -36,8 +37,9 @@ class ClusterSlot:
         resources = None if self.device == "cpu" else {"GPU": 1}
         try:
             # Native futures: joblib's Dask backend hangs on a task that always kills its worker.
-            arguments = self.device, setup, task, timeout, plug_ins
-            return self._wait(self.client.submit(_call, *arguments, pure=False, resources=resources))
+            arguments = (self.device, setup, task, timeout, plug_ins)
+            future = self.client.submit(_call, *arguments, pure=False, resources=resources)
+            return self._wait(future)
         except InputError:
             raise
         except KilledWorker:
@@ -53,14 +55,22 @@ class ClusterSlot:
         while True:
             with suppress(TimeoutError):
                 return future.result(_LOOK_SECONDS)
-            if any(self.device == "cpu" or _has_gpu(worker) for worker in _workers(self.client)):
+            if self._has_workers():
                 self.deserted.pop(self.device, None)
                 continue
             now = time.monotonic()
-            if (since := self.deserted.setdefault(self.device, now)) is now:
+            since = self.deserted.setdefault(self.device, now)
+            if since is now:  # only the first slot to notice warns
                 _log.warning("All %s have left the cluster. Waiting %g s for another.", kind, _DESERTED_SECONDS)
             if now - since > _DESERTED_SECONDS:
                 raise InputError(f"All {kind} have left the cluster. Finished trials are stored: run again to go on.")
+
+    def _has_workers(self) -> bool:
+        """Return whether the cluster has a worker that can run this slot's tasks."""
+        workers = _workers(self.client)
+        if self.device == "cpu":
+            return bool(workers)
+        return any(_has_gpu(worker) for worker in workers)
 
     def close(self) -> None:
         self.client.close()
@@ -83,14 +93,20 @@ def cluster_slots(address: str, jobs: int | None, use_gpus: bool) -> list[Slot]:
         client.wait_for_workers(1)
     workers = _workers(client)
     deserted: dict[str, float] = {}
-    offered = [ClusterSlot(client, "cuda", deserted) for worker in workers if use_gpus and _has_gpu(worker)]
+    offered = []
+    if use_gpus:
+        offered = [ClusterSlot(client, "cuda", deserted) for worker in workers if _has_gpu(worker)]
     gpus = working_gpus(offered, optional=True)
-    cores = jobs or max(1, sum(worker["nthreads"] for worker in workers) - len(gpus))
-    return [*gpus, *(ClusterSlot(client, "cpu", deserted) for _ in range(cores))]
+    if not jobs:
+        threads = sum(worker["nthreads"] for worker in workers)
+        jobs = max(1, threads - len(gpus))
+    cpus = [ClusterSlot(client, "cpu", deserted) for _ in range(jobs)]
+    return [*gpus, *cpus]
 
 
 def _workers(client: Any) -> list[Any]:
-    return list(client.scheduler_info(n_workers=-1)["workers"].values())
+    info = client.scheduler_info(n_workers=-1)
+    return list(info["workers"].values())
 
 
 def _has_gpu(worker: Any) -> bool:

@@ -31,4 +31,4 @@ def _watch(parent_id: int, worker: psutil.Process) -> None:
 
 if __name__ == "__main__":
     with suppress(psutil.NoSuchProcess):
-        _watch(int(sys.argv[1]), psutil.Process(int(sys.argv[2])))
+        _watch(parent_id=int(sys.argv[1]), worker=psutil.Process(int(sys.argv[2])))
