@@ -12,10 +12,7 @@ TRIALS = (2, 3, 5, 10, 30)
 rng = np.random.default_rng(0)
 # Each cell of Table 5 stands for a population, of which a shorter run would see a few trials.
 CELLS = np.array(
-    [
-        [trial["scores"][metric_key(MSE)] for trial in cell.values()]
-        for cell in read_shipped("table5")["trials"].values()
-    ]
+    [[trial.scores[metric_key(MSE)] for trial in cell.values()] for cell in read_shipped("table5").trials.values()]
 )
 
 

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import dre_bench
 from benchmarks.reference import ROOT, RUNS, plan_of, publish
+from dre_bench.bench.harness.history import write_latest
 from dre_bench.bench.harness.shipped import borrow
-from dre_bench.bench.harness.store import Store, write_description
+from dre_bench.bench.harness.store import Store
 
 OUT = ROOT / "results/shipped"
 
@@ -17,9 +18,9 @@ OUT = ROOT / "results/shipped"
 def rebuild(name: str, data_dir: Path | None) -> None:
     plan, folder = plan_of(name, data_dir), OUT / name
     shipped = borrow(plan, Store(folder))
-    write_description(folder, {**plan.description, "command": f"make reference RUN={name}", "shipped": shipped})
+    write_latest(folder, plan.run.but(command=f"make reference RUN={name}", shipped=shipped))
     trials = dre_bench.report(folder)
-    share = len(trials) / (len(plan.cells) * plan.trials * len(plan.metrics))
+    share = len(trials) / (len(plan.cells) * plan.trials * len(plan.run.metrics))
     print(f"{folder / 'report.html'}: {share:.0%} of its trials are shipped", flush=True)
     if share == 1:
         publish(name, folder, "table.md")

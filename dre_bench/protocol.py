@@ -246,8 +246,9 @@ class Task(Spec):
 
     kind: str  # scores are averaged within a kind first
     heading: str  # the kind's name in a narrow table
-    error: Metric  # computes the suite's metric ``task_error`` on this dataset
+    error: Metric | None  # computes the metric ``task_error`` on this dataset
     about: str  # one sentence
+    adds_error: bool = False  # whether a suite that lacks the metric ``task_error`` gains it
 
 
 def use(target: Any, /, *, label: str | None = None, **params: Any) -> Spec:
@@ -359,7 +360,7 @@ class Suite:
     tune : int, optional
         The number of settings that each method tries.
     edition : int, optional
-        For a suite with a standing, a number that changes with its tasks or their errors.
+        The number of ``core``'s edition. Only that suite, unchanged, carries one into its results.
     """
 
     name: str

@@ -64,5 +64,5 @@ def workers(request):
     """Starting a worker takes longer than most tests' runs, so only those marked ``real_workers`` start any."""
     with pytest.MonkeyPatch.context() as patch:
         if not request.node.get_closest_marker("real_workers"):
-            patch.setattr("dre_bench.bench.run.local_slots", lambda jobs, gpus: [InProcess()])
+            patch.setattr("dre_bench.bench.execution.local_slots", lambda jobs, gpus: [InProcess()])
         yield

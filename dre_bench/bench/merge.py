@@ -1,26 +1,29 @@
 """Joining runs from several machines into one folder."""
 
-import json
 import logging
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import combinations, product
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from dre_bench.bench.harness.labels import distinctions, numbered
-from dre_bench.bench.harness.migration import is_early
-from dre_bench.bench.harness.staleness import inputs_of
-from dre_bench.bench.harness.store import Store, read_description
+from dre_bench.bench.execution import remove_unused_figures
+from dre_bench.bench.harness.description import Row, Run, Scores
+from dre_bench.bench.harness.history import read_latest, remember, write_latest
+from dre_bench.bench.harness.labels import labelled
+from dre_bench.bench.harness.store import Store, is_early
+from dre_bench.bench.results.frames import newest_tasks
+from dre_bench.bench.results.loading import load
+from dre_bench.bench.results.sources import Source, open_source
 from dre_bench.bench.run import report
-from dre_bench.bench.succession import take_over
 from dre_bench.common.files import atomic
 from dre_bench.protocol import InputError
 
 _log = logging.getLogger(__name__)
-Run = Mapping[str, Any]
 
 
 def merge(folders: str | Path | Sequence[str | Path], *, out: str | Path, verbose: bool = False) -> pd.DataFrame:
@@ -29,7 +32,8 @@ def merge(folders: str | Path | Sequence[str | Path], *, out: str | Path, verbos
     Parameters
     ----------
     folders : list of paths
-        Each folder's latest run is taken. They must agree in suite, seed, tuning budget, code and data.
+        Their latest runs must agree in suite, seed, tuning budget, code and data. The rows of their earlier runs of
+        that suite and seed are taken too.
     out : path
         The folder for the merged run and its report.
     verbose : bool
@@ -40,143 +44,182 @@ def merge(folders: str | Path | Sequence[str | Path], *, out: str | Path, verbos
     pandas.DataFrame
         The lines of ``trials.csv``, as ``run`` returns them.
     """
-    sources = [Path(folders)] if isinstance(folders, str | Path) else list(map(Path, folders))
+    paths = [Path(folders)] if isinstance(folders, str | Path) else list(map(Path, folders))
     out = Path(out)
-    if not sources:
-        raise InputError("Name the folders to merge.")
-    if inside := [source for source in sources if out.resolve().is_relative_to(source.resolve())]:
-        raise InputError(f"{inside[0]} is an input, and will not be changed. Choose another --out.")
-    if (out / "run.json").exists() and "merged" not in read_description(out):
-        raise InputError(f"{out} holds a run of its own. Name it as an input, and choose another --out.")
-    runs = [read_description(source) for source in sources]
-    _require_comparable(sources, runs)
-    stores = [Store(source, run["early_keys"]) for source, run in zip(sources, runs, strict=True)]
-    _require_no_early_fits(sources, runs, stores)
-    _require_same_inputs(runs, stores)
-    files = [batch.path for store in stores for batch in store.batches]  # the undamaged ones
-    for path in files:
-        with path.open("rb") as original, atomic(out / "store" / path.name) as copy:
-            shutil.copyfileobj(original, copy)
-    merged, names = Store(out, {}), {path.name for path in files}
-    if left_over := [batch.path for batch in merged.batches if batch.path.name not in names]:
-        _log.warning(
-            "%d files of the earlier merge in %s are in no input, and are renamed to .unmerged.", len(left_over), out
-        )
-        merged.set_aside(left_over, ".unmerged")
-    take_over(out, _union(runs), from_other_suites=True)
+    earlier_merge = _checked_destination(paths, out)
+    sources = list(map(open_source, paths))
+    _require_comparable(sources)
+    _require_no_early_fits(sources)
+    _require_same_inputs(sources)
+    merged = _merged_run(sources)
+    _copy_stores(sources, out)
+    _copy_histories(sources, merged, out)
+    write_latest(out, merged)
+    if earlier_merge:
+        remove_unused_figures(out, earlier_merge, merged)
     return report(out, verbose=verbose)
 
 
-def _require_comparable(sources: Sequence[Path], runs: Sequence[Run]) -> None:
+def _checked_destination(paths: Sequence[Path], out: Path) -> Run | None:
+    """Refuse what cannot be merged into ``out``, and return the earlier merge that it holds, if any."""
+    if not paths:
+        raise InputError("Name the folders to merge.")
+    for path in paths:
+        if path.is_file():
+            raise InputError(f"{path} is a file, and merge takes folders. `leaderboard` reads an exported file.")
+        if out.resolve().is_relative_to(path.resolve()):
+            raise InputError(f"{path} is an input, and will not be changed. Choose another --out.")
+    earlier = read_latest(out) if (out / "run.json").exists() else None
+    if earlier and not earlier.merged:
+        raise InputError(f"{out} holds a run of its own. Name it as an input, and choose another --out.")
+    return earlier
+
+
+def _merged_run(sources: Sequence[Source]) -> Run:
+    """Describe the latest runs as one, with the rows and tasks of the earlier runs of their suite and seed."""
+    latest = [source.runs[0] for source in sources]
+    like = [run for source in sources for run in source.runs_like(latest[0])]
+    tasks = {task.id: task for run in latest for task in run.tasks}
+    tasks |= {key: task for key, task in newest_tasks(sources, latest[0]).items() if key not in tasks}
+    rows: dict[str, Row] = {}
+    for row in (row for run in latest for row in run.rows):
+        known = rows.get(row.label, row)
+        rows[row.label] = known.but(cells=known.cells | row.cells)
+    early_keys = [run.early_keys for run in latest if run.early_keys is not None]
+    frame = latest[0].but(
+        merged=True,
+        started=time.time_ns(),
+        command="\n".join(dict.fromkeys(run.command for run in like)),
+        trials=max(run.trials for run in latest),
+        metrics=list({metric.name: metric for run in latest for metric in run.metrics}.values()),
+        figures=list({figure.name: figure for run in latest for figure in run.figures}.values()),
+        tasks=labelled(list(tasks.values())),
+        rows=list(rows.values()),
+        shipped=_joined([run.shipped for run in like]),
+        early_keys={old: new for keys in early_keys for old, new in keys.items()} if early_keys else None,
+    )
+    results = load(frame, sources)
+    for note in results.notes:
+        _log.warning("%s", note)
+    # The rows of a roster have no description to report. They stay in the standing.
+    described = {(row.plain_title, row.key) for run in like if run.tasks for row in run.rows}
+    kept = [
+        trials.row
+        for label, trials in results.found.items()
+        if label in results.rows or (trials.is_current and trials.row.cells and trials.identity in described)
+    ]
+    return frame.but(rows=kept)
+
+
+def _joined(parts: Sequence[Scores]) -> Scores:
+    joined = Scores(provenance=[], trials={}, rows={})
+    for part in parts:
+        joined.provenance.extend(origin for origin in part.provenance if origin not in joined.provenance)
+        joined.rows.update(part.rows)
+        for key, trials in part.trials.items():
+            joined.trials[key] = trials | joined.trials.get(key, {})
+    return joined
+
+
+def _copy_stores(sources: Sequence[Source], out: Path) -> None:
+    files = [batch.path for source in sources if source.store for batch in source.store.batches]  # the undamaged ones
+    for path in files:
+        _copy(path, out / "store" / path.name)
+    names = {path.name for path in files}
+    store = Store(out, early_keys={})
+    if left_over := [batch.path for batch in store.batches if batch.path.name not in names]:
+        message = "%d files of the earlier merge in %s are in no input, and are renamed to .unmerged."
+        _log.warning(message, len(left_over), out)
+        store.set_aside(left_over, ".unmerged")
+
+
+def _copy_histories(sources: Sequence[Source], merged: Run, out: Path) -> None:
+    """Give ``out`` the runs of other suites and seeds, and the rosters, in place of an earlier merge's."""
+    for name in ("runs", "roster"):
+        with suppress(FileNotFoundError):
+            shutil.rmtree(out / name)
+    for source in sources:
+        for run in source.runs:
+            if run.tasks and (run.suite, run.seed) != (merged.suite, merged.seed):
+                remember(out, run)
+        for path in source.path.glob("roster/*/*.json"):
+            _copy(path, out / path.relative_to(source.path))
+    if merged.early_keys is None:
+        remember(out, merged)
+
+
+def _copy(original: Path, target: Path) -> None:
+    with original.open("rb") as stream, atomic(target) as copy:
+        shutil.copyfileobj(stream, copy)
+
+
+def _require_comparable(sources: Sequence[Source]) -> None:
     seen: dict[object, tuple[Path, Any]] = {}
-    for source, run in zip(sources, runs, strict=True):
-        for place, what, value in _claims(run):
-            first, known = seen.setdefault(place, (source, value))
+    for source in sources:
+        for place, what, value in _claims(source.runs[0]):
+            first, known = seen.setdefault(place, (source.path, value))
             if known != value:
                 values = f" ({known} and {value})" if place == what else ""
-                raise InputError(f"Cannot merge {first} and {source}: they differ in {what}{values}.")
-    for (first, one), (second, other) in combinations(zip(sources, runs, strict=True), 2):
-        shared = {label for label, _ in _cells(one).keys() & _cells(other).keys()}
-        for label in one["rows"].keys() & other["rows"].keys() - shared:
-            if ("key" in one["rows"][label]) != ("key" in other["rows"][label]):
+                raise InputError(f"Cannot merge {first} and {source.path}: they differ in {what}{values}.")
+    for one, other in combinations(sources, 2):
+        for row, namesake in product(one.runs[0].rows, other.runs[0].rows):
+            is_of_two_releases = row.label == namesake.label and (row.key is None) != (namesake.key is None)
+            if is_of_two_releases and row.cells.keys().isdisjoint(namesake.cells):
                 raise InputError(
-                    f"Cannot merge {first} and {second}: one is of an earlier release, and nothing shows that {label} "
-                    "is the same method in both. Repeat that run first."
+                    f"Cannot merge {one.path} and {other.path}: one is of an earlier release, and nothing shows that "
+                    f"{row.label} is the same method in both. Repeat that run first."
                 )
 
 
 def _claims(run: Run) -> Iterator[tuple[object, str, Any]]:
     """Yield all that must agree between runs: where it applies, its name for the user, and its value."""
-    facts = {"suite": run["suite"], "edition": run["edition"] or 1, "seed": run["seed"]}
-    for what, value in (facts | {"tuning budget": run["tune"] or 1}).items():
+    facts = {"suite": run.name, "edition": run.edition or 1, "seed": run.seed, "tuning budget": run.tune or 1}
+    for what, value in facts.items():
         yield what, what, value
-    for metric in run["metrics"]:
-        yield ("metric", metric["name"]), f"the code of the metric {metric['name']}", (metric["key"], metric["better"])
-    for label, row in run["rows"].items():
-        if "guessed" not in row:
-            yield ("row", label), f"the settings of {label}", row["title"]
-        if "key" in row:
-            yield ("row key", label), f"the settings or code of {label}", row["key"]
-    for label, name in {cell["label"]: cell["method"] for cell in run["cells"]}.items():
-        yield ("method", label), f"the method behind {label}", name
-        for path, meaning in run.get("sources", {}).items():  # all that an earlier release says of its code
-            if Path(path).stem == name:
-                yield ("file", label), f"the code of {label}", meaning
-    for dataset in run["datasets"]:
-        if dataset["key"]:
-            yield ("data", _identity(dataset)), f"the code or files of the dataset {dataset['label']}", dataset["key"]
-    for place, cell in _cells(run).items():
-        what = f"the settings, code or data of {cell['label']} on {run['datasets'][cell['column']]['label']}"
-        yield ("cell", place), what, cell["key"]
+    for metric in run.metrics:
+        yield ("metric", metric.name), f"the code of the metric {metric.name}", (metric.key, metric.better)
+    for task in run.tasks:
+        if task.key:
+            yield ("data", task.id), f"the code or files of the dataset {task.label}", task.key
+        if task.error:
+            yield ("error", task.id), f"the error of the task {task.label}", task.error.key
+    for row in run.rows:
+        yield ("title", row.label), f"the settings of {row.label}", row.title
+        if row.key:
+            yield ("key", row.label), f"the settings or code of {row.label}", row.key
+        yield ("method", row.label), f"the method behind {row.label}", row.method
+        if row.early_code:
+            yield ("file", row.label), f"the code of {row.label}", row.early_code
+    for column, row, cell in run.cells():
+        task = run.tasks[column]
+        yield ("cell", row.label, task.id), f"the settings, code or data of {row.label} on {task.label}", cell.key
 
 
-def _require_no_early_fits(sources: Sequence[Path], runs: Sequence[Run], stores: Sequence[Store]) -> None:
+def _require_no_early_fits(sources: Sequence[Source]) -> None:
     """Refuse to put a fit of release 0.1 or 0.2 in the place of a current run's, since some were corrected."""
-    cells = [cell for run in runs if run["early_keys"] is None for cell in run["cells"]]
-    trials = range(max(run["trials"] for run in runs))
-    for source, store in zip(sources, stores, strict=True):
-        for cell, trial in product(cells, trials):
-            if store.find(cell["key"], trial) and is_early(store.batch_of(cell["key"], trial).provenance):
+    latest = [source.runs[0] for source in sources]
+    labels = {cell.key: row.label for run in latest if run.early_keys is None for _, row, cell in run.cells()}
+    trials = range(max(run.trials for run in latest))
+    for source in sources:
+        store = source.store
+        if store is None or source.runs[0].early_keys is None:
+            continue
+        for key, trial in product(labels, trials):
+            if store.find(key, trial) and is_early(store.batch_of(key, trial).provenance):
                 raise InputError(
-                    f"Cannot merge {source}: it holds an earlier release's fits of {cell['label']}, which would "
+                    f"Cannot merge {source.path}: it holds an earlier release's fits of {labels[key]}, which would "
                     "replace newer ones. Repeat that run first."
                 )
 
 
-def _require_same_inputs(runs: Sequence[Run], stores: Sequence[Store]) -> None:
-    """Refuse to join fits of one row that read different versions of a file."""
-    seen: dict[tuple[str, str], tuple[Path, str]] = {}
-    for run, store in zip(runs, stores, strict=True):
-        for label in run["rows"]:
-            keys = {cell["key"] for cell in run["cells"] if cell["label"] == label}
-            for _, name, state in inputs_of(store.current_batches(keys)):
-                first, digest = seen.setdefault((label, name), (store.folder, state.digest))
-                if digest != state.digest and first != store.folder:
-                    raise InputError(f"Cannot merge {first} and {store.folder}: {label} read another {name} in each.")
-
-
-def _cells(run: Run) -> dict[tuple[str, str], Any]:
-    """Return a run's cells by their row's label and their dataset."""
-    return {(cell["label"], _identity(run["datasets"][cell["column"]])): cell for cell in run["cells"]}
-
-
-def _identity(dataset: Mapping[str, Any]) -> str:
-    params = {name: dataset["params"][name] for name in dataset["keyed"]}
-    return json.dumps([dataset["name"], params], sort_keys=True)
-
-
-def _union(runs: Sequence[Run]) -> dict[str, Any]:
-    datasets = {_identity(dataset): dataset for run in runs for dataset in run["datasets"]}
-    columns = {identity: column for column, identity in enumerate(datasets)}
-    cells: dict[tuple[str, str], Any] = {}
-    early = [run["early_keys"] for run in runs if run["early_keys"] is not None]
-    shipped: dict[str, Any] = {"provenance": [], "trials": {}}
-    for run in runs:
-        cells |= {place: {**cell, "column": columns[place[1]]} for place, cell in _cells(run).items()}
-        borrowed = run["shipped"]
-        shipped["provenance"] += [x for x in borrowed["provenance"] if x not in shipped["provenance"]]
-        for key, trials in borrowed["trials"].items():
-            shipped["trials"].setdefault(key, {}).update(trials)
-    return {
-        **runs[0],
-        "merged": True,
-        "command": "\n".join(dict.fromkeys(run["command"] for run in runs)),
-        "trials": max(run["trials"] for run in runs),
-        "metrics": list({metric["name"]: metric for run in runs for metric in run["metrics"]}.values()),
-        "figures": list({view["name"]: view for run in runs for view in run["figures"]}.values()),
-        "rows": {label: row for run in runs for label, row in run["rows"].items()},
-        "datasets": _relabelled(list(datasets.values())),
-        "cells": list(cells.values()),
-        "shipped": shipped,
-        "code": {name: meaning for run in runs for name, meaning in run["code"].items()},
-        "early_keys": {old: new for keys in early for old, new in keys.items()} if early else None,
-    }
-
-
-def _relabelled(datasets: list[Any]) -> list[Any]:
-    """Label the merged datasets. A label that the user gave stays, and one that we derived is derived again."""
-    labels = [
-        dataset["label"] if dataset["named"] else words or dataset["name"]
-        for dataset, words in zip(datasets, distinctions(datasets), strict=True)
-    ]
-    return [{**dataset, "label": label} for dataset, label in zip(datasets, numbered(labels), strict=True)]
+def _require_same_inputs(sources: Sequence[Source]) -> None:
+    """Refuse to put fits under one key that read different versions of a file."""
+    seen: dict[tuple[str | None, str], tuple[Source, str]] = {}
+    for source in sources:
+        for row in (row for run in source.runs for row in run.rows):
+            for name, digest in source.inputs(row).items():
+                first, known = seen.setdefault((row.key, name), (source, digest))
+                if known != digest and first is not source:
+                    raise InputError(
+                        f"Cannot merge {first.path} and {source.path}: {row.label} read another {name} in each."
+                    )

@@ -2,34 +2,24 @@
 
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from dre_bench.bench.execution import Resources, execute
 from dre_bench.bench.harness.chosen_rows import choose, filter_datasets
-from dre_bench.bench.harness.cluster import cluster_slots
 from dre_bench.bench.harness.dry_run import count_trials
-from dre_bench.bench.harness.plan import Plan, make_plan
-from dre_bench.bench.harness.results import Results, collect, open_results
-from dre_bench.bench.harness.runner import Runner
-from dre_bench.bench.harness.shipped import borrow
-from dre_bench.bench.harness.slots import LocalSlot, find_gpus, local_slots, working_gpus
-from dre_bench.bench.harness.staleness import review
-from dre_bench.bench.harness.store import Store
-from dre_bench.bench.reports.choice import Choice, chosen, row_names
-from dre_bench.bench.reports.freshness import current_text, mark_current
-from dre_bench.bench.succession import take_over
+from dre_bench.bench.harness.plan import make_plan
+from dre_bench.bench.results.loading import load_latest
+from dre_bench.bench.results.names import Choice, choose_rows
+from dre_bench.bench.results.results import Results
 from dre_bench.common.files import file_stem
 from dre_bench.plugins import registry
-from dre_bench.plugins.components import require_modules
 from dre_bench.plugins.parameters import setting_text
 from dre_bench.plugins.sources import load_file
 from dre_bench.protocol import InputError, Spec, Suite
-
-_MOST_JOBS = 4096
 
 
 def load_suite(name: str | Path) -> Suite:
@@ -44,11 +34,13 @@ def load_suite(name: str | Path) -> Suite:
     -------
     Suite
     """
-    name, known = str(name), registry.built_in_names("suite")
+    name = str(name)
+    known = registry.built_in_names("suite")
     if not name.endswith(".py") and name not in known:
         raise registry.unknown("suite", name, known)
     module = registry.built_in_module("suite", name) if name in known else load_file(Path(name))
-    if not isinstance(suite := getattr(module, "SUITE", None), Suite):
+    suite = getattr(module, "SUITE", None)
+    if not isinstance(suite, Suite):
         raise InputError(f"{name} must define SUITE = Suite(...).")
     if name in known:
         return replace(
@@ -146,19 +138,25 @@ def run(
         seed,
         Path(data_dir) if data_dir else None,
     )
-    flags = {"suite": [suite], **lists, "where": [_condition(*item) for item in (where or {}).items()]}
-    flags |= {"trials": [plan.trials], "seed": [seed], "timeout": [timeout], "data-dir": [data_dir]}
-    flags |= {"tune": [tune], "sweep": [_condition(*item) for item in grid.items()]}
-    command = _command(flags) + " --reference" * reference
-    folder = Path("results", file_stem(experiment.name)) if out is None else Path(out)
+    flags = {
+        "suite": [suite],
+        **lists,
+        "where": [_condition(key, values) for key, values in (where or {}).items()],
+        "trials": [plan.trials],
+        "seed": [seed],
+        "timeout": [timeout],
+        "data-dir": [data_dir],
+        "tune": [tune],
+        "sweep": [_condition(key, values) for key, values in grid.items()],
+    }
+    plan = replace(plan, run=plan.run.but(command=_command(flags, reference=reference)))
     plan = plan.refitting([refit] if isinstance(refit, str) else refit)
+    folder = Path("results", file_stem(experiment.name)) if out is None else Path(out)
     if dry_run:
-        return count_trials(plan, folder, reference, verbose)
-    results = execute(
-        plan, folder, command, jobs, devices, timeout, scheduler, verbose, owns_folder=True, reference=reference
-    )
-    results.warn()  # of a file that was edited during the run
-    return _present(results, results, folder, current_text(results, folder), verbose)
+        return count_trials(plan, folder, reference=reference, verbose=verbose)
+    resources = Resources(jobs=jobs, devices=devices, timeout=timeout, scheduler=scheduler)
+    results = execute(plan, folder, resources, progress=verbose, owns_folder=True, reference=reference)
+    return _present(results, folder, verbose=verbose)
 
 
 def report(folder: str | Path, *, rows: Choice = (), verbose: bool = False) -> pd.DataFrame:
@@ -179,66 +177,21 @@ def report(folder: str | Path, *, rows: Choice = (), verbose: bool = False) -> p
         The lines of ``trials.csv``, as ``run`` returns them.
     """
     folder = Path(folder)
-    whole = open_results(folder)
-    shown = whole.of_rows(chosen(rows, row_names(whole), "row")) if rows else whole
-    return _present(shown, whole, folder / "chosen" if rows else folder, None, verbose)
+    if folder.is_file():
+        raise InputError(f"{folder} is a file, and report takes a run's folder. `leaderboard` reads an exported file.")
+    results = load_latest(folder, with_earlier_runs=bool(rows))
+    if rows:
+        return _present(results.showing(choose_rows(results, rows).names), folder / "chosen", verbose=verbose)
+    return _present(results, folder, verbose=verbose)
 
 
-def execute(
-    plan: Plan,
-    folder: Path,
-    command: str,
-    jobs: int | None,
-    devices: str,
-    timeout: float | None,
-    scheduler: str | None,
-    progress: bool,
-    *,
-    owns_folder: bool = False,
-    reference: bool = False,
-) -> Results:
-    """Compute what the folder lacks. Only a run that ``owns_folder`` may replace another suite's description."""
-    if jobs is not None and not 1 <= jobs <= _MOST_JOBS:
-        raise InputError(f"The number of jobs must be from 1 to {_MOST_JOBS}, not {jobs}.")
-    if timeout is not None and not 0 < timeout <= 1e6:
-        raise InputError(f"The time-out must be above 0 and at most 1e6 seconds, not {timeout}.")
-    if scheduler and devices not in ("auto", "cpu"):
-        raise InputError("With a scheduler, devices must be auto or cpu: the workers say which GPUs they have.")
-    description = {**plan.description, "command": command}
-    store = Store(folder)
-    store.set_aside(store.damaged, ".damaged")
-    review(plan, store)
-    if reference:
-        description["shipped"] = borrow(plan, store)
-    runner = Runner(replace(plan, description=description), store, timeout)
-    for method in (lane.cell.method for lane in runner.lanes if lane.needs_fits):
-        require_modules(method.traits.requires if method.traits.built_in else (), method.name)
-    with ExitStack() as cleanup:
-        if scheduler:
-            slots = cluster_slots(scheduler, jobs, devices == "auto" and bool(runner.stacked))
-        else:
-            # Looking for GPUs means importing torch, which a run with no stacks can do without.
-            names = find_gpus("cpu" if devices == "auto" and not runner.stacked else devices)
-            gpus = [cleanup.enter_context(closing(LocalSlot(name))) for name in names if runner.stacked]
-            slots = local_slots(jobs, working_gpus(gpus, optional=devices == "auto"))
-        for slot in slots:
-            cleanup.callback(slot.close)
-        store.save_marks()
-        take_over(folder, description, from_other_suites=owns_folder)
-        if runner.lanes:
-            runner.run(slots, progress, insist_on_gpu=devices != "auto")
-    return collect(description, store)
+def _present(results: Results, folder: Path, *, verbose: bool) -> pd.DataFrame:
+    # These are slow to import, and not needed to refuse bad input.
+    from dre_bench.bench.reports.output import write_report
+    from dre_bench.bench.standing.of_run import lead_of
 
-
-def _present(results: Results, whole: Results, folder: Path, text: str | None, verbose: bool) -> pd.DataFrame:
-    """Write the report of some or all of a run's rows, unless ``text`` holds the tables of one that is up to date."""
-    if text is None:
-        # These are slow to import, and not needed to refuse bad input.
-        from dre_bench.bench.reports.output import write_report
-        from dre_bench.bench.standing.of_run import lead_of
-
-        text = write_report(results, folder, lead_of(whole, results))
-        mark_current(results, folder, text)
+    results.warn()
+    text = write_report(results, folder, lead_of(results))
     if verbose:
         print(f"{text}\n\nAll tables and figures: {folder / 'report.html'}")
     return results.trials()
@@ -252,10 +205,13 @@ def _condition(key: str, values: Any) -> str:
     return f"{key}={','.join(map(setting_text, _as_list(values)))}"
 
 
-def _command(flags: Mapping[str, Sequence[Any]]) -> str:
+def _command(flags: Mapping[str, Sequence[Any]], *, reference: bool) -> str:
     given = [(flag, value) for flag, values in flags.items() for value in values if value is not None]
     if not all(isinstance(value, str | int | float | Path) for _, value in given):
         return "# Run from Python with dre_bench.run(...), on objects that a command line cannot name."
-    return shlex.join(
-        ["python", "-m", "dre_bench", "run", *(x for flag, value in given for x in (f"--{flag}", str(value)))]
-    )
+    words = ["python", "-m", "dre_bench", "run"]
+    for flag, value in given:
+        words += [f"--{flag}", str(value)]
+    if reference:
+        words.append("--reference")
+    return shlex.join(words)

@@ -72,7 +72,10 @@ def report(folder: Annotated[Path, Argument(metavar="DIR")], rows: Rows = None) 
 
 
 def leaderboard(
-    runs: Annotated[list[Path] | None, Argument(metavar="[RUN]...", help="Folders of runs of the core suite.")] = None,
+    runs: Annotated[
+        list[Path] | None, Argument(metavar="[RUN|FILE.zip]...", help="Folders of runs, or exported files.")
+    ] = None,
+    seed: Annotated[int | None, Option(help="Which of their seeds.  [default: the most recent]")] = None,
     tuned: Annotated[bool, Option("--tuned", help="Give each method its tuned row, where it has one.")] = False,
     versus: Annotated[str | None, Option(metavar="ROW", help="Compare every row with this one, in pairs.")] = None,
     rows: Rows = None,
@@ -81,8 +84,10 @@ def leaderboard(
         Path | None, Option(metavar="FILE", help="A page (.html), a table (.tex, .md, .csv) or a figure (.pdf, .png).")
     ] = None,
 ) -> None:
-    """Place your methods among the built-in ones, on the core suite."""
-    dre_bench.leaderboard(runs or (), out=out, tuned=tuned, versus=versus, rows=rows or (), tasks=tasks, verbose=True)
+    """Rank methods by one score. On the core suite, yours join the built-in ones."""
+    dre_bench.leaderboard(
+        runs or (), out=out, tuned=tuned, versus=versus, rows=rows or (), tasks=tasks, seed=seed, verbose=True
+    )
 
 
 def table(
@@ -121,6 +126,26 @@ def merge(
 ) -> None:
     """Join runs of one suite from several machines. No input is changed."""
     _exit_for(dre_bench.merge(folders, out=out, verbose=True))
+
+
+def export(
+    run: Annotated[Path, Argument(metavar="RUN")],
+    out: Annotated[Path, Option(metavar="FILE.zip", help="The file to write.")],
+    rows: Rows = None,
+    no_code: Annotated[bool, Option("--no-code", help="Leave out the source files.")] = False,
+) -> None:
+    """Write rows' scores, settings and source as one small file, for leaderboard and verify."""
+    dre_bench.export(run, out=out, rows=rows or (), no_code=no_code, verbose=True)
+
+
+def verify(
+    file: Annotated[Path, Argument(metavar="FILE.zip")],
+    trust: Annotated[bool, Option("--trust", help="Allow the file's code to run, with all your rights.")] = False,
+    tasks: Annotated[int, Option(metavar="N", help="How many tasks to fit again.")] = 6,
+) -> None:
+    """Fit a random sample of an exported file's tasks again. Exit with 0 if the scores agree, and 1 if not."""
+    verdicts = dre_bench.verify(file, trust=trust, tasks=tasks, verbose=True)
+    raise Exit(0 if verdicts["agrees"].all() else 1)
 
 
 class Template(StrEnum):
@@ -192,6 +217,8 @@ COMMANDS = {
     "table": table,
     "leaderboard": leaderboard,
     "merge": merge,
+    "export": export,
+    "verify": verify,
     "list": list_all,
     "new": new,
     "check": check,

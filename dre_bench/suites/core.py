@@ -123,7 +123,7 @@ TASKS = [
 ]
 SUITE = Suite(
     name="core",
-    title="Every method on six kinds of task",
+    title="The core suite: six kinds of task",
     methods=[*built_in_names("method"), TRUTH],
     datasets=TASKS,
     metrics=[Metric(TASK_ERROR, "Each task's own error", CLIPPED_LOG_ERROR.score)],  # for a dataset that a user adds

@@ -11,11 +11,11 @@ import pandas as pd
 from scipy import stats
 from tabulate import tabulate
 
+from dre_bench.bench.execution import Resources, execute
 from dre_bench.bench.harness.chosen_rows import choose
 from dre_bench.bench.harness.plan import make_plan
-from dre_bench.bench.harness.results import Results
 from dre_bench.bench.reports.statistics import holm
-from dre_bench.bench.run import execute
+from dre_bench.bench.results.results import Results
 from dre_bench.common.files import write_csv
 from dre_bench.common.folds import Folds
 from dre_bench.common.holdout import floored, improvement, logistic_losses, mean_and_error
@@ -174,10 +174,11 @@ def compare(
     dataset = _Folded(pair.samples, folds, seed, pair.sampling)
     suite = Suite(name="compare", title="Held-out loss", methods=usual, datasets=[dataset], metrics=[LOGISTIC_LOSS])
     plan = make_plan(suite, [*rows, Spec("constant")], [Spec(dataset, label="your samples")], folds, seed, None)
-    plan = replace(plan, cells=[replace(cell, method=tamed(cell.method)) for cell in plan.cells])
+    cells = [replace(cell, method=tamed(cell.method)) for cell in plan.cells]
+    plan = replace(plan, cells=cells, run=plan.run.but(command="python -m dre_bench compare ..."))
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(out or scratch)
-        results = execute(plan, folder, "python -m dre_bench compare ...", jobs, devices, timeout, None, verbose)
+        results = execute(plan, folder, Resources(jobs=jobs, devices=devices, timeout=timeout), progress=verbose)
         ranking = _rank(results, [cell.method for cell in plan.cells], dataset, pair)
         ranking["effective_size"] *= all_rows / len(pair.samples.denominator)
         write_csv(folder / "ranking.csv", ranking)
@@ -189,13 +190,14 @@ def compare(
 def _rank(results: Results, methods: list[Component], dataset: _Folded, pair: Pair) -> pd.DataFrame:
     """Build the ranking. Standard errors come from each row's held-out loss, since fold means are too few."""
     rows, folds = [], dataset.folds
-    for cell, method in zip(results.run["cells"], methods, strict=True):
-        scores, row = results.scores[results.scores["method"] == cell["label"]], {"method": cell["label"]}
+    for cell, method in zip(results.cells(), methods, strict=True):
+        scores = results.scores[results.scores["method"] == cell.row.label]
+        row = {"method": cell.row.label}
         if len(failed := scores[scores["status"] != "ok"]):
             cause = f"{failed['trial'].nunique()} of {folds.count} folds failed: {failed['cause'].iloc[0]}"
             rows.append(row | {"status": failed["status"].iloc[0], "cause": cause})
             continue
-        held_out = folds.join(results.store.log_ratios(cell["key"], range(folds.count)))
+        held_out = folds.join(cell.log_ratios())
         try:
             rows.append(row | {"status": "ok"} | _judge(method, held_out, pair, dataset.seed))
         except InputError as error:

@@ -46,7 +46,7 @@ def run(tmp_path_factory):
     out = tmp_path_factory.mktemp("run")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("dre_bench.bench.reports.output._figures", lambda *arguments: {})
-        patch.setattr("dre_bench.bench.run.local_slots", lambda jobs, gpus: [InProcess()])
+        patch.setattr("dre_bench.bench.execution.local_slots", lambda jobs, gpus: [InProcess()])
         dre_bench.run(suite(), methods=["mine", "Off", "ulsif:centers=5", "constant"], jobs=1, out=out)
     return out
 

@@ -37,7 +37,7 @@ def plan_of(tmp_path_factory):
 
 
 def task_of(plan, cell):
-    return plan.description["datasets"][cell.column]["label"]
+    return plan.run.tasks[cell.column].label
 
 
 def has_moved(cell):
@@ -51,7 +51,7 @@ def test_every_seed_stays_and_so_does_every_key_but_those_that_were_moved_on_pur
     plan, pinned = plan_of(name), KEYS_03[name]
     cells = {f"{cell.label} on {task_of(plan, cell)}": cell for cell in plan.cells}
     found = {
-        **{f"metric {metric.name}": key for key, metric in plan.metrics.items()},
+        **{f"metric {metric.name}": key for cell in plan.cells for key, metric in cell.metrics.items()},
         **{f"seeds of {task_of(plan, cell)}": str([cell.seeds(0), cell.seeds(1)]) for cell in plan.cells},
         **{title: cell.key for title, cell in cells.items()},
     }

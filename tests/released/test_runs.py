@@ -9,7 +9,8 @@ import pytest
 
 import dre_bench
 from dre_bench import InputError
-from dre_bench.bench.harness.store import FIT, Record, Store, read_description
+from dre_bench.bench.harness.history import read_latest
+from dre_bench.bench.harness.store import FIT, Record, Store
 from dre_bench.plugins.reads import Reads
 from tests.helpers import STORED, tiny_suite
 
@@ -53,8 +54,8 @@ def test_a_run_reuses_the_unchanged_fits_of_0_3_and_none_of_0_2_and_deletes_noth
     trials = dre_bench.run("suite.py", trials=3, out="run")
     np.testing.assert_allclose(trials["value"], expected["value"], rtol=1e-3)
     assert files.items() <= stored_files().items()
-    store, cells = Store(Path("run")), read_description(Path("run"))["cells"]
-    reused = {(x["label"], n) for x in cells for n in range(3) if store.batch_of(x["key"], n).path in files}
+    store, cells = Store(Path("run")), list(read_latest(Path("run")).cells())
+    reused = {(row.label, n) for _, row, x in cells for n in range(3) if store.batch_of(x.key, n).path in files}
     # Release 0.3 added the third trial. A plug-in's fits are of a harness that told it which sample a row was from.
     assert reused == {("ulsif", 2), ("gan", 2), ("constant", 2)}
 
@@ -68,6 +69,18 @@ def test_a_plug_ins_fits_of_0_4_are_fitted_again_once_and_a_built_ins_are_kept()
     assert dre_bench.run("core", **options, dry_run=True)["left"].sum() == 0
 
 
+def test_the_roster_of_0_4_gives_the_same_standing_also_after_a_merge_and_after_another_run():
+    shutil.copytree(STORED / "0.4/core/run", "run")
+    expected = pd.read_csv(STORED / "0.4/core/standing.csv", index_col="method").drop(
+        columns=["edition", "version", "seed"]
+    )
+    dre_bench.merge("run", out="merged")
+    for folder, other_run in (("run", False), ("merged", False), ("run", True)):
+        if other_run:
+            dre_bench.run("core", methods="constant", where={"label": "shift"}, trials=1, seed=7, out=folder)
+        pd.testing.assert_frame_equal(dre_bench.leaderboard(folder, seed=0), expected, rtol=1e-12)
+
+
 def test_results_that_were_later_corrected_are_never_reused():
     shutil.copy(STORED / "0.1-outdated/suite.py", ".")
     wrong = copy_run("0.1, with results that were corrected")["value"]
@@ -78,8 +91,8 @@ def test_results_that_were_later_corrected_are_never_reused():
 
 def test_a_later_score_of_an_early_fit_is_not_reused_either_nor_carried_into_a_merge():
     expected = dre_bench.run(tiny_suite(["constant"], trials=1), out="fresh")
-    run, store = read_description(Path("fresh")), Store(Path("run"), early_keys={})
-    cell, metric = run["cells"][0]["key"], run["metrics"][0]["key"]
+    run, store = read_latest(Path("fresh")), Store(Path("run"), early_keys={})
+    cell, metric = next(run.cells())[2].key, run.metrics[0].key
     store.add(cell, [Record(0, FIT, "ok")], {}, {"dre_bench": "0.1.0"}, Reads())
     store.add(cell, [Record(0, metric, "ok", value=-1)], {}, {"dre_bench": "0.3.0"}, Reads())
     pd.testing.assert_frame_equal(dre_bench.run(tiny_suite(["constant"], trials=1), out="run"), expected)

@@ -1,53 +1,58 @@
-"""Distinct names for a run's rows and datasets."""
+"""Distinct names for a run's rows and tasks."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from dre_bench.bench.harness.description import Run, RunTask
+from dre_bench.plugins.identity import digest
 from dre_bench.plugins.parameters import with_settings
 
 
-def distinctions(datasets: Sequence[Mapping[str, Any]], ignore: str | None = None) -> list[str]:
-    """Return what sets each dataset apart from the others, from its ``name`` and ``params``."""
-    first: dict[str, Mapping[str, Any]] = {}
-    varying = set()
-    for dataset in datasets:
-        own, other = dataset["params"], first.setdefault(dataset["name"], dataset["params"])
-        varying |= {(dataset["name"], key) for key in {*own, *other} - {ignore} if own.get(key) != other.get(key)}
-
-    def words(name: str, params: Mapping[str, Any]) -> str:
-        settings = [f"{key}={value}" for key, value in params.items() if (name, key) in varying]
-        return " ".join([name, *settings] if len(first) > 1 else settings)
-
-    return [words(dataset["name"], dataset["params"]) for dataset in datasets]
+def task_id(name: str, settings: Mapping[str, Any]) -> str:
+    return str(digest([name, sorted(settings.items())]))
 
 
-def task_names(run: Mapping[str, Any]) -> list[str]:
-    """Return each dataset's given label, or else its name and parameters, which are the same in any run."""
-    return [
-        x["label"] if x["named"] else with_settings(x["name"], {key: x["params"][key] for key in x["keyed"]})
-        for x in run["datasets"]
+def labelled(tasks: Sequence[RunTask]) -> list[RunTask]:
+    """Label tasks by what sets them apart. A label that the user gave stays."""
+    labels = [
+        task.label if task.named else words or task.name
+        for task, words in zip(tasks, _distinctions(tasks), strict=True)
     ]
+    return [task.but(label=label) for task, label in zip(tasks, numbered(labels), strict=True)]
 
 
-def facets(run: Mapping[str, Any]) -> dict[str, dict[int, str]]:
-    """Group the datasets that differ in ``across`` alone, or else by kind: heading -> position -> column title."""
-    across, datasets = run["across"], run["datasets"]
+def spelled(task: RunTask) -> str:
+    """Return a task's dataset as ``--dataset`` takes it."""
+    return with_settings(task.name, task.settings)
+
+
+def task_names(run: Run) -> list[str]:
+    """Return each task's given label, or else its name and parameters, which are the same in any run."""
+    return [task.label if task.named else spelled(task) for task in run.tasks]
+
+
+def facets(tasks: Sequence[RunTask], across: str | None, *, names_errors: bool = True) -> dict[str, dict[int, str]]:
+    """Group the tasks that differ in ``across`` alone, or else by kind: heading -> position -> column title."""
     groups: dict[str, dict[int, str]] = {}
-    if not all(across in dataset["params"] for dataset in datasets):
-        for column, dataset in enumerate(datasets):
-            groups.setdefault(kind_and_error(dataset), {})[column] = dataset["label"]
+    if across is None or not all(across in task.params for task in tasks):
+        for column, task in enumerate(tasks):
+            heading = kind_and_error(task) if names_errors else _kind(task)
+            groups.setdefault(heading, {})[column] = task.label
         return groups
-    for column, (dataset, heading) in enumerate(zip(datasets, distinctions(datasets, ignore=across), strict=True)):
-        groups.setdefault(heading, {})[column] = f"{across}={dataset['params'][across]}"
+    for column, heading in enumerate(_distinctions(tasks, ignore=across)):
+        groups.setdefault(heading, {})[column] = f"{across}={tasks[column].params[across]}"
     return groups
 
 
-def kind_and_error(dataset: Mapping[str, Any]) -> str:
-    """Return a heading for the tasks that are scored like this one, or nothing if it declares no error."""
-    if "error" not in dataset:
-        return ""
-    return f"{dataset.get('kind', 'other tasks').capitalize()}. {dataset['error']['title']}"
+def kind_and_error(task: RunTask) -> str:
+    """Return a heading for the tasks that are scored like this one, or nothing if it declares neither."""
+    return f"{_kind(task)}. {task.error.title}" if task.error else _kind(task)
+
+
+def _kind(task: RunTask) -> str:
+    kind = task.kind or ("other tasks" if task.error else "")
+    return kind[:1].upper() + kind[1:]
 
 
 def numbered(labels: Sequence[str]) -> list[str]:
@@ -58,3 +63,20 @@ def numbered(labels: Sequence[str]) -> list[str]:
         seen[label] += 1
         distinct.append(label if seen[label] == 1 else f"{label} ({seen[label]})")
     return distinct
+
+
+def _distinctions(tasks: Sequence[RunTask], ignore: str | None = None) -> list[str]:
+    """Return what sets each task apart from the others, from its name and parameters."""
+    first: dict[str, RunTask] = {}
+    varying = set()
+    for task in tasks:
+        other = first.setdefault(task.name, task)
+        for key in {*task.params, *other.params} - {ignore}:
+            if task.params.get(key) != other.params.get(key):
+                varying.add((task.name, key))
+
+    def words(task: RunTask) -> str:
+        settings = [f"{key}={value}" for key, value in task.params.items() if (task.name, key) in varying]
+        return " ".join([task.name, *settings] if len(first) > 1 else settings)
+
+    return list(map(words, tasks))

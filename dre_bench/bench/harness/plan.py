@@ -1,23 +1,23 @@
 """A run, fully resolved and checked before any training: its cells, their keys and their seeds."""
 
-from collections.abc import Collection, Mapping, Sequence
+import time
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from dre_bench import __version__
-from dre_bench.bench.harness.cautions import cautions, value_on
-from dre_bench.bench.harness.labels import distinctions, numbered
-from dre_bench.bench.harness.rows import Row, make_rows
-from dre_bench.plugins.components import Component, name_of, plain_value, require_modules, resolve, resolve_dataset
-from dre_bench.plugins.digests import plug_ins_of, seed_form, sources_of
-from dre_bench.plugins.identity import canonical, digest
-from dre_bench.plugins.parameters import as_spec, choices_text
+from dre_bench.bench.harness.describing import describe_metric, describe_row, describe_tasks, metric_key, suite_task_ids
+from dre_bench.bench.harness.description import MOST_TRIALS, Run, RunFigure
+from dre_bench.bench.harness.editions import has_task_error, official_suite, scores_alike
+from dre_bench.bench.harness.rows import RowSpec, make_rows, methods_for
+from dre_bench.plugins.components import Component, name_of, require_modules, resolve, resolve_dataset
+from dre_bench.plugins.digests import plug_ins_of, seed_form
+from dre_bench.plugins.identity import digest
+from dre_bench.plugins.parameters import as_spec
 from dre_bench.plugins.registry import unknown
-from dre_bench.protocol import TASK_ERROR, InputError, Metric, PerDataset, Spec, Suite, Task, Trend
+from dre_bench.protocol import TASK_ERROR, InputError, Metric, Spec, Suite, Task, Trend
 
-MOST_TRIALS = 100_000
 _RESERVED = {"method", "dataset", "trial", "metric", "value", "status"}
 
 
@@ -47,103 +47,117 @@ class Cell:
 @dataclass(frozen=True)
 class Plan:
     cells: list[Cell]
-    metrics: dict[str, Metric]  # by key
-    trials: int
-    description: dict[str, Any]  # plain JSON, and all that a report needs besides the store
+    run: Run
     refit: frozenset[str] = frozenset()  # the keys of the cells whose stored and shipped fits are not to be used
+
+    @property
+    def trials(self) -> int:
+        return self.run.trials
 
     def refitting(self, names: Sequence[str]) -> "Plan":
         """Return the plan with these rows to be fitted again. A method's name stands for all its rows."""
-        rows = self.description["rows"]
         keys = set()
         for name in names:
-            cells = [cell for cell in self.cells if name in (cell.label, rows[cell.label]["title"])]
-            cells = cells or [cell for cell in self.cells if cell.method.name == name_of(Spec(name))]
-            if not cells:
-                raise unknown("row to refit:", name, rows)
-            keys |= {cell.key for cell in cells}
+            rows = [row for row in self.run.rows if name in (row.label, row.title)]
+            rows = rows or [row for row in self.run.rows if row.method == name_of(Spec(name))]
+            if not rows:
+                raise unknown("row to refit:", name, [row.label for row in self.run.rows])
+            keys |= {cell.key for row in rows for cell in row.cells.values()}
         return replace(self, refit=frozenset(keys))
 
 
 def make_plan(
     suite: Suite, methods: Sequence[Spec], datasets: Sequence[Spec], trials: int, seed: int, data_dir: Path | None
 ) -> Plan:
-    _check(suite, methods, datasets, trials)
-    metrics = _by_key(suite.metrics)
-    rows = make_rows(methods, suite.methods, suite.sweep, suite.tune)
+    """Plan a run of these methods and datasets, which take the place of the suite's own."""
+    return plan_rows(
+        suite, make_rows(methods, suite.methods, suite.sweep, suite.tune), datasets, trials, seed, data_dir
+    )
+
+
+def plan_rows(
+    suite: Suite, rows: Sequence[RowSpec], datasets: Sequence[Spec], trials: int, seed: int, data_dir: Path | None
+) -> Plan:
+    """Plan a run of rows that are labelled, swept and tuned already."""
+    suite = _with_task_error(suite, datasets)
+    _check(suite, rows, datasets, trials)
     # Methods first: a mistyped name must not wait for a download.
     shapes = [resolve("dataset", spec) for spec in datasets]
     _check_across(suite, shapes)
-    by_row = {row.label: _methods_for(row, shapes) for row in rows}
-    cells, contents = [], []
-    for column, spec in enumerate(datasets):
-        dataset = resolve_dataset(spec, data_dir)
+    methods = {row.label: methods_for(row, shapes) for row in rows}
+    loaded = [resolve_dataset(spec, data_dir) for spec in datasets]
+    cells = []
+    for column, dataset in enumerate(loaded):
         if clash := _RESERVED & set(dataset.params):
             raise InputError(f"{dataset.name} has a parameter named {clash.pop()!r}, which trials.csv needs.")
-        contents.append(digest(dataset.identity))
         data_key = seed_form(digest([seed, dataset.name, dataset.keyed]))  # since a seed must never change
-        error = _own_error(suite, spec)
-        own_metrics = _by_key([error if x.name == TASK_ERROR else x for x in suite.metrics]) if error else metrics
-        for label, components in by_row.items():
+        metrics = _metrics_on(suite, datasets[column])
+        for label, components in methods.items():
             method = components[column]
             key = digest([method.identity, dataset.identity, data_key])
-            cells.append(Cell(label, method, dataset, column, key, data_key, own_metrics))
-    description: dict[str, Any] = {
-        "version": __version__,
-        "suite": suite.name,
-        "edition": suite.edition,
-        "task_count": sum(isinstance(spec, Task) for spec in suite.datasets),
-        "title": suite.title or suite.name,
-        "trials": trials,
-        "seed": seed,
-        "across": suite.across,
-        "summary": suite.summary,
-        "tune": suite.tune,
-        "figures": [
-            *({"kind": type(figure).__name__.lower(), **asdict(figure)} for figure in suite.figures),
-            *({"kind": "sweep", "name": f"sweep_{name}", "parameter": name} for name in suite.sweep),
-        ],
-        "rows": {
-            row.label: _describe_row(row, by_row[row.label][0]) | cautions(row, by_row[row.label], shapes, suite)
-            for row in rows
-        },
-        "metrics": [{"key": key, "name": x.name, "title": x.title, "better": x.better} for key, x in metrics.items()],
-        "datasets": _describe_datasets(suite, datasets, shapes, contents),
-        "cells": [
-            {
-                "label": cell.label,
-                "method": cell.method.name,
-                "params": {key: plain_value(x) for key, x in cell.method.params.items()},
-                "budget": cell.method.budget,
-                "column": cell.column,
-                "key": cell.key,
-                "published": _published(suite, cell),
-            }
-            for cell in cells
-        ],
-        "code": sources_of([*metrics, *(cell.key for cell in cells)]),
-        "shipped": {"provenance": [], "trials": {}},
-    }
-    return Plan(cells, metrics, trials, description)
+            cells.append(Cell(label, method, dataset, column, key, data_key, metrics))
+    run = describe_suite(suite, seed, datasets, loaded).but(trials=trials)
+    described = []
+    for position, row in enumerate(rows):
+        keys = [cell.key for cell in cells[position :: len(rows)]]
+        described.append(describe_row(row, suite, methods[row.label], shapes, run.tasks, keys))
+    return Plan(cells, run.but(rows=described))
 
 
-def metric_key(metric: Metric) -> str:
-    return digest([metric.name, metric.score])
+def describe_suite(suite: Suite, seed: int, datasets: Sequence[Spec], loaded: Sequence[Component] = ()) -> Run:
+    """Describe a run that has no rows yet. Without the ``loaded`` datasets, no file of theirs is read."""
+    official = official_suite(suite.name)
+    is_changed = official is not None and not scores_alike(suite, official)
+    edition = None if official is None or is_changed else official.edition
+    has_borrowed_title = official is not None and is_changed and suite.title == official.title
+    figures = [RunFigure(kind=type(figure).__name__.lower(), **asdict(figure)) for figure in suite.figures]
+    figures += [RunFigure(kind="sweep", name=f"sweep_{name}", parameter=name) for name in suite.sweep]
+    return Run(
+        version=__version__,
+        suite=suite.name,
+        edition=edition,
+        is_changed=is_changed,
+        title=f"{suite.name} (changed)" if has_borrowed_title else suite.title or suite.name,
+        directory=str(Path.cwd()),
+        started=time.time_ns(),
+        seed=seed,
+        trials=min(max(suite.trials, 1), MOST_TRIALS),
+        tune=suite.tune,
+        across=suite.across,
+        summary=suite.summary,
+        figures=figures,
+        metrics=list(map(describe_metric, suite.metrics)),
+        tasks=describe_tasks(suite, datasets, loaded, has_edition=edition is not None),
+        suite_tasks=suite_task_ids(suite),
+        rows=[],
+    )
 
 
-def _by_key(metrics: Sequence[Metric]) -> dict[str, Metric]:
+def _with_task_error(suite: Suite, datasets: Sequence[Spec]) -> Suite:
+    """Add the metric ``task_error`` if a task declares an error. On any other task it is the suite's first metric."""
+    errors = [spec.error if isinstance(spec, Task) else None for spec in datasets]
+    if has_task_error(suite) or not any(isinstance(spec, Task) and spec.adds_error for spec in datasets):
+        return suite
+    if not (suite.metrics or all(errors)):
+        raise InputError(f"The suite {suite.name} needs a metric for its datasets that declare no error.")
+    usual = suite.metrics[0] if suite.metrics else errors[0]
+    if not isinstance(usual, Metric):
+        return suite  # which `_check` refuses
+    return replace(suite, metrics=[*suite.metrics, replace(usual, name=TASK_ERROR, title="Each task's own error")])
+
+
+def _metrics_on(suite: Suite, dataset: Spec) -> dict[str, Metric]:
+    error = dataset.error if isinstance(dataset, Task) else None
+    metrics = [error if error and metric.name == TASK_ERROR else metric for metric in suite.metrics]
+    for metric in metrics:
+        require_modules(metric.requires, f"The metric {metric.name}")
     return {metric_key(metric): metric for metric in metrics}
 
 
-def _own_error(suite: Suite, spec: Spec) -> Metric | None:
-    """Return the error that a task declares, if the suite asks for it."""
-    return spec.error if isinstance(spec, Task) and TASK_ERROR in [x.name for x in suite.metrics] else None
-
-
-def _check(suite: Suite, methods: Sequence[Spec], datasets: Sequence[Spec], trials: int) -> None:
+def _check(suite: Suite, rows: Sequence[RowSpec], datasets: Sequence[Spec], trials: int) -> None:
     if not 1 <= trials <= MOST_TRIALS:
         raise InputError(f"The number of trials must be from 1 to {MOST_TRIALS:,}, not {trials}.")
-    if not (methods and datasets and suite.metrics):
+    if not (rows and datasets and suite.metrics):
         raise InputError(f"The suite {suite.name} needs at least one method, one dataset and one metric.")
     if not all(isinstance(metric, Metric) for metric in suite.metrics):
         raise InputError("A suite's metrics must be Metric objects, such as dre_bench.metrics.truth.MSE.")
@@ -152,12 +166,10 @@ def _check(suite: Suite, methods: Sequence[Spec], datasets: Sequence[Spec], tria
     names = [metric.name for metric in suite.metrics]
     if len(set(names)) < len(names):
         raise InputError(f"The metrics' names must differ: {names}.")
-    for metric in suite.metrics:
-        require_modules(metric.requires, f"The metric {metric.name}")
-    for figure in suite.figures:
-        for name in (*figure.metrics, figure.x) if isinstance(figure, Trend) else ():
-            if name is not None and name not in names:
-                raise unknown("metric in a figure", name, names)
+    trends = [figure for figure in suite.figures if isinstance(figure, Trend)]
+    for name in (name for figure in trends for name in (*figure.metrics, figure.x)):
+        if name is not None and name not in names:
+            raise unknown("metric in a figure", name, names)
 
 
 def _check_across(suite: Suite, chosen: Sequence[Component]) -> None:
@@ -166,82 +178,3 @@ def _check_across(suite: Suite, chosen: Sequence[Component]) -> None:
     offered = {name for spec in suite.datasets for name in resolve("dataset", as_spec(spec)).params}
     if suite.across not in offered:
         raise unknown("dataset parameter for `across`:", suite.across, offered)
-
-
-def _methods_for(row: Row, datasets: Sequence[Component]) -> list[Component]:
-    if any(isinstance(value, PerDataset) for value in row.spec.params.values()):
-        return [_method_for(row.spec, dataset, row.fixed) for dataset in datasets]
-    return [resolve("method", row.spec, row.fixed, to_fit=False)] * len(datasets)
-
-
-def _method_for(spec: Spec, dataset: Component, fixed: Collection[str] = ()) -> Component:
-    params = {key: value_on(dataset, value) for key, value in spec.params.items()}
-    return resolve("method", replace(spec, params=params), fixed, to_fit=False)
-
-
-def _describe_row(row: Row, method: Component) -> dict[str, Any]:
-    key = _row_key(row, method)
-    untuned = replace(row, spec=replace(row.spec, budget=None))
-    return {
-        "key": key,
-        "untuned_key": _row_key(untuned) if method.budget > 1 else key,
-        "code": sources_of(key),
-        "composite": method.traits.composite,
-        "title": row.title,
-        "family": row.family,
-        "swept": {key: plain_value(x) for key, x in row.swept.items()},
-        "offered": row.spec.budget,
-        "budget": method.budget,
-        "space": {key: choices_text(choices) for key, choices in method.space.items()},
-        "cites": list(method.traits.cites),
-    }
-
-
-def _row_key(row: Row, method: Component | None = None) -> str:
-    """Identify a row's code and settings, whichever datasets it ran on."""
-    varying = {key: x for key, x in row.spec.params.items() if isinstance(x, PerDataset)}
-    if varying or method is None:
-        params = {**row.spec.params, **{key: next(iter(x.values.values()), x.otherwise) for key, x in varying.items()}}
-        method = resolve("method", replace(row.spec, params=params), row.fixed, to_fit=False)
-    return digest([method.identity, varying])
-
-
-def describe_own_datasets(suite: Suite) -> list[dict[str, Any]]:
-    """Describe a suite's datasets as a run does, without loading their files."""
-    specs = list(map(as_spec, suite.datasets))
-    return _describe_datasets(suite, specs, [resolve("dataset", spec) for spec in specs], [""] * len(specs))
-
-
-def _describe_datasets(
-    suite: Suite, specs: Sequence[Spec], datasets: Sequence[Component], contents: Sequence[str]
-) -> list[dict[str, Any]]:
-    facts = [
-        {"name": dataset.name, "params": canonical(dataset.params), "cites": list(dataset.traits.cites)}
-        for dataset in datasets
-    ]
-    labels = [spec.label or words or name_of(spec) for spec, words in zip(specs, distinctions(facts), strict=True)]
-    return [
-        {**own, "label": label, "named": bool(spec.label), "key": key, "keyed": list(dataset.keyed)}
-        | _describe_task(suite, spec)
-        for own, label, spec, key, dataset in zip(facts, numbered(labels), specs, contents, datasets, strict=True)
-    ]
-
-
-def _describe_task(suite: Suite, spec: Spec) -> dict[str, Any]:
-    """Describe what a task declares. One whose parameters the user changed keeps its error, but has no kind."""
-    if not (isinstance(spec, Task) and (error := _own_error(suite, spec))):
-        return {}
-    facts = {"error": {"key": metric_key(error), "name": error.name, "title": error.title, "about": error.about}}
-    return facts | ({"kind": spec.kind, "heading": spec.heading, "about": spec.about} if spec in suite.datasets else {})
-
-
-def _published(suite: Suite, cell: Cell) -> tuple[float, float, int] | None:
-    """Return the published figures, but only where the method's and the dataset's settings are the suite's own."""
-    figures: Mapping[Any, tuple[float, float, int]] = suite.published.get(cell.label, {})
-    if not figures:
-        return None
-    own_rows = [row for row in map(as_spec, suite.methods) if (row.label or name_of(row)) == cell.label]
-    own_datasets = (resolve("dataset", as_spec(spec)) for spec in suite.datasets)
-    own_method = any(_method_for(row, cell.dataset).identity == cell.method.identity for row in own_rows)
-    own_dataset = any((own.name, own.params) == (cell.dataset.name, cell.dataset.params) for own in own_datasets)
-    return figures.get(cell.dataset.params.get(suite.across or "")) if own_method and own_dataset else None

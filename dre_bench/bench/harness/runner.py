@@ -14,7 +14,6 @@ from dre_bench.bench.harness import worker
 from dre_bench.bench.harness.backlog import Backlog, Lane
 from dre_bench.bench.harness.draws import same_rows
 from dre_bench.bench.harness.plan import Cell, Plan
-from dre_bench.bench.harness.shipped import borrowed_trials
 from dre_bench.bench.harness.slots import NO_PLUG_INS, PlugIns, Slot
 from dre_bench.bench.harness.staleness import as_seen_here
 from dre_bench.bench.harness.store import FIT, Record, Store
@@ -31,7 +30,9 @@ _log = logging.getLogger(__name__)
 
 class Runner:
     def __init__(self, plan: Plan, store: Store, timeout: float | None) -> None:
-        self.plan, self.store, self.timeout = plan, store, timeout
+        self.plan = plan
+        self.store = store
+        self.timeout = timeout
         self._id = uuid.uuid4().hex
         # Two rows with the same settings share their results.
         cells = {cell.key: cell for cell in plan.cells}.values()
@@ -52,14 +53,15 @@ class Runner:
         """
         devices = [slot.device for slot in slots]
         for lane in self.stacked:
-            method, traits = lane.cell.method.build(), lane.cell.method.traits
+            method = lane.cell.method.build()
+            traits = lane.cell.method.traits
             if "cuda" in devices and (insist_on_gpu or (method.stack_size("cuda") > 1 and not traits.host_bound)):
                 lane.device = "cuda"
             lane.width = method.stack_size(lane.device)
         self._backlog = Backlog(self.lanes, devices)
         self._provenance = provenance()
         total = sum(lane.unfinished for lane in self.lanes if not lane.needs_fits)
-        self._bar = progress_bar(self.plan.description["suite"], "trials", total, progress)
+        self._bar = progress_bar(self.plan.run.suite, "trials", total, progress)
         try:
             Parallel(len(slots), backend="threading", batch_size=1)(map(delayed(self._drain), slots))
         finally:
@@ -69,7 +71,7 @@ class Runner:
     def _lanes(self, cell: Cell) -> tuple[Lane, Lane]:
         # A time-out is per trial, so trials that need not share a task do not.
         width = None if self.timeout is None else 1
-        borrowed = borrowed_trials(self.plan.description, cell.key)
+        borrowed = self.plan.run.shipped.trials.get(cell.key, {})
         plug_ins = self._plug_ins(cell)
         scores = Lane(cell, width=width, plug_ins=plug_ins)
         fits = Lane(cell, width=width, plug_ins=plug_ins, scores=scores)
@@ -80,7 +82,8 @@ class Runner:
                 fits.waiting.append(trial)
             elif self._missing_scores(cell, trial):
                 scores.waiting.append(trial)
-        fits.unfinished, scores.unfinished = fits.ready, fits.ready + scores.ready
+        fits.unfinished = fits.ready
+        scores.unfinished = fits.ready + scores.ready
         return fits, scores
 
     def _plug_ins(self, cell: Cell) -> PlugIns:
@@ -133,7 +136,8 @@ class Runner:
 
     def _require_stored_rows(self, cell: Cell, trial: int, outcome: Done) -> None:
         """Refuse to pair new fits with earlier ones of other rows. Each dataset is checked once."""
-        rows, earlier = outcome.arrays.get(f"{trial}/rows"), self._earlier.get((cell.column, trial))
+        rows = outcome.arrays.get(f"{trial}/rows")
+        earlier = self._earlier.get((cell.column, trial))
         if rows is None or earlier is None or cell.column in self._checked:
             return
         if (stored := self.store.signature(earlier, trial)) is not None and not same_rows(rows, stored):
@@ -151,7 +155,8 @@ class Runner:
             _log.warning("%s gives every trial the same rows, so the spread is the methods' alone.", cell.dataset.name)
 
     def _call(self, slot: Slot, lane: Lane, trials: list[int], metric: str | None = None) -> Done | Failure:
-        cell, parcel = lane.cell, self._parcels[lane]
+        cell = lane.cell
+        parcel = self._parcels[lane]
         of_metrics = [name for own in cell.metrics.values() for name in own.requires]
         modules = cell.method.traits.requires if lane.needs_fits else of_metrics
         task: tuple[Any, ...] = worker.fit, parcel, {trial: cell.seeds(trial) for trial in trials}, lane.device

@@ -63,15 +63,16 @@ def inputs_of(batches: Sequence[Batch]) -> Iterator[tuple[Batch, str, FileState]
                 yield batch, name, state
 
 
-def changed_inputs(batches: Sequence[Batch]) -> list[Path]:
-    """Return the files that one plug-in's batches read, and that are still there but have other content."""
-    inputs = {(Path(batch.reads.directory, name), state) for batch, name, state in inputs_of(batches) if batch.reads}
-    changed = set()
-    for path, state in inputs:
-        now = state_of(path, state)
+def changed_inputs(batches: Sequence[Batch]) -> dict[Path, set[str]]:
+    """Return the files that batches read and that have other content now, each with the keys of those cells."""
+    present = cache(state_of)
+    changed = defaultdict(set)
+    for batch, name, state in inputs_of(batches):
+        path = Path(batch.reads.directory if batch.reads else "", name)
+        now = present(path, state)
         if now and now.digest not in (ABSENT, state.digest):  # an absent one may be on another machine
-            changed.add(path)
-    return sorted(changed)
+            changed[path].add(batch.cell)
+    return changed
 
 
 def _outputs(all_reads: Iterable[Reads]) -> set[str]:

@@ -10,14 +10,12 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import product
-from operator import itemgetter
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
-from dre_bench.bench.harness.migration import completed, is_early
-from dre_bench.common.files import atomic, write_text
+from dre_bench.common.files import atomic
 from dre_bench.plugins.reads import FileState, Reads
 from dre_bench.protocol import RETRIED, Array, InputError, Sides, Status, encodable
 
@@ -26,13 +24,6 @@ FORMAT = 3
 FIT = "fit"  # the stage of a fit's record; a score's stage is its metric's key
 # A stale batch read something that has changed, and is current again if that is undone. `--refit` replaces for good.
 Mark = Literal["current", "stale", "replaced"]
-_REQUIRED = {
-    "": "suite title trials seed across summary command",
-    "cells": "label method params column key published",
-    "datasets": "name label",
-    "metrics": "key name title better",
-    "figures": "kind name",
-}
 _log = logging.getLogger(__name__)
 
 
@@ -40,9 +31,9 @@ _log = logging.getLogger(__name__)
 class Record:
     """What came of one stage of one trial."""
 
-    trial: int
-    stage: str
-    status: Status
+    trial: int = 0
+    stage: str = FIT
+    status: Status = "ok"
     cause: str = ""
     value: float | None = None
     seconds: float | None = None  # a stack's time, divided among its trials
@@ -123,8 +114,8 @@ class Store:
     def mark_of(self, batch: Batch) -> Mark:
         return self._marks.get(batch.id, "current")
 
-    def current_batches(self, cells: Collection[str]) -> list[Batch]:
-        return [batch for batch in self.batches if batch.cell in cells and self.mark_of(batch) == "current"]
+    def current_batches(self) -> list[Batch]:
+        return [batch for batch in self.batches if self.mark_of(batch) == "current"]
 
     def mark(self, marks: Mapping[str, Mark]) -> None:
         """Withdraw or restore batches, by their ids. Other readers learn of it after ``save_marks``."""
@@ -154,6 +145,10 @@ class Store:
         if fit is None or fit.status != "ok":
             return []
         return [metric for metric in metrics if not self.settled(cell, trial, metric)]
+
+    def is_complete(self, cell: str, trial: int, metrics: Iterable[str]) -> bool:
+        """Return whether a run has nothing left to do for a trial."""
+        return self.settled(cell, trial) and not self.missing_scores(cell, trial, metrics)
 
     def batch_of(self, cell: str, trial: int) -> Batch:
         """Return the batch that holds a trial's fit."""
@@ -242,9 +237,8 @@ class Store:
 
     def _build_index(self) -> None:
         self._index = {}
-        for batch in self.batches:
-            if self.mark_of(batch) == "current":
-                self._enter(batch)
+        for batch in self.current_batches():
+            self._enter(batch)
 
     def _enter(self, batch: Batch) -> None:
         later_key = (self._early_keys or {}).get
@@ -256,31 +250,16 @@ class Store:
 
 
 def _batch(path: Path, header: Mapping[str, Any]) -> Batch:
-    records = [Record(**fields) for fields in header["records"]]
-    reads = Reads(**header["reads"]) if "reads" in header else None
+    records = [Record(**_known_fields(Record, record)) for record in header["records"]]
+    reads = Reads(**_known_fields(Reads, header["reads"])) if "reads" in header else None
     if reads:
         reads.files = {name: FileState(*state) for name, state in reads.files.items()}
     return Batch(path, header["cell"], records, header["provenance"], reads, header.get("marks", {}))
 
 
-def write_description(folder: Path, description: Mapping[str, Any]) -> None:
-    write_text(folder / "run.json", json.dumps({"format": FORMAT, **description}))
-
-
-def read_description(folder: Path) -> dict[str, Any]:
-    path = folder / "run.json"
-    try:
-        run = completed(_known_format(json.loads(path.read_bytes()), path))
-        for part, fields in _REQUIRED.items():
-            for item in run[part] if part else [run]:
-                itemgetter(*fields.split())(item)
-        return run
-    except OSError as error:
-        raise InputError(f"{folder} holds no run: cannot read {path} ({error.strerror}).") from None
-    except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError, AttributeError):
-        raise InputError(
-            f"{path} is damaged. Repeat the run command: it rewrites this file and keeps the fits."
-        ) from None
+def _known_fields(cls: Any, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Leave out the fields that a newer release has added."""
+    return {name: value for name, value in given.items() if name in cls.__dataclass_fields__}
 
 
 def _read_header(path: Path) -> dict[str, Any]:
@@ -289,10 +268,16 @@ def _read_header(path: Path) -> dict[str, Any]:
         if member := archive.testzip():
             raise ValueError(f"bad checksum in {member}")
         with archive.open("header.npy") as stream:
-            return _known_format(json.loads(np.lib.format.read_array(stream).tobytes()), path)
+            header: dict[str, Any] = json.loads(np.lib.format.read_array(stream).tobytes())
+    require_known_format(header["format"], path)
+    return header
 
 
-def _known_format(content: dict[str, Any], path: Path) -> dict[str, Any]:
-    if content["format"] > FORMAT:
-        raise InputError(f"{path} has format {content['format']}, from a newer dre_bench. Upgrade to read it.")
-    return content
+def require_known_format(number: int, path: Path) -> None:
+    if number > FORMAT:
+        raise InputError(f"{path} has format {number}, from a newer dre_bench. Upgrade to read it.")
+
+
+def is_early(provenance: Mapping[str, Any]) -> bool:
+    """Return whether release 0.1 or 0.2 wrote a file. Both called themselves 0.1.0, and had results to correct."""
+    return provenance.get("dre_bench") == "0.1.0"

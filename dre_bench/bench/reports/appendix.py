@@ -11,9 +11,9 @@ from pybtex.database import parse_file, parse_string
 from pybtex.exceptions import PybtexError
 from pybtex.richtext import Text
 
-from dre_bench.bench.harness.results import Results
 from dre_bench.bench.reports import latex
 from dre_bench.bench.reports.entries import Block, Entry, ReportTable, entries
+from dre_bench.bench.results.results import Results
 
 _REFERENCES = Path(__file__).parents[2] / "methods/references.bib"
 _ENTRY_START = re.compile(r"(?:^|(?<=[})]))\s*(?=@\w+\s*[{(])", re.MULTILINE)
@@ -22,19 +22,19 @@ _log = logging.getLogger(__name__)
 
 
 def settings_table(results: Results, titles: Mapping[str, Entry] | None = None) -> ReportTable:
-    titles = titles or {label: Entry(row["title"]) for label, row in results.rows.items()}
-    values: dict[str, dict[str, list[str]]] = {label: {} for label in results.methods}
-    for cell in results.run["cells"]:
-        for name, value in cell["params"].items():
-            values[cell["label"]].setdefault(name, []).append(_text(value))
-    rows = []
-    for label, title in titles.items():
-        row = results.rows[label]
-        settings = [f"{name}={_by_dataset(texts)}" for name, texts in values[label].items() if set(texts) != {"None"}]
-        space = [f"{name}: {choices}" for name, choices in row["space"].items()]
-        rows.append([title, *entries("; ".join(settings) or "none", "; ".join(space) or "none", row["budget"])])
+    """Return the settings and the search space of each row that is shown."""
+    lines = []
+    for row in results.run.rows:
+        values: dict[str, list[str]] = {}
+        for task in results.run.tasks:
+            for name, value in row.cells[task.id].params.items() if task.id in row.cells else ():
+                values.setdefault(name, []).append(_text(value))
+        settings = [f"{name}={_by_dataset(texts)}" for name, texts in values.items() if set(texts) != {"None"}]
+        space = [f"{name}: {choices}" for name, choices in row.space.items()]
+        title = titles[row.label] if titles else Entry(row.title)
+        lines.append([title, *entries("; ".join(settings) or "none", "; ".join(space) or "none", row.budget)])
     note = "A method's own settings are the first that it tries. Values after a slash are for the datasets in turn."
-    return ReportTable("Settings", note, [Block("", entries("method", "settings", "search space", "tried"), rows)])
+    return ReportTable("Settings", note, [Block("", entries("method", "settings", "search space", "tried"), lines)])
 
 
 def settings_latex(table: ReportTable, label: str = "tab:settings") -> str:
@@ -79,8 +79,8 @@ def references(results: Results) -> str:
     """
     built_in = {_key_of(entry): entry for entry in _split_entries(_REFERENCES.read_text("utf-8"))}
     cites = ["dre_bench"]
-    for row in (*results.rows.values(), *results.run["datasets"]):
-        cites += row.get("cites", ())
+    cites += [cited for row in results.run.rows for cited in row.cites]
+    cites += [cited for task in results.run.tasks for cited in task.cites]
     by_key: dict[str, str] = {}
     for cited in dict.fromkeys(cites):
         for entry in _split_entries(built_in.get(cited, cited)):

@@ -1,15 +1,15 @@
 """Figures of training histories, which stay readable when a loss runs off to infinity."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import product
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from dre_bench.bench.harness.results import Results
+from dre_bench.bench.harness.description import RunFigure
 from dre_bench.bench.reports.style import label_panels, line_styles, panels, plain_ticks
+from dre_bench.bench.results.results import Results
 from dre_bench.protocol import Array
 
 _EDGE = 1e38  # where float32 overflows
@@ -17,22 +17,22 @@ _MOST_POINTS = 500
 _TITLES = {"loss": "Training loss", "mean_ratio": "Mean ratio, denominator"}
 
 
-def curves(results: Results, view: Mapping[str, Any]) -> tuple[Figure, str] | None:
+def curves(results: Results, view: RunFigure) -> tuple[Figure, str] | None:
     """Draw a panel for each series and each cell that kept its history."""
-    run, styles = results.run, line_styles(results.methods, results.floor)
-    contents = [
-        (series, cell, histories)
-        for series, cell in product(view["series"], run["cells"])
-        if (histories := [history for history in results.histories(cell, series) if len(history)])
-    ]
+    contents = []
+    for series, cell in product(view.series, results.cells()):
+        if histories := [history for history in cell.histories(series) if len(history)]:
+            contents.append((series, cell, histories))
     if not contents:
         return None
-    figure, all_axes = panels(len(contents), min(len({cell["key"] for _, cell, _ in contents}), 3))
+    styles = line_styles(results.rows, results.floor)
+    cells = {cell.key for _, cell, _ in contents}
+    figure, all_axes = panels(len(contents), min(len(cells), 3))
     headings = []
     for axes, (_, cell, histories) in zip(all_axes, contents, strict=True):
         overflowed = sum(not np.isfinite(history).all() for history in histories)
         headings.append(f"{results.cell_title(cell)}\n{overflowed} of {len(histories)} not finite")
-        _draw(axes, percentiles(histories), styles[cell["label"]]["color"])
+        _draw(axes, percentiles(histories), styles[cell.row.label]["color"])
     label_panels(all_axes, headings, "Step", [_TITLES.get(series, series) for series, _, _ in contents])
     return figure, "Median, with 45-55% and 2.5-97.5% bands. Overflow is drawn at ±1e38, and NaN holds the last value."
 
@@ -43,7 +43,8 @@ def percentiles(histories: Sequence[Array]) -> Array:
     for row, history in zip(table, histories, strict=True):
         row[: len(history)] = np.clip(history, -_EDGE, _EDGE)
     table[:, 0] = np.nan_to_num(table[:, 0], nan=_EDGE)  # with no last value, it counts as overflow
-    latest = np.maximum.accumulate(np.where(np.isnan(table), 0, np.arange(table.shape[1])), axis=1)
+    steps_with_values = np.where(np.isnan(table), 0, np.arange(table.shape[1]))
+    latest = np.maximum.accumulate(steps_with_values, axis=1)
     return np.percentile(np.take_along_axis(table, latest, 1), [2.5, 45, 50, 55, 97.5], axis=0)
 
 
@@ -53,7 +54,8 @@ def _draw(axes: Axes, bands: Array, color: str) -> None:
     axes.fill_between(steps + 1, lowest, highest, color=color, alpha=0.18, linewidth=0)
     axes.fill_between(steps + 1, low, high, color=color, alpha=0.45, linewidth=0)
     axes.plot(steps + 1, median, color=color, linewidth=1.1)
-    if (decades := np.log10(np.abs(bands).max() + 1)) > 2.5:
+    decades = np.log10(np.abs(bands).max() + 1)
+    if decades > 2.5:
         axes.update_datalim([(1, 0)])  # or a curve that stays at the edge has no tick in view
         axes.set_yscale("symlog", linthresh=10, linscale=max(1, decades / 8))
         stride = int(np.ceil(decades / 3))

@@ -25,7 +25,7 @@ def as_text(tables: Sequence[ReportTable], widest: int | None = None) -> str:
             grid = _grid(block, wrapped, bold="{}*", style="simple", own="> {}", subheading="{}:")
             heading = one_line(block.heading)
             parts.append(f"{heading}\n{grid}".lstrip("\n"))
-        note = one_line(table.note).replace("Bold", "*")
+        note = one_line(table.note).replace("Bold: ", "*: ")
         parts.append(textwrap.fill(note, width=100))
     return "\n\n".join(parts)
 

@@ -1,48 +1,61 @@
 """From one row per trial to one row per method, dataset and metric."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from dre_bench.bench.harness.results import Results
+from dre_bench.bench.harness.description import RunMetric
 from dre_bench.bench.reports import statistics
 from dre_bench.bench.reports.statistics import Center
+from dre_bench.bench.results.results import Results
 from dre_bench.protocol import STATUSES, Array
 
 
-def summarize(
-    results: Results, labels: Sequence[str] = (), metrics: Sequence[Mapping[str, Any]] = (), rival: str | None = None
-) -> pd.DataFrame:
-    """Summarize each row's trials. Averages are over those that ended ``ok``, and the others are counted.
+def summarize(results: Results, metrics: Sequence[RunMetric] = ()) -> pd.DataFrame:
+    """Summarize each shown row's trials. Averages are over those that ended ``ok``, and the others are counted.
 
-    Bold marks and ranks are among ``labels``, by default all, apart from the true ratio. The floor and the ``rival``
-    need not be among them.
+    Bold marks and ranks are among those rows, apart from the true ratio. The floor need not be among them.
     """
-    labels = list(labels or results.methods)
-    everyone = list(dict.fromkeys([*labels, *filter(None, (results.floor, rival))]))
+    run = results.run
+    labels = list(results.rows)
+    everyone = list(dict.fromkeys([*labels, *filter(None, [results.floor])]))
+    floor = everyone.index(results.floor) if results.floor else None
     rivals = [place for place, label in enumerate(labels) if label not in results.truths]
-    center, frames = results.run["summary"], []
-    for metric, column, scores, statuses in _tabulated(results, everyone, metrics or results.run["metrics"]):
-        signed = statistics.tied(scores, scores[everyone.index(results.floor)] if results.floor else 0)
-        signed *= -1 if metric["better"] == "higher" else 1
-        with statistics.quiet():
-            facts = _describe(scores, statuses, center)
-            unit = _unit(facts[center][everyone.index(results.floor)]) if results.floor else np.nan
-            facts["relative"] = facts[center] / unit
-            facts["relative_median"] = facts["median"] / unit
-            frame = pd.DataFrame({"method": everyone, "column": column, "metric": metric["name"], **facts})
-            if metric["better"] and results.floor:
-                frame["beats_constant"] = _beats(signed, everyone.index(results.floor), center)
-            if metric["better"] and rival:
-                frame["versus"] = statistics.versus(signed, everyone.index(rival), center)
-            frame = frame[: len(labels)].copy()
-            if metric["better"] and frame["ok"].iloc[rivals].any():
-                for name, values in _compare(scores[rivals], signed[rivals], statuses[rivals], center).items():
-                    frame.loc[rivals, name] = values
-        frames.append(frame)
+    frames = []
+    for metric in metrics or run.metrics:
+        outcomes = [results.found[label].outcomes(metric) for label in everyone]
+        for column, task in enumerate(run.tasks):
+            scores = np.stack([own.values[column] for own in outcomes])
+            statuses = np.stack([own.statuses[column] for own in outcomes])
+            with statistics.quiet():
+                facts = _on_one_task(scores, statuses, run.metric_on(task, metric), run.summary, floor, rivals)
+            frame = pd.DataFrame({"method": everyone, "column": column, "metric": metric.name, **facts})
+            frames.append(frame[: len(labels)])
     return pd.concat(frames, ignore_index=True)
+
+
+def _on_one_task(
+    scores: Array, statuses: np.ndarray, metric: RunMetric, center: Center, floor: int | None, rivals: list[int]
+) -> dict[str, Any]:
+    """Return the summary's columns for scores of shape (rows, trials). ``floor`` and ``rivals`` are positions."""
+    facts = _describe(scores, statuses, center)
+    unit = np.nan if floor is None else _unit(facts[center][floor])
+    facts["relative"] = facts[center] / unit
+    facts["relative_median"] = facts["median"] / unit
+    if metric.better is None:
+        return facts
+    signed = statistics.tied(scores, 0 if floor is None else scores[floor])
+    if metric.better == "higher":
+        signed = -signed
+    if floor is not None:
+        facts["beats_constant"] = _beats(signed, floor, center)
+    if facts["ok"][rivals].any():
+        for name, values in _compare(scores[rivals], signed[rivals], statuses[rivals], center).items():
+            facts[name] = np.full(len(scores), facts[name])
+            facts[name][rivals] = values
+    return facts
 
 
 def _unit(floor: float) -> float:
@@ -51,22 +64,6 @@ def _unit(floor: float) -> float:
     It is never negative, since that would reverse the order of the rows.
     """
     return abs(floor) if 0 < abs(floor) < np.inf else np.nan
-
-
-def _tabulated(
-    results: Results, labels: list[str], metrics: Sequence[Mapping[str, Any]]
-) -> Iterator[tuple[Mapping[str, Any], int, Array, np.ndarray]]:
-    """Yield scores and statuses as (methods, trials), for each metric and dataset."""
-    wanted = results.scores[results.scores["method"].isin(labels)]
-    groups = dict(iter(wanted.groupby(["metric", "column"])))
-    for metric in metrics:
-        for column in range(len(results.run["datasets"])):
-            group = groups.get((metric["name"], column), wanted[:0])
-            scores = np.full((len(labels), results.run["trials"]), np.nan)
-            statuses = np.full(scores.shape, "", object)
-            place = pd.Index(labels).get_indexer(pd.Index(group["method"])), group["trial"].to_numpy()
-            scores[place], statuses[place] = group["value"], group["status"]
-            yield metric, column, scores, statuses
 
 
 def _describe(scores: Array, statuses: np.ndarray, center: Center) -> dict[str, Any]:
@@ -80,7 +77,8 @@ def _describe(scores: Array, statuses: np.ndarray, center: Center) -> dict[str, 
 
 def _beats(signed: Array, floor: int, center: Center) -> list[bool | None]:
     """Say which rows beat the floor: None for itself, and for one that looks better in too few trials for a test."""
-    values, verdicts = statistics.shown(signed, center), statistics.versus(signed, floor, center)
+    values = statistics.shown(signed, center)
+    verdicts = statistics.versus(signed, floor, center)
     paired = (~np.isnan(signed) & ~np.isnan(signed[floor])).sum(1)
     open_question = (paired < statistics.LEAST_TRIALS) & ((values < values[floor]) | np.isnan(values[floor]))
     return [None if row == floor or open_question[row] else bool(verdicts[row] > 0) for row in range(len(signed))]
@@ -93,7 +91,8 @@ def _compare(scores: Array, signed: Array, statuses: np.ndarray, center: Center)
     finished = (statuses[present] != "").all(0)
     ranks = np.full(len(scores), np.nan)
     ranks[present] = statistics.ranks(signed[present][:, finished]).mean(1)
-    return {"gap_low": low, "gap_high": high, "best": statistics.bold(signed, center), "rank": ranks}
+    is_best = statistics.bold(signed, center) & (len(scores) > 1)  # a lone row is the best of nothing
+    return {"gap_low": low, "gap_high": high, "best": is_best, "rank": ranks}
 
 
 def complete_datasets(summary: pd.DataFrame, metric: str) -> pd.DataFrame:
@@ -101,4 +100,5 @@ def complete_datasets(summary: pd.DataFrame, metric: str) -> pd.DataFrame:
     own = summary[summary["metric"] == metric]
     has_run = own[list(STATUSES)].sum(axis=1) > 0
     started = has_run.groupby(own["method"]).transform("any")
-    return own[started & (has_run | ~started).groupby(own["column"]).transform("all")]
+    is_complete = (has_run | ~started).groupby(own["column"]).transform("all")
+    return own[started & is_complete]

@@ -17,12 +17,15 @@ CAPTION = (
 
 def cost_figure(view: View, scope: int = ALL, inches: tuple[float, float] | None = None) -> Figure:
     standing = view.standing
-    points = [
-        Point(view.called(name), seconds, standing.score(name, scope), row.is_own, row.listing.composite)
-        for name, row in standing.rows.items()
-        if name in view.ranked and name != FLOOR and not np.isnan(seconds := standing.seconds(name, scope))
-    ]
-    title = f"Score on {[*standing.contest.kinds, 'all tasks'][scope]}"
-    figure = against_time(points, title, inches or (PAGE, min(2.4 + 0.06 * len(points), 4.5)), baseline=0)
+    points = []
+    for label in standing.ranked:
+        row = view.row(label)
+        seconds = standing.seconds(label, scope)
+        if label in view.shown and row.method != FLOOR and not np.isnan(seconds):
+            score = standing.score(label, scope)
+            points.append(Point(view.called(label), seconds, score, is_own=row.is_own, hollow=row.composite))
+    title = f"Score on {[*standing.kinds, 'all tasks'][scope]}"
+    height = min(2.4 + 0.06 * len(points), 4.5)
+    figure = against_time(points, title, inches or (PAGE, height), baseline=0)
     figure.text(0.995, 0.005, view.stamp, fontsize=4.5, color="#666666", ha="right", va="bottom")
     return figure

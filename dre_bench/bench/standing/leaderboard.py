@@ -8,6 +8,7 @@ import pandas as pd
 
 from dre_bench.bench.reports import formats, latex
 from dre_bench.bench.reports.entries import ReportTable
+from dre_bench.bench.results.frames import official_frame
 from dre_bench.bench.standing.score_table import score_table
 from dre_bench.bench.standing.task_table import COLUMN_SHARES, task_frame, task_table
 from dre_bench.bench.standing.view import View
@@ -20,11 +21,13 @@ _log = logging.getLogger(__name__)
 
 
 def present_standing(view: View, out: Path | None, verbose: bool) -> pd.DataFrame:
-    frame, table = view.frame(), score_table(view)
+    frame = view.frame()
+    table = score_table(view)
     if out is not None:
         match out.suffix.lower():
             case ".csv" | ".md" | ".tex":
-                _write_table(frame, table, latex.as_floats(table, "tab:standing" + "-tuned" * view.standing.tuned), out)
+                label = "tab:standing-tuned" if view.standing.tuned else "tab:standing"
+                _write_table(frame, table, latex.as_floats(table, label), out)
             case ".pdf" | ".png":
                 _write_figure(view, out)
             case _:
@@ -42,7 +45,7 @@ def present_standing(view: View, out: Path | None, verbose: bool) -> pd.DataFram
 
 def present_tasks(suite: Suite, out: Path | None, verbose: bool) -> pd.DataFrame:
     frame = task_frame(suite)
-    table = task_table(suite, frame)
+    table = task_table(official_frame(suite), frame)
     if out is not None:
         _write_table(frame, table, latex.as_wrapped_floats(table, "tab:tasks", COLUMN_SHARES), out)
     if verbose:

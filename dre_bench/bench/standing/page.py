@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from matplotlib import rc_context
 
+from dre_bench.bench.harness.labels import spelled
 from dre_bench.bench.reports.appendix import citation
 from dre_bench.bench.reports.entries import number, seconds_text
 from dre_bench.bench.reports.statistics import quiet
 from dre_bench.bench.standing.cost_figure import CAPTION, cost_figure
 from dre_bench.bench.standing.score_table import GROUPS
 from dre_bench.bench.standing.standing import Comparison
-from dre_bench.bench.standing.task_table import spelled
-from dre_bench.bench.standing.view import View, estimate
+from dre_bench.bench.standing.view import View, gain_text, score_text
 from dre_bench.common.drawing import render, styled
 from dre_bench.common.pages import templates
 from dre_bench.protocol import FAILED, Array
@@ -23,27 +23,27 @@ _CHART_INCHES = {"wide": (7.5, 4.4), "narrow": (3.3, 6.2)}
 
 
 def standing_page(view: View) -> str:
-    standing, contest = view.standing, view.standing.contest
-    names = [name for name in standing.ranked if name in view.names or name == view.rival]
-    rivals = sorted(names, key=lambda name: (name != view.rival, not standing.rows[name].is_own))[:_MOST_RIVALS]
-    pairs = {rival: standing.against(rival) for rival in rivals}
+    standing = view.standing
+    names = [name for name in standing.ranked if name in view.shown or name == view.rival]
+    rivals = sorted(names, key=lambda name: (name != view.rival, not view.row(name).is_own))[:_MOST_RIVALS]
+    pairs = {rival: standing.against(rival, names) for rival in rivals}
     data = {
-        "scopes": [*contest.kinds, "all"],
+        "scopes": [*standing.kinds, "all"],
         "groups": list(GROUPS.values()),
         "rows": [_row(view, name) for name in names],
         "rival": view.called(view.rival) if view.rival else "",
         "pairs": [[view.called(x), [_pair(view, pairs[x][name]) for name in names]] for x in names if x in pairs],
     }
     tasks = [
-        task
-        | {"spelled": spelled(task), "papers": list(map(citation, task["cites"]))}
+        {"label": task.label, "kind": task.kind, "about": task.about, "error": standing.run.error_of(task)}
+        | {"spelled": spelled(task), "papers": list(map(citation, task.cites))}
         | {"constant": number(constant.mean()), "truth": number(truth.mean())}
-        for task, constant, truth in zip(contest.tasks, standing.scorer.constant, standing.scorer.truth, strict=True)
+        for task, constant, truth in zip(standing.tasks, standing.floor.values, standing.truth.values, strict=True)
     ]
     charts = {
         f"{width}-{scope}": _chart(view, scope, inches)
         for width, inches in _CHART_INCHES.items()
-        for scope in range(len(contest.scopes))
+        for scope in range(len(standing.scopes))
     }
     script = files(__package__).joinpath("page.js").read_text("utf-8")
     page = templates.get_template("bench/standing/page.html.jinja")
@@ -57,11 +57,11 @@ def _cell(value: float, text: object = None) -> dict[str, Any]:
 
 
 def _estimate(figures: Array, sign: str = "") -> dict[str, Any]:
-    return _cell(figures[0], estimate(list(figures), sign)) | {"bar": figures.round(3).tolist()}
+    return _cell(figures[0], (gain_text if sign else score_text)(list(figures))) | {"bar": figures.round(3).tolist()}
 
 
 def _row(view: View, name: str) -> dict[str, Any]:
-    standing, row = view.standing, view.standing.rows[name]
+    standing, row = view.standing, view.standing.outcomes[name]
     failed = np.isin(row.statuses, FAILED).sum(1)
     scopes = [
         {
@@ -73,10 +73,10 @@ def _row(view: View, name: str) -> dict[str, Any]:
             "failed": _cell(failed[tasks].sum()),
             "blowUps": _cell(standing.blow_ups(name, scope)),
         }
-        for scope, tasks in enumerate(standing.contest.scopes)
+        for scope, tasks in enumerate(standing.scopes)
     ]
     with quiet():
-        facts = standing.scores[name].tasks.clip(-1, 1), row.errors, np.nanmean(row.seconds, 1), failed
+        facts = standing.scores[name].tasks.clip(-1, 1), row.values, np.nanmean(row.seconds, 1), failed
         tasks = [
             {
                 "score": _cell(score, f"{score:z.2f}"),
@@ -86,16 +86,16 @@ def _row(view: View, name: str) -> dict[str, Any]:
             }
             for score, errors, seconds, count in zip(*facts, strict=True)
         ]
-    group = int(row.listing.composite)
-    return {"name": view.called(name), "isOwn": row.is_own, "group": group, "scopes": scopes, "tasks": tasks}
+    group = int(standing.is_composite(name))
+    return {"name": view.called(name), "isOwn": view.row(name).is_own, "group": group, "scopes": scopes, "tasks": tasks}
 
 
 def _pair(view: View, pair: Comparison) -> dict[str, Any]:
-    records = [pair.record(tasks) for tasks in view.standing.contest.scopes]
+    records = [pair.record(tasks) for tasks in view.standing.scopes]
     return {
         "gains": [_estimate(gain, "+") for gain in pair.gains],
         "records": [_cell(wins - losses, f"{wins}/{ties}/{losses}") for wins, ties, losses in records],
-        "verdicts": pair.verdicts.tolist(),
+        "verdicts": pair.verdicts.astype(int).tolist(),
     }
 
 

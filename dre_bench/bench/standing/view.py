@@ -2,135 +2,216 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from math import isnan
+from typing import Any
 
 import pandas as pd
 
-from dre_bench.bench.harness.results import code_warnings
-from dre_bench.bench.reports.choice import Choice, chosen
-from dre_bench.bench.reports.entries import stamp
-from dre_bench.bench.standing.grid import RowTrials
+from dre_bench.bench.harness.description import Row
+from dre_bench.bench.reports.captions import REPORTED_MARK, REPORTED_NOTE, UNTUNED_MARK, stamp
+from dre_bench.bench.results.names import Choice, choose_rows
+from dre_bench.bench.results.results import Results
+from dre_bench.bench.results.row_trials import NOT_RUN
 from dre_bench.bench.standing.standing import ALL, Standing
-from dre_bench.plugins.registry import unknown
 from dre_bench.protocol import FAILED, InputError
 
 _MOST_SUMMARIES = 5
+_PAIRED_COLUMNS = ["gain", "gain_low", "gain_high", "wins", "ties", "losses"]
 
 
 @dataclass(frozen=True)
 class View:
     standing: Standing
-    names: dict[str, str]  # the rows that are shown, in order, and what each is called
+    shown: list[str]  # labels, in order
     rival: str | None = None
 
     @classmethod
-    def of(cls, standing: Standing, rows: Choice = (), versus: str | None = None) -> "View":
-        names = {name: new or name for name, new in chosen(rows, {x: x for x in standing.rows}, "row").items()}
-        if len(set(names.values())) < len(names):
-            raise InputError(f"The rows' names must differ: {', '.join(names.values())}.")
-        if versus is not None and versus not in standing.rows:
-            if (original := {new: name for name, new in names.items()}.get(versus)) is None:
-                raise unknown("row", versus, standing.rows)
-            versus = original
-        if versus is not None and versus not in standing.ranked:
-            raise InputError(f"{versus} cannot be the rival, since it is unranked: {failures(standing.rows[versus])}.")
-        return cls(standing, names, versus)
+    def of(cls, results: Results, rows: Choice = (), versus: str | None = None, *, tuned: bool = False) -> "View":
+        """Rank the rows that the results show and any others that are named, and show the chosen ones."""
+        chosen = choose_rows(results, rows, versus)
+        everyone = dict.fromkeys([*results.rows, *filter(None, [chosen.rival])]) | chosen.names
+        standing = Standing(results.showing(everyone), tuned=tuned)
+        if chosen.rival and chosen.rival not in standing.ranked:
+            outcomes = standing.outcomes.get(chosen.rival)
+            reason = f"it is unranked: {outcomes.failures()}" if outcomes else "it is the end of the scale"
+            raise InputError(f"{versus} cannot be the rival, since {reason}.")
+        shown = [label for label in chosen.names if label in standing.outcomes] if rows else standing.order
+        if not shown:
+            raise InputError("The standing has no row to show: truth is the end of its scale, and not a row.")
+        return cls(standing, shown, chosen.rival)
 
     @property
     def ranked(self) -> list[str]:
-        return [name for name in self.names if name in self.standing.ranked]
+        """The rows that are shown and have a score."""
+        return [label for label in self.shown if self.standing.outcomes[label].settled.all()]
 
     @property
     def title(self) -> str:
-        contest = self.standing.contest
-        return (
-            f"{'Tuned standing' if self.standing.tuned else 'Standing'} on {contest.suite}, edition {contest.edition}"
-        )
+        run = self.standing.run
+        opening = "Tuned standing" if self.standing.tuned else "Standing"
+        suite = run.name if self.standing.is_whole else f"part of {run.name}"
+        return f"{opening} on {suite}, edition {run.edition}" if run.edition else f"{opening} on {suite}"
 
     @property
     def stamp(self) -> str:
-        contest = self.standing.contest
-        return stamp(contest.suite, contest.edition, contest.seed, contest.version)
+        return stamp(self.standing.run)
 
-    def called(self, name: str) -> str:
-        """Return a row's name, with § if it is untuned in a tuned standing."""
-        return self.names.get(name, name) + "§" * (self.standing.tuned and self.standing.rows[name].listing.budget == 1)
+    @property
+    def kinds(self) -> dict[str, str]:
+        """The kinds that get a column. A single one would only repeat the score."""
+        return self.standing.kinds if len(self.standing.kinds) > 1 else {}
+
+    def row(self, label: str) -> Row:
+        return self.standing.results.rows[label]
+
+    def is_reported(self, label: str) -> bool:
+        return self.standing.results.found[label].is_reported
+
+    def called(self, label: str) -> str:
+        """Return a row's name with its marks."""
+        row = self.row(label)
+        name = row.title
+        if self._labels_by_title.get(name, label) != label:  # the user gave its name to another row
+            name += " (the original)"
+        if self.standing.tuned and row.budget == 1:
+            name += UNTUNED_MARK
+        if self.is_reported(label):
+            name += REPORTED_MARK
+        return name
+
+    @cached_property
+    def _labels_by_title(self) -> dict[str, str]:
+        return {self.row(label).title: label for label in self.shown}
 
     def frame(self) -> pd.DataFrame:
-        contest = self.standing.contest
-        frame = self.standing.frame(self.rival).loc[list(self.names)].rename(index=self.names)
-        frame.attrs = {"edition": contest.edition, "version": contest.version, "seed": contest.seed}
+        """Return the public table, with a line for each row."""
+        titles = pd.Index([self.row(label).title for label in self.shown], name="method")
+        frame = pd.DataFrame(list(map(self._line, self.shown)), titles)
+        if any(map(self.is_reported, self.shown)):
+            frame["reported"] = list(map(self.is_reported, self.shown))
+        if self.rival:
+            pairs = self.standing.against(self.rival, self.ranked or [self.rival])
+            lines = {self.row(x).title: [*pairs[x].gains[ALL], *pairs[x].record()] for x in self.ranked}
+            frame = frame.join(pd.DataFrame(list(lines.values()), list(lines), _PAIRED_COLUMNS))
+        run = self.standing.run
+        frame.attrs = {"edition": run.edition, "version": run.version, "seed": run.seed}
         return frame
 
-    def method_notes(self, blow_ups: bool = True) -> list[str]:
+    def _line(self, label: str) -> dict[str, Any]:
+        standing = self.standing
+        outcomes = standing.outcomes[label]
+        score, low, high = standing.intervals[label][ALL]
+        line: dict[str, Any] = {"score": score, "low": low, "high": high, "seconds": standing.seconds(label)}
+        for scope, kind in enumerate(standing.kinds):
+            line[kind] = standing.score(label, scope)
+        line["failed"] = outcomes.tally(*FAILED)
+        line["blow_ups"] = standing.blow_ups(label)
+        line["not_run"] = outcomes.tally(NOT_RUN)
+        line["composite"] = standing.is_composite(label)
+        if standing.tuned:
+            line["tuned"] = self.row(label).budget > 1
+        return line
+
+    def method_notes(self, *, explains_blow_ups: bool = True) -> Iterator[str]:
         """Say how the scores were computed."""
-        contest, rows = self.standing.contest, [self.standing.rows[name] for name in self.ranked]
-        budget = max((row.listing.budget for row in rows), default=1)
-        tuning = "Rows are not tuned, unless their names say so."
-        if self.standing.tuned:
-            tuning = f"Tuned rows tried up to {budget} settings. §: not tuned."
-        return [
+        standing = self.standing
+        yield (
             "A score is the share of the way from no weighting's error (0) to the true ratio's (1), clipped to [-1, 1] "
-            f"on each of {len(contest.tasks)} tasks, and averaged within and then over kinds. The 95% intervals "
-            f"resample tasks and their {contest.trials} trials.",
-            "A declined trial counts as no weighting, and a diverged one gives its task -1."
-            + " A blow-up is such a task, or one that was clipped to -1." * blow_ups,
-            tuning,
-            "°: designed on such tasks.",
-        ]
+            f"on each of {len(standing.tasks)} tasks, and averaged within and then over kinds. The 95% intervals "
+            f"resample tasks and their {standing.run.trials} trials."
+        )
+        failures = "A declined trial counts as no weighting, and a diverged one gives its task -1."
+        yield f"{failures} A blow-up is such a task, or one that was clipped to -1." if explains_blow_ups else failures
+        if standing.tuned:
+            budget = max((self.row(label).budget for label in self.ranked), default=1)
+            yield f"Tuned rows tried up to {budget} settings. {UNTUNED_MARK}: not tuned."
+        else:
+            yield "Rows are not tuned, unless their names say so."
+        yield "°: designed on such tasks."
+        if any(map(self.is_reported, self._mentioned)):
+            yield REPORTED_NOTE
 
     def time_note(self) -> str:
-        machines = "; ".join(self.standing.processors)
-        return "Seconds are a fit's mean time on one core." + f" The shipped ones are of: {machines}." * bool(machines)
+        """Say what the seconds are, and which processors the shipped ones are of."""
+        results = self.standing.results
+        shipped = [label for label in self._mentioned if results.found[label].is_shipped]
+        origins = results.showing(dict.fromkeys(shipped)).provenance(computed=False)
+        processors = sorted({origin.get("processor", "") for origin in origins} - {""})
+        note = "Seconds are a fit's mean time on one core."
+        return f"{note} The shipped ones are of: {'; '.join(processors)}." if processors else note
+
+    @property
+    def _mentioned(self) -> list[str]:
+        return [*self.shown, *filter(None, [self.rival])]
 
     def warnings(self) -> list[str]:
-        """Say which rows are unranked, and which are of code that has changed since."""
-        rows = {name: self.standing.rows[name] for name in self.names}
-        unranked = [f"{self.names[name]} ({failures(row)})" for name, row in rows.items() if not row.settled.all()]
-        stale = code_warnings({path: x for row in rows.values() for path, x in row.listing.code.items()})
-        return [f"Unranked, since trials have no result: {'; '.join(unranked)}."] * bool(unranked) + stale
+        """Say which tasks are left out, which rows are unranked, and which are of code that has changed since."""
+        sentences = list(self.standing.notes)
+        outcomes = {label: self.standing.outcomes[label] for label in self.shown}
+        unranked = [f"{self.row(x).title} ({own.failures()})" for x, own in outcomes.items() if not own.settled.all()]
+        if unranked:
+            sentences.append(f"Unranked, since trials have no result: {'; '.join(unranked)}.")
+        return [*sentences, *self.standing.results.showing(dict.fromkeys(self._mentioned)).warnings]
 
     def summaries(self) -> list[str]:
         """Describe each of the user's best rows: its rank, its weakest kinds and its nearest rivals."""
-        own = [name for name in self.standing.rows if name in self.names and self.standing.rows[name].is_own]
-        return [" ".join(self._summary(name)) for name in own[:_MOST_SUMMARIES]]
+        shown = set(self.shown)
+        own = [label for label in self.standing.order if label in shown and self.row(label).is_own]
+        return [" ".join(self._summary(label)) for label in own[:_MOST_SUMMARIES]]
 
-    def _summary(self, name: str) -> Iterator[str]:
-        standing, peers = self.standing, self.standing.peers(name)
-        if name not in peers:
-            scores = {kind: standing.score(name, scope) for scope, kind in enumerate(standing.contest.kinds)}
-            whole = ", ".join(f"{score:z.2f} on {kind}" for kind, score in scores.items() if not isnan(score))
-            yield f"{self.names[name]} is unranked."
-            if whole:
-                yield f"On the kinds that it has finished, it scores {whole}."
+    def _summary(self, label: str) -> Iterator[str]:
+        standing = self.standing
+        title = self.row(label).title
+        peers = standing.peers(label)
+        if label not in peers:
+            yield f"{title} is unranked."
+            scores = {kind: standing.score(label, scope) for scope, kind in enumerate(standing.kinds)}
+            if whole := [f"{score:z.2f} on {kind}" for kind, score in scores.items() if not isnan(score)]:
+                yield f"On the kinds that it has finished, it scores {', '.join(whole)}."
             return
-        sort = "composite" if standing.rows[name].listing.composite else "single"
-        score = estimate(standing.intervals[name][ALL])
-        yield f"{self.names[name]} ranks {standing.rank(name)} of {len(peers)} {sort} methods, with a score of {score}."
-        if standing.tuned and standing.rows[name].listing.budget == 1:
+        yield self._on_rank(label, peers)
+        if self.is_reported(label):
+            yield "That is as its author reports it."
+        if standing.tuned and self.row(label).budget == 1:
             yield "It is not tuned."
-        ranks = {
-            kind: (standing.rank(name, x), standing.score(name, x)) for x, kind in enumerate(standing.contest.kinds)
-        }
-        weakest = sorted(ranks, key=lambda kind: (-ranks[kind][0], ranks[kind][1]))[:2]
-        yield "It is weakest on " + " and ".join(f"{x} (rank {ranks[x][0]}, {ranks[x][1]:z.2f})" for x in weakest) + "."
-        place = peers.index(name)
+        if self.kinds and len(peers) > 1:
+            yield self._on_weakest_kinds(label)
+        place = peers.index(label)
         for rival in peers[max(place - 1, 0) : place] + peers[place + 1 : place + 2]:
-            pair = standing.against(rival)[name]
+            pair = standing.against(rival, [label])[label]
             wins, ties, losses = pair.record()
             yield (
-                f"Against {self.called(rival)} it gains {estimate(pair.gains[ALL], '+')}: "
-                f"it wins {wins}, ties {ties} and loses {losses} of the tasks."
+                f"Against {self.called(rival)} it gains {gain_text(pair.gains[ALL])}: "
+                f"it wins {wins} of the tasks, loses {losses}, and shows no clear difference on {ties}."
             )
 
+    def _on_rank(self, label: str, peers: Sequence[str]) -> str:
+        title = self.row(label).title
+        score = score_text(self.standing.intervals[label][ALL])
+        if len(peers) == 1:
+            return f"{title} has a score of {score}."
+        among = f"{len(peers)} {'composite' if self.row(label).composite else 'single'} methods"
+        if not set(self.shown).issuperset(peers):
+            among = f"the {among} in the whole standing"
+        return f"{title} ranks {self.standing.rank(label)} of {among}, with a score of {score}."
 
-def estimate(figures: Sequence[float], sign: str = "") -> str:
-    """Write a value with its interval. A gain has a ``sign``, and a third decimal since its interval is narrower."""
-    value, low, high = (f"{x:{sign}z.{2 + bool(sign)}f}" for x in figures)
-    return f"{value} ({low.lstrip('+')}, {high.lstrip('+')})"
+    def _on_weakest_kinds(self, label: str) -> str:
+        standing = self.standing
+        facts = [(kind, standing.rank(label, x), standing.score(label, x)) for x, kind in enumerate(standing.kinds)]
+        worst_first = sorted(facts, key=lambda fact: (-fact[1], fact[2]))
+        kinds = " and ".join(f"{kind} (rank {rank}, {score:z.2f})" for kind, rank, score in worst_first[:2])
+        return f"By rank, it is weakest on {kinds}."
 
 
-def failures(row: RowTrials) -> str:
-    """Count the trials that have no error of their own, by cause."""
-    counts = {status or "not run": row.count(status) for status in (*FAILED, "")}
-    return ", ".join(f"{count} {status}" for status, count in counts.items() if count)
+def score_text(figures: Sequence[float]) -> str:
+    """Write a score with its interval."""
+    value, low, high = figures
+    return f"{value:z.2f} ({low:z.2f}, {high:z.2f})"
+
+
+def gain_text(figures: Sequence[float]) -> str:
+    """Write a gain with its interval, which is narrow enough for a third decimal. What rounds to 0 has no sign."""
+    value, low, high = figures
+    sign = "+" if round(value, 3) > 0 else ""
+    return f"{sign}{value:z.3f} ({low:z.3f}, {high:z.3f})"

@@ -48,12 +48,12 @@ def test_a_low_limit_on_open_files_is_raised_or_else_caps_the_jobs(limit, is_cap
     script = """
         import dre_bench
         from dre_bench.bench.harness.plan import make_plan
-        from dre_bench.bench.run import execute
+        from dre_bench.bench.execution import Resources, execute
         from pathlib import Path
 
         suite = dre_bench.load_suite("smoke")
         plan = make_plan(suite, [dre_bench.use("constant")], [dre_bench.use("chasm")], 8, 0, None)
-        print(*execute(plan, Path("a"), "", 4, "cpu", None, None, False).scores["status"])
+        print(*execute(plan, Path("a"), Resources(jobs=4), progress=False).scores["status"])
         """
     command = f"ulimit {limit} 28 && {sys.executable} {write('script.py', script)}"
     done = subprocess.run(["sh", "-c", command], capture_output=True, text=True, timeout=100)

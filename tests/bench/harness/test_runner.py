@@ -30,7 +30,7 @@ def test_order_and_jobs_change_nothing_and_only_what_is_new_is_computed(monkeypa
     assert set(first["dim"]) == {2}
     assert values(first).nunique() == 6
     with monkeypatch.context() as patch:
-        patch.setattr("dre_bench.bench.run.local_slots", local_slots)  # real workers
+        patch.setattr("dre_bench.bench.execution.local_slots", local_slots)  # real workers
         fresh = dre_bench.run(tiny_suite(["ulsif", NETWORK]), jobs=2, out="b")
     pd.testing.assert_series_equal(values(fresh), values(first), rtol=1e-5)
 

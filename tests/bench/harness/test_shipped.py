@@ -1,6 +1,6 @@
 """The scores that the package carries still belong to its code, and runs use them."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -11,7 +11,6 @@ from benchmarks.reference import OUTDATED, RUNS, plan_of
 from dre_bench import use
 from dre_bench.bench.harness import shipped
 from dre_bench.bench.harness.plan import make_plan
-from dre_bench.bench.harness.roster import listings_of
 from dre_bench.bench.harness.store import Store
 from dre_bench.metrics.truth import LOG_ERROR, MSE
 from tests.helpers import stored_fits, tiny_suite
@@ -28,13 +27,13 @@ def test_they_are_small():
 @pytest.mark.parametrize("name", sorted(PARTS.keys() - {"amazon"}))  # whose keys need its files
 def test_a_part_has_the_keys_that_the_code_has(name):
     """If this fails, refresh the part: make reference RUN=NAME."""
-    plan, trials = plan_of(name), PARTS[name]["trials"]
+    plan, trials = plan_of(name), PARTS[name].trials
     assert {cell.method.name for cell in plan.cells if cell.key not in trials} == OUTDATED.get(name, set())
     assert len(trials) <= len(plan.cells)
     for cell in (cell for cell in plan.cells if cell.key in trials):
         assert len(entries := trials[cell.key]) == plan.trials
-        assert all(x["scores"].keys() == cell.metrics.keys() for x in entries.values() if x["fit"]["status"] == "ok")
-    assert PARTS[name]["roster"] == [asdict(x) for x in listings_of(plan.description).values() if x.cells]
+        assert all(x.scores.keys() == cell.metrics.keys() for x in entries.values() if x.fit.status == "ok")
+    assert PARTS[name].roster == [shipped.listed(row) for row in plan.run.rows if plan.run.edition]
 
 
 def test_the_tuned_standing_tunes_every_quick_single_method_that_has_a_search_space():
@@ -61,10 +60,11 @@ def test_shipped_scores_are_used_marked_kept_and_equal_to_fresh_ones(monkeypatch
 
 
 @pytest.mark.parametrize(("metrics", "trials", "fits"), [([MSE], 102, 2), ([MSE, LOG_ERROR], 3, 3)])
-def test_what_is_not_shipped_is_computed(metrics, trials, fits):
+def test_what_is_not_shipped_is_computed_and_a_new_metric_is_named_as_the_cause(metrics, trials, fits, caplog):
     suite = replace(dre_bench.load_suite("table5"), metrics=metrics, trials=trials)
     found = dre_bench.run(suite, methods=["constant"], where={"dim": 10}, reference=True, jobs=1, out="a")
     assert (len(found), len(stored_fits("a"))) == (trials * len(metrics), fits)
+    assert ("lack the metric log_error and hold no predictions, so 3 of" in caplog.text) == (LOG_ERROR in metrics)
 
 
 def test_shipping_keeps_other_rows_and_drops_stale_keys_and_later_trials(monkeypatch):
@@ -78,7 +78,7 @@ def test_shipping_keeps_other_rows_and_drops_stale_keys_and_later_trials(monkeyp
         plan = make_plan(suite, list(map(use, planned)), suite.datasets, trials, 0, None)
         shipped.ship("part", plan, Store(Path(computed[-1])))
         labels = {cell.key: cell.label for cell in plan.cells}
-        return {labels[key]: sorted(entries) for key, entries in shipped.read_shipped("part")["trials"].items()}
+        return {labels[key]: sorted(entries) for key, entries in shipped.read_shipped("part").trials.items()}
 
     assert ship(["gaussian"], suite.methods, 2) == {"gaussian": ["0", "1"]}
     assert ship(["constant"], suite.methods, 1) == {"constant": ["0"], "gaussian": ["0"]}

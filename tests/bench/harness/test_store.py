@@ -174,7 +174,7 @@ def test_the_rows_that_a_figure_shows_are_stored_beside_their_truth_if_they_have
 def test_a_description_that_lacks_any_part_is_explained_and_a_run_mends_it():
     trials = dre_bench.run(tiny_suite(["constant"]), out="a")
     whole = json.loads(Path("a/run.json").read_text())
-    for name in ("cells", "datasets", "metrics", "figures", "trials", "suite"):
+    for name in ("rows", "tasks", "metrics", "figures", "trials", "suite"):
         write("a/run.json", json.dumps({key: value for key, value in whole.items() if key != name}))
         with pytest.raises(InputError, match="is damaged"):
             dre_bench.report("a")

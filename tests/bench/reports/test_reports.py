@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 import dre_bench
 from dre_bench import Curves, Trend, use
+from dre_bench.bench.harness.description import RunTask
 from dre_bench.bench.harness.labels import facets
 from dre_bench.bench.reports.curves import _draw, percentiles
 from dre_bench.bench.reports.entries import number
@@ -120,17 +121,6 @@ def test_a_sweep_from_0_over_decades_is_evenly_spaced():
     assert (_on_an_axis([0, 100, 1, 10]), _on_an_axis([0, 0.5, 2])) == ([0, 3, 1, 2], [0, 0.5, 2])
 
 
-def test_a_report_is_written_again_only_if_something_changed(no_figures):
-    def written(label):
-        dre_bench.run(tiny_suite([use("constant", label=label)]), jobs=1, out="a")
-        return Path("a/table.md").stat().st_mtime_ns
-
-    assert written("one") == written("one") != written("two")
-    Path("a/trials.csv").unlink()
-    written("two")
-    assert set(pd.read_csv("a/trials.csv")["method"]) == {"two"}
-
-
 def test_a_history_that_overflows_stays_in_the_bands():
     bands = percentiles([np.array([1, -np.inf, np.nan]), np.array([1.0, 2]), np.array([1.0, 3, 4])])
     assert bands[2].tolist() == [1, 2, 2]
@@ -165,8 +155,8 @@ def test_a_panels_heading_is_neither_cut_off_nor_written_over(count, heading):
 
 def test_headings_name_only_what_sets_a_group_apart():
     datasets = [("a", {"dim": 1, "rows": 5}), ("a", {"dim": 2, "rows": 5}), ("b", {"dim": 1, "rate": 2})]
-    run = {"across": "dim", "datasets": [{"name": name, "params": params} for name, params in datasets]}
-    assert facets(run) == {"a": {0: "dim=1", 1: "dim=2"}, "b": {2: "dim=1"}}
+    tasks = [RunTask(id="", name=name, label="", params=params, keyed=[]) for name, params in datasets]
+    assert facets(tasks, "dim") == {"a": {0: "dim=1", 1: "dim=2"}, "b": {2: "dim=1"}}
 
 
 def test_a_number_has_three_significant_digits():

@@ -11,7 +11,8 @@ from benchmarks.reference import plan_of
 from dre_bench import Outcome, Sides
 from dre_bench.bench.harness.draws import checked_draw
 from dre_bench.bench.reports.appendix import bibliography
-from dre_bench.bench.standing.entrants import gather
+from dre_bench.bench.results.frames import official_frame
+from dre_bench.bench.results.loading import load
 from dre_bench.metrics.truth import CLIPPED_LOG_ERROR
 from dre_bench.suites import core
 from tests.helpers import ROOT
@@ -20,8 +21,8 @@ from tests.helpers import ROOT
 def test_each_task_declares_itself_and_the_truth_clearly_leads_on_it():
     assert (len(core.TASKS), sum(task.error is CLIPPED_LOG_ERROR for task in core.TASKS)) == (33, 20)
     assert len({task.about for task in core.TASKS}) == 33
-    rows = gather(dre_bench.load_suite("core"), [], None).rows
-    assert (rows["constant"].errors > 2 * rows["truth"].errors).all()
+    rows = load(official_frame(dre_bench.load_suite("core")), []).found
+    assert (rows["constant"].errors.values > 2 * rows["truth"].errors.values).all()
 
 
 def test_the_clipped_error_weighs_both_samples_equally_and_forgives_what_is_as_good_as_zero():

@@ -7,8 +7,9 @@ import pytest
 
 import dre_bench
 from benchmarks.reference import plan_of
+from dre_bench.bench.harness.history import write_latest
 from dre_bench.bench.harness.shipped import borrow
-from dre_bench.bench.harness.store import Store, write_description
+from dre_bench.bench.harness.store import Store
 from tests.bench.latex import latex_complaints, needs_latex
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -18,7 +19,7 @@ STAMP = f"{dre_bench.__version__}, core edition 2, seed 0"
 
 def shipped_run(name):
     plan = plan_of(name)
-    write_description(Path(name), {**plan.description, "command": "", "shipped": borrow(plan, Store(Path(name)))})
+    write_latest(Path(name), plan.run.but(shipped=borrow(plan, Store(Path(name)))))
     return name
 
 

@@ -11,9 +11,11 @@ import dre_bench
 from benchmarks.reference import OUTDATED
 from dre_bench import InputError, use
 from dre_bench.bench.harness import shipped
-from dre_bench.bench.harness.store import FIT, Record, Store, read_description
-from dre_bench.bench.standing import entrants
+from dre_bench.bench.harness.history import read_latest
+from dre_bench.bench.harness.store import FIT, Record, Store
+from dre_bench.bench.results import sources
 from dre_bench.methods.entropy import Entropy
+from dre_bench.plugins.reads import Reads
 from dre_bench.protocol import Declined
 from tests.helpers import METHODS, stored_fits, write_method
 
@@ -93,8 +95,8 @@ def test_failures_count_by_their_cause(small_core):
 def test_one_diverged_trial_is_a_blow_up_and_a_time_out_replaces_no_shipped_score(small_core):
     run("constant", "gaussian", "entropy", reference=True)
     store, before = Store(Path("mine")), dre_bench.leaderboard()
-    for cell in read_description(Path("mine"))["cells"]:
-        store.add(cell["key"], [Record(2, FIT, "diverged" if cell["label"] == "entropy" else "timeout")], {}, {})
+    for _, row, cell in read_latest(Path("mine")).cells():
+        store.add(cell.key, [Record(2, FIT, "diverged" if row.label == "entropy" else "timeout")], {}, {}, Reads())
     after = dre_bench.leaderboard("mine")
     assert after.drop("entropy").equals(before.drop("entropy"))
     assert after.loc["entropy", ["score", "high", "blow_ups"]].tolist() == pytest.approx([-1, -1, 3])
@@ -107,8 +109,8 @@ def test_rows_stay_in_their_folder_and_namesakes_stay_apart(small_core):
     run(use(Failing, how="huge", label="half"), where={"label": ["peaked", "additive 0.1"]}, out="other")
     standing = dre_bench.leaderboard(["mine", "other"])
     scores = standing["score"]
-    assert (scores["twin"], scores["gaussian (mine)"]) == (scores["gan"], scores["first"])
-    assert scores["gaussian"] > scores["first"]
+    assert (scores["twin"], scores["gaussian"]) == (scores["gan"], scores["first"])
+    assert scores["gaussian (built-in)"] > scores["first"]
     assert standing.loc[["half", "half (other)"], "not_run"].tolist() == [10, 5]
 
 
@@ -132,9 +134,9 @@ def test_the_tuned_standing_has_the_same_rows_and_says_which_are_tuned(small_cor
 
 def test_the_page_names_only_the_processors_behind_its_times(small_core, monkeypatch):
     def with_own_processor(name):
-        return shipped.read_shipped(name) | {"provenance": [{"processor": f"[chip of {name}]"}]}
+        return shipped.read_shipped(name).but(provenance=[{"processor": f"[chip of {name}]"}])
 
-    monkeypatch.setattr(entrants, "read_shipped", with_own_processor)
+    monkeypatch.setattr(sources, "read_shipped", with_own_processor)
     for tuned in (False, True):
         dre_bench.leaderboard(tuned=tuned, rows=["gan", "entropy"], out="page.html")
         page = Path("page.html").read_text("utf-8")
@@ -161,17 +163,17 @@ def test_a_run_of_the_first_edition_still_reports_and_is_told_how_to_join(small_
     del description["edition"]
     Path("mine/run.json").write_text(json.dumps(description))
     assert len(dre_bench.report("mine")) == 15
-    with pytest.raises(InputError, match=r"(?s)edition 1.*run --suite core --method constant"):
+    with pytest.raises(InputError, match=r"(?s)edition 1.*run --suite core --method constant.* --out mine$"):
         dre_bench.leaderboard("mine")
 
 
 def test_shipped_scores_of_other_rows_are_not_paired_with_the_users(small_core, monkeypatch):
     def moved(name):
         part = shipped.read_shipped(name)
-        return part | {"rows": {key: np.add(rows, 1) for key, rows in part["rows"].items()}}
+        return part.but(rows={key: np.add(rows, 1) for key, rows in part.rows.items()})
 
     run("entropy")
-    monkeypatch.setattr("dre_bench.bench.standing.entrants.read_shipped", moved)
+    monkeypatch.setattr(sources, "read_shipped", moved)
     with pytest.raises(InputError, match="draw other rows"):
         dre_bench.leaderboard("mine")
     run("constant", "truth")

@@ -1,0 +1,175 @@
+"""The one function that loads results, from any sources."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from dre_bench.bench.harness.description import Row, Run, RunTask
+from dre_bench.bench.harness.draws import same_rows
+from dre_bench.bench.harness.editions import official_suite
+from dre_bench.bench.results.joining import Version, versions_of
+from dre_bench.bench.results.naming import Family, families_of, named
+from dre_bench.bench.results.results import Results
+from dre_bench.bench.results.row_trials import RowTrials
+from dre_bench.bench.results.sources import Source, open_source, shipped_source
+from dre_bench.protocol import FLOOR, Array, InputError
+
+
+def load(frame: Run, sources: Sequence[Source], *, budget: int = 1) -> Results:
+    """Gather the rows that the sources hold for the frame's suite, seed, tasks and metrics.
+
+    If the frame has rows, those are shown. Otherwise each method is, by its row that was tuned with at most ``budget``
+    settings. Every other row can be asked for by name. A suite with an edition has the package's rows too.
+    """
+    notes = [*_missing_stores(sources), *_doubtful_draws(frame, sources)]
+    signatures = _common_signatures(frame, sources)
+    shipped: list[Source] = []
+    if frame.is_changed or _has_present_edition(frame):
+        package, other_rows = _where_it_agrees(shipped_source(frame), frame, signatures)
+        shipped = [package]
+        if other_rows:
+            notes.append(f"Your libraries draw other rows than the shipped scores are of, for {', '.join(other_rows)}.")
+    found = {}
+    for version in versions_of(frame, [*sources, *shipped]):
+        row = version.row().but(is_own=_is_own(version, frame, has_shipped=bool(shipped)))
+        found[version] = RowTrials(
+            row,
+            frame,
+            _sources_of(version, sources, shipped),
+            identity=(row.plain_title, row.key),
+            is_current=version.is_current,
+        )
+    rows = {version: trials.row for version, trials in found.items()}
+    families = families_of(rows)
+    representatives = {x for family in families for x in _representative(family, found, budget)}
+    names = named(families, rows, representatives)
+    shown = [version for version in found if version.in_frame]
+    if not frame.rows:
+        shown = [x for family in families for x in _shown(family, found, representatives)]
+        notes += _hidden_results(shown, found, names)
+    shown_rows = [names[version] for version in shown]
+    floor = next((row.label for row in shown_rows if row.method == FLOOR and not row.is_plug_in), None)
+    by_label = {names[version].label: replace(trials, row=names[version]) for version, trials in found.items()}
+    return Results(frame.but(rows=shown_rows), by_label, floor, notes)
+
+
+def load_latest(path: Path, *, with_earlier_runs: bool = True) -> Results:
+    """Load a folder's latest run, or the rows of an exported file."""
+    source = open_source(path, with_earlier_runs=with_earlier_runs)
+    return load(source.runs[0], [source])
+
+
+def _has_present_edition(frame: Run) -> bool:
+    official = official_suite(frame.suite) if frame.edition else None
+    return official is not None and official.edition == frame.edition
+
+
+def _is_own(version: Version, frame: Run, *, has_shipped: bool) -> bool:
+    row = version.row()
+    if has_shipped and not frame.is_changed:
+        return not version.is_shipped
+    return row.is_own or bool(row.code)
+
+
+def _sources_of(version: Version, users: Sequence[Source], shipped: Sequence[Source]) -> Sequence[Source]:
+    """Return where a row's trials are looked for. A view of one run shows only what that run has."""
+    if version.in_frame:
+        return users
+    own = version.sources
+    if shipped and shipped[0] not in own and own[0].kind == "folder":
+        return [*(x for x in own if x.kind == "folder"), *shipped, *(x for x in own if x.kind == "export")]
+    return own
+
+
+def _representative(family: Family, found: dict[Version, RowTrials], budget: int) -> list[Version]:
+    """Return the row that stands for a method, if it has one: the finished one that is most tuned within the budget."""
+    if in_frame := [version for version in family if version.in_frame]:
+        return in_frame
+    fair = [version for version in family if found[version].row.budget <= budget]
+    if len(fair) < 2:
+        return fair
+    return [max(fair, key=lambda version: (found[version].errors.settled.all(), found[version].row.budget))]
+
+
+def _shown(family: Family, found: dict[Version, RowTrials], representatives: set[Version]) -> Iterator[Version]:
+    """Yield a method's representative, and the user's rows of it that were tuned more."""
+    least = max((found[version].row.budget for version in family if version in representatives), default=0)
+    for version in family:
+        trials = found[version]
+        if not version.is_current:
+            continue
+        if version in representatives:
+            if version.is_users or trials.has_trials:
+                yield version
+        elif version.is_users and trials.row.budget > least and not trials.is_shipped:
+            yield version
+
+
+def _hidden_results(shown: Sequence[Version], found: dict[Version, RowTrials], names: dict[Version, Row]) -> list[str]:
+    """Point to the finished rows that an unfinished one has replaced."""
+    unfinished = {found[x].row.plain_title for x in shown if x.is_users and not found[x].errors.settled.all()}
+    replaced = [x for x, trials in found.items() if not x.is_current and trials.row.plain_title in unfinished]
+    finished = [names[version].title for version in replaced if found[version].errors.settled.all()]
+    return (
+        [f"Finished rows of earlier code or settings, which --rows shows: {', '.join(finished)}."] if finished else []
+    )
+
+
+def _missing_stores(sources: Sequence[Source]) -> Iterator[str]:
+    for source in sources:
+        if source.store is None or (source.path / "store").is_dir():
+            continue
+        if any(cell.key not in run.shipped.trials for run in source.runs for _, _, cell in run.cells()):
+            yield f"{source.path} has no folder named store, which holds the results of its rows."
+
+
+def _cells_by_task(source: Source, frame: Run) -> Iterator[tuple[RunTask, list[str]]]:
+    """Yield the keys of a source's cells on each of the frame's tasks, the newest first."""
+    rows = [row for run in source.runs_like(frame) for row in run.rows]
+    for task in frame.tasks:
+        yield task, [row.cells[task.id].key for row in rows if task.id in row.cells]
+
+
+def _signatures(source: Source, frame: Run) -> Iterator[tuple[RunTask, Array]]:
+    for task, cells in _cells_by_task(source, frame):
+        signature = next((found for found in map(source.signature, cells) if found is not None), None)
+        if signature is not None:
+            yield task, signature
+
+
+def _common_signatures(frame: Run, sources: Sequence[Source]) -> dict[str, Array]:
+    """Return the signature of each task's samples, by its id, and refuse sources that drew different ones."""
+    if len(sources) == 1 and not (frame.edition or frame.is_changed):  # there is nothing to compare with
+        return {}
+    first: dict[str, tuple[Source, Array]] = {}
+    for source in sources:
+        for task, signature in _signatures(source, frame):
+            other, known = first.setdefault(task.id, (source, signature))
+            if not same_rows(known, signature):
+                raise InputError(
+                    f"{other.path} and {source.path} drew other rows for the task {task.label!r}, perhaps with other "
+                    "versions of a library, so their scores cannot be paired. Run both in one environment."
+                )
+    return {task: signature for task, (_, signature) in first.items()}
+
+
+def _doubtful_draws(frame: Run, sources: Sequence[Source]) -> Iterator[str]:
+    """Name the plug-in datasets whose data differs between folders. A signature is blind to a shift or a factor."""
+    digests: dict[str, set[str]] = {}
+    for source in sources if len(sources) > 1 else ():
+        for task, cells in _cells_by_task(source, frame):
+            if drawn := next(filter(None, map(source.drawn, cells)), None):
+                digests.setdefault(task.label, set()).add(drawn)
+    if differing := [label for label, own in digests.items() if len(own) > 1]:
+        yield f"The folders drew different data for {', '.join(differing)}. Trust the pairs only if that is rounding."
+
+
+def _where_it_agrees(shipped: Source, frame: Run, signatures: dict[str, Array]) -> tuple[Source, list[str]]:
+    """Drop the shipped scores on the tasks for which the user's libraries drew other rows, and name those tasks."""
+    differing = {
+        task.id: task.label
+        for task, signature in _signatures(shipped, frame)
+        if not same_rows(signature, signatures.get(task.id, signature))
+    }
+    unusable = {key for task, cells in _cells_by_task(shipped, frame) if task.id in differing for key in cells}
+    return shipped.without(unusable) if unusable else shipped, list(differing.values())

@@ -1,0 +1,91 @@
+"""Giving every row a name of its own.
+
+A method's name goes to the user's newest code. A namesake is marked as built-in, as earlier, or by where it is from.
+A method's rows with other tuning budgets say so, as in ``my_loss:tune=8``.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import count
+
+from dre_bench.bench.harness.description import Row
+from dre_bench.bench.results.joining import Version
+from dre_bench.plugins.parameters import with_settings
+from dre_bench.protocol import FLOOR, TRUTH
+
+Family = list[Version]  # one method's rows, untuned and tuned
+
+
+def families_of(rows: Mapping[Version, Row]) -> list[Family]:
+    """Group the versions of each method. Those with the best claim to a name come first."""
+    alike: dict[tuple[str, str | None], list[Family]] = {}
+    families: list[Family] = []
+    for version, row in rows.items():
+        candidates = alike.setdefault((row.plain_title, row.untuned_key), [])
+        # Two versions with one budget have read different files.
+        family = next((x for x in candidates if all(rows[other].budget != row.budget for other in x)), None)
+        if family is None:
+            family = []
+            candidates.append(family)
+            families.append(family)
+        family.append(version)
+    return sorted(families, key=lambda family: _claim(family, rows[family[0]]))
+
+
+def _claim(family: Family, row: Row) -> int:
+    is_shipped = any(version.is_shipped for version in family)
+    is_built_in = not row.is_plug_in and row.plain_title.partition(":")[0] == row.method
+    if is_built_in and row.plain_title in (FLOOR, TRUTH) and (is_shipped or family[0].sources[0].kind == "folder"):
+        return 0  # these two names always mean the built-ins
+    if not is_built_in and not is_shipped:
+        return 1
+    if any(version.in_frame for version in family):
+        return 2
+    return 3 if is_shipped else 4
+
+
+def named(families: Sequence[Family], rows: Mapping[Version, Row], representatives: set[Version]) -> dict[Version, Row]:
+    """Name each row. A family's representative has no budget in its name, and a run's own rows keep their names."""
+    holders: dict[str, Family] = {}
+    for family in families:
+        holders.setdefault(rows[family[0]].plain_title, family)
+    names = {version: rows[version] for family in families for version in _keepers(family, holders, rows)}
+    taken = {name for row in names.values() for name in (row.label, row.title)}
+    for family in families:
+        title = rows[family[0]].plain_title
+        is_holder = holders[title] is family
+        waiting = [version for version in family if version not in names]
+        tunings = [{} if version in representatives else {"tune": rows[version].budget} for version in waiting]
+        for base in _names_for(title, _mark(family, holders[title], rows), is_holder=is_holder):
+            proposed = [with_settings(base, tuning) for tuning in tunings]
+            is_anothers = base != title and (base in holders or (base in taken and len(waiting) == len(family)))
+            if taken.isdisjoint(proposed) and not is_anothers:
+                break
+        taken.update([base, *proposed])
+        for version, name in zip(waiting, proposed, strict=True):
+            names[version] = rows[version].but(label=name, title=name)
+    return names
+
+
+def _keepers(family: Family, holders: Mapping[str, Family], rows: Mapping[Version, Row]) -> list[Version]:
+    """Return the rows that keep the names that their run gave them: all, unless another run's plug-in has the name."""
+    holder = holders[rows[family[0]].plain_title]
+    if holder is family or any(version.in_frame for version in holder):
+        return [version for version in family if version.in_frame]
+    return []
+
+
+def _names_for(title: str, mark: str, *, is_holder: bool) -> Iterator[str]:
+    if is_holder:
+        yield title
+    yield f"{title} ({mark})"
+    for number in count(2):
+        yield f"{title} ({mark} {number})"
+
+
+def _mark(family: Family, holder: Family, rows: Mapping[Version, Row]) -> str:
+    """Return the word that sets a family apart from the one that has its name."""
+    is_shadowed = rows[holder[0]].is_plug_in and not rows[family[0]].is_plug_in
+    if is_shadowed or any(version.is_shipped for version in family):
+        return "built-in"
+    source = family[0].sources[0]
+    return "earlier" if any(source in version.sources for version in holder) else source.name
