@@ -3,7 +3,7 @@
 import numpy as np
 from tabulate import tabulate
 
-from dre_bench.bench.harness.plan import metric_key
+from dre_bench.bench.harness.describing import metric_key
 from dre_bench.bench.harness.shipped import read_shipped
 from dre_bench.bench.reports.statistics import interval, versus
 from dre_bench.metrics.truth import MSE

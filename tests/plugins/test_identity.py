@@ -42,7 +42,8 @@ def test_a_later_field_is_free_at_its_old_value_and_counts_at_any_other(monkeypa
     before = cell_of("gan")
     classes = {"gan": widened("method", "gan", later(0)), "mixture": widened("dataset", "mixture", later(0))}
     careless = widened("dataset", "mixture", field(default=0))
-    monkeypatch.setattr(registry, "find", lambda kind, name: classes[name])
+    find = registry.find
+    monkeypatch.setattr(registry, "find", lambda kind, name: classes.get(name) or find(kind, name))
     for same in (cell_of("gan"), cell_of("gan:extra=0", "mixture:extra=0")):
         assert (same.key, same.seeds(0)) == (before.key, before.seeds(0))
     assert cell_of("gan:extra=1").key != before.key

@@ -7,8 +7,8 @@ from functools import cached_property
 from pathlib import Path
 
 from dre_bench import __version__
-from dre_bench.bench.harness.describing import describe_metric, describe_row, describe_tasks, metric_key, suite_task_ids
-from dre_bench.bench.harness.description import MOST_TRIALS, Run, RunFigure
+from dre_bench.bench.harness.describing import describe_metric, describe_row, describe_tasks, suite_task_ids
+from dre_bench.bench.harness.description import MOST_TRIALS, Run, RunFigure, RunTask
 from dre_bench.bench.harness.editions import has_task_error, official_suite, scores_alike
 from dre_bench.bench.harness.rows import RowSpec, make_rows, methods_for
 from dre_bench.plugins.components import Component, name_of, require_modules, resolve, resolve_dataset
@@ -86,17 +86,17 @@ def plan_rows(
     _check_across(suite, shapes)
     methods = {row.label: methods_for(row, shapes) for row in rows}
     loaded = [resolve_dataset(spec, data_dir) for spec in datasets]
+    run = describe_suite(suite, seed, datasets, loaded).but(trials=trials)
     cells = []
     for column, dataset in enumerate(loaded):
         if clash := _RESERVED & set(dataset.params):
             raise InputError(f"{dataset.name} has a parameter named {clash.pop()!r}, which trials.csv needs.")
         data_key = seed_form(digest([seed, dataset.name, dataset.keyed]))  # since a seed must never change
-        metrics = _metrics_on(suite, datasets[column])
+        metrics = _metrics_on(suite, datasets[column], run, run.tasks[column])
         for label, components in methods.items():
             method = components[column]
             key = digest([method.identity, dataset.identity, data_key])
             cells.append(Cell(label, method, dataset, column, key, data_key, metrics))
-    run = describe_suite(suite, seed, datasets, loaded).but(trials=trials)
     described = []
     for position, row in enumerate(rows):
         keys = [cell.key for cell in cells[position :: len(rows)]]
@@ -146,12 +146,15 @@ def _with_task_error(suite: Suite, datasets: Sequence[Spec]) -> Suite:
     return replace(suite, metrics=[*suite.metrics, replace(usual, name=TASK_ERROR, title="Each task's own error")])
 
 
-def _metrics_on(suite: Suite, dataset: Spec) -> dict[str, Metric]:
+def _metrics_on(suite: Suite, dataset: Spec, run: Run, task: RunTask) -> dict[str, Metric]:
+    """Return a task's metrics by the keys in the description. A lambda would get another key each time."""
     error = dataset.error if isinstance(dataset, Task) else None
-    metrics = [error if error and metric.name == TASK_ERROR else metric for metric in suite.metrics]
-    for metric in metrics:
+    metrics = {}
+    for usual, described in zip(suite.metrics, run.metrics, strict=True):
+        metric = error if error and described.is_each_tasks_own else usual
         require_modules(metric.requires, f"The metric {metric.name}")
-    return {metric_key(metric): metric for metric in metrics}
+        metrics[run.metric_on(task, described).key] = metric
+    return metrics
 
 
 def _check(suite: Suite, rows: Sequence[RowSpec], datasets: Sequence[Spec], trials: int) -> None:

@@ -49,8 +49,7 @@ def test_shipped_scores_are_used_marked_kept_and_equal_to_fresh_ones(monkeypatch
     assert len(stored_fits("a")) == 2
     scores, *_, times = Path("a/table.md").read_text().split("##")[1:]
     assert all(text in scores for text in ("kliep‡", "gaussian ", "‡: scores shipped"))
-    assert "gaussian" in times
-    assert "kliep" not in times
+    assert all(text in times for text in ("kliep‡", "gaussian ", "is of another machine"))
     with monkeypatch.context() as patch:
         patch.setattr(shipped, "FOLDER", Path("none"))
         pd.testing.assert_frame_equal(dre_bench.report("a"), borrowed)

@@ -138,7 +138,7 @@ def test_the_page_names_only_the_processors_behind_its_times(small_core, monkeyp
 
     monkeypatch.setattr(sources, "read_shipped", with_own_processor)
     for tuned in (False, True):
-        dre_bench.leaderboard(tuned=tuned, rows=["gan", "entropy"], out="page.html")
+        dre_bench.leaderboard(tuned=tuned, rows=["gan", "telescoping"], out="page.html")
         page = Path("page.html").read_text("utf-8")
         assert "[chip of core]" in page
         assert ("[chip of core-tuned]" in page) == tuned
@@ -201,7 +201,7 @@ def test_a_report_opens_with_the_standing_and_keeps_its_order(small_core, capsys
         verbose=True,
     )
     order = [x for x in dre_bench.leaderboard("mine").index if x in ("constant", "ulsif", "gaussian", "gan", "copy")]
-    _, standing, errors, *_ = Path("mine/table.md").read_text().split("##")
+    _, standing, _, errors, *_ = Path("mine/table.md").read_text().split("##")
     for table in (standing, errors):
         assert sorted(order, key=lambda name: table.index(f"| {name}")) == order
     assert "Mean rank" not in Path("mine/report.html").read_text()
