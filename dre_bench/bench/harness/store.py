@@ -80,7 +80,7 @@ class Batch:
 class Store:
     """An index of a folder's result files, by cell, trial and stage.
 
-    A trial's fit is its first settled one in any batch that is current. Its scores are those of that very fit.
+    A trial's fit is its newest settled one in any batch that is current. Its scores are those of that very fit.
     """
 
     def __init__(self, folder: Path, early_keys: Mapping[str, str] | None = None) -> None:
@@ -245,7 +245,9 @@ class Store:
         for cell, record in product({batch.cell, later_key(batch.cell, batch.cell)}, batch.records):
             for stage in {record.stage, later_key(record.stage, record.stage)}:
                 place = cell, record.trial, stage, record.fit
-                if place not in self._index or self._index[place][0].status in RETRIED:
+                # Before format 3 a score named no fit, so there the first fit must stay.
+                replaces = batch.reads is not None and record.status not in RETRIED
+                if replaces or place not in self._index or self._index[place][0].status in RETRIED:
                     self._index[place] = record, batch
 
 

@@ -28,6 +28,7 @@ class Trial(NamedTuple):
     scores: Mapping[str, Record]  # by the metric's key. A fit that failed stands for every score
     provenance: Sequence[Mapping[str, str]]
     store: Store | None = None  # which has its predictions
+    batch: str = ""  # the id of its file there, which begins with the time
     ratios: str | None = None  # a few of them, if it is shipped
 
     @property
@@ -37,9 +38,9 @@ class Trial(NamedTuple):
 
 
 def fullest(trials: Iterable[Trial | None]) -> Trial | None:
-    """Return the first of the most complete trials, so that a failure hides no result."""
+    """Return the most complete trial, so that a failure hides no result. Of equals, take the newest computed one."""
     found = [trial for trial in trials if trial]
-    return found[0] if len(found) == 1 else max(found, key=lambda trial: trial.extent, default=None)
+    return found[0] if len(found) == 1 else max(found, key=lambda trial: (trial.extent, trial.batch), default=None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +112,8 @@ class Source:
         scores = dict.fromkeys(metrics, fit)
         if fit.status == "ok":
             scores = {key: score for key in metrics if (score := self.store.find(cell, number, key))}
-        return Trial(fit, scores, [self.store.batch_of(cell, number).provenance], self.store)
+        batch = self.store.batch_of(cell, number)
+        return Trial(fit, scores, [batch.provenance], store=self.store, batch=batch.id)
 
     def _scored(self, scored: ScoredTrial, number: int, metrics: Collection[str], origin: Scores) -> Trial:
         device = REPORTED if self.kind == "export" else SHIPPED
