@@ -20,6 +20,7 @@ from tests.helpers import ROOT, write
 RESULTS = {
     "tutorial.md": ("results/core/trials.csv", {"focal", "gan"}),
     "leaderboard.md": ("results/core/trials.csv", {"my_loss"}),
+    "publishing.md": ("results/core/trials.csv", {"my_method"}),
     "running.md": ("results/smoke/trials.csv", {"alpha_div", "constant"}),
     "comparing.md": ("results/both/trials.csv", {"ulsif", "constant"}),
     "python.md": ("results/smoke/trials.csv", {"alpha_div", "MeanShift"}),

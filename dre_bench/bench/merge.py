@@ -4,7 +4,6 @@ import logging
 import shutil
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from itertools import combinations, product
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ import pandas as pd
 
 from dre_bench.bench.execution import remove_unused_figures
 from dre_bench.bench.harness.description import Row, Run, Scores
-from dre_bench.bench.harness.history import read_latest, remember, write_latest
+from dre_bench.bench.harness.history import forget_history, read_latest, remember, write_latest
 from dre_bench.bench.harness.labels import labelled
 from dre_bench.bench.harness.store import Store, is_early
 from dre_bench.bench.results.frames import newest_tasks
@@ -53,10 +52,11 @@ def merge(folders: str | Path | Sequence[str | Path], *, out: str | Path, verbos
     _require_same_inputs(sources)
     merged = _merged_run(sources)
     _copy_stores(sources, out)
+    if earlier_merge:
+        forget_history(out)
+        remove_unused_figures(out, earlier_merge, merged)
     _copy_histories(sources, merged, out)
     write_latest(out, merged)
-    if earlier_merge:
-        remove_unused_figures(out, earlier_merge, merged)
     return report(out, verbose=verbose)
 
 
@@ -134,10 +134,7 @@ def _copy_stores(sources: Sequence[Source], out: Path) -> None:
 
 
 def _copy_histories(sources: Sequence[Source], merged: Run, out: Path) -> None:
-    """Give ``out`` the runs of other suites and seeds, and the rosters, in place of an earlier merge's."""
-    for name in ("runs", "roster"):
-        with suppress(FileNotFoundError):
-            shutil.rmtree(out / name)
+    """Give ``out`` the runs of other suites and seeds, and the rosters."""
     for source in sources:
         for run in source.runs:
             if run.tasks and (run.suite, run.seed) != (merged.suite, merged.seed):

@@ -36,7 +36,7 @@ def _roles(
         bool, Option("--drop-missing", help="Leave out rows with an empty, NaN or infinite cell.")
     ] = False,
 ) -> None:
-    """The options that say what each column is."""
+    """Gather the options that say what each column is."""
 
 
 def _spelling(
@@ -52,7 +52,7 @@ def _spelling(
         Texts, Option(metavar="[COLUMN=]VALUE", help="A code for a missing value, in one column or all. Repeatable.")
     ] = None,
 ) -> None:
-    """The options that say how a file is written."""
+    """Gather the options that say how a file is written."""
 
 
 @with_options_of(_roles, _spelling)

@@ -19,7 +19,7 @@ class Correlated(Synthetic):
     information: Annotated[float, Ge(0)] | None = later(None)  # of all pairs together, in nats; None is dim / 4
     numerator_mean: float = later(0.0)  # of every column
     denominator_mean: float = later(0.0)
-    cube: bool = later(False)  # the second column of each pair
+    cube: bool = later(old=False)  # the second column of each pair
 
     dense: ClassVar[bool] = True
 

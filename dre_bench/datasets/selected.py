@@ -47,7 +47,7 @@ class _Pool:
     revision: str
 
     def draw(self, *, seed: int, trial: int) -> Draw:
-        """The training rows are scored, since weights are used on the rows that they were fitted to."""
+        """Score the training rows, since weights are used on the rows that they were fitted to."""
         rng = trial_rng(seed, trial)
         order = rng.permutation(len(self.features))
         source, others = np.split(order, [min(self.rows, len(order) // 3)])

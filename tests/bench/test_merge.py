@@ -7,7 +7,7 @@ import pytest
 import dre_bench
 from dre_bench import InputError, use
 from dre_bench.plugins.parameters import as_spec
-from tests.helpers import tiny_suite, write_method
+from tests.helpers import tiny_suite, write, write_method
 
 pytestmark = pytest.mark.usefixtures("folder", "no_figures")
 
@@ -33,3 +33,13 @@ def test_runs_on_different_tasks_do_not_merge_if_one_label_names_other_methods_o
     run_on(1, use("ulsif", label="ours")), run_on(2, use(as_spec(other), label="ours"))
     with pytest.raises(InputError, match="of ours"):
         dre_bench.merge(["dim1", "dim2"], out="mixed")
+
+
+def test_a_merge_has_the_rows_of_earlier_runs_and_deletes_no_file_of_the_users():
+    run_on(1, "gaussian"), run_on(1, "entropy"), run_on(2, "entropy")
+    notes = write("both/runs/notes.json.gz", "mine")
+    assert len(dre_bench.merge(["dim1", "dim2"], out="both")) == 3
+    assert dre_bench.merge("dim2", out="both")["method"].tolist() == ["entropy"]
+    assert notes.read_text() == "mine"
+    with pytest.raises(InputError, match="Unknown row"):
+        dre_bench.table("both", rows="gaussian")

@@ -19,6 +19,8 @@ from dre_bench.plugins.digests import hash_of, plain_digest
 from dre_bench.protocol import InputError
 
 DAMAGE = (ValueError, LookupError, TypeError, AttributeError, EOFError, RecursionError, zlib.error)
+_HEX = "[0-9a-f]"
+_RUN_FILES = f"runs/{_HEX * 16}.json.gz"
 _SEEDS_TO_TRY = 1000  # a roster's folder is named by a hash of its seed
 _log = logging.getLogger(__name__)
 
@@ -60,10 +62,16 @@ def remember(folder: Path, run: Run) -> None:
         stream.write(gzip.compress(as_json(run, format=FORMAT).encode(), compresslevel=1, mtime=0))
 
 
+def forget_history(folder: Path) -> None:
+    """Delete the descriptions that an earlier merge copied into a folder. No other file is touched."""
+    for path in [*folder.glob(_RUN_FILES), *folder.glob(f"roster/{_HEX * 12}/{_HEX * 32}.json")]:
+        path.unlink(missing_ok=True)
+
+
 def read_earlier(folder: Path, latest: Run, seeds: Sequence[int] = ()) -> list[Run]:
     """Return a folder's other runs, the newest first. ``seeds`` are unusual ones to look for in a roster of 0.4."""
     runs = []
-    for path in folder.glob("runs/*.json.gz"):
+    for path in folder.glob(_RUN_FILES):
         try:
             runs.append(parse_run(gzip.decompress(path.read_bytes()), path))
         except InputError:

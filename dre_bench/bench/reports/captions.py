@@ -64,8 +64,8 @@ def _on_averages(results: Results, metric: RunMetric, cells: Sequence[Entry], *,
     else:
         spread = "quartiles" if run.summary == "median" else "sd"
         yield f"{run.summary.title()} ({spread}) of {trials}."
-    if relative and any(cell.text.startswith("n/a") for cell in cells):
-        yield f"n/a: the method has no score, or constant's {run.summary} is 0, infinite or missing."
+    if relative and any(cell.text.startswith("n/a") and not cell.remark for cell in cells):
+        yield f"n/a: constant's {run.summary} is 0, infinite or missing."
     remarks = " ".join(cell.remark for cell in cells)
     if any(word in remarks for word in (*FAILED, "not run")):
         yield "Trials counted in brackets are left out of it."

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import NamedTuple
 
-from dre_bench.bench.harness.description import Run, Scores
+from dre_bench.bench.harness.description import Row, Run, RunMetric, RunTask, Scores
 from dre_bench.bench.harness.history import DAMAGE, as_json, parse_run
 from dre_bench.bench.harness.store import FORMAT
 from dre_bench.common.files import atomic
@@ -73,12 +73,21 @@ def _contents(path: Path, file: zipfile.ZipFile) -> Archive:
     run = parse_run(contents[_RUN], path)
     _require_few_results(path, run)
     scores = Scores.model_validate(json.loads(contents[_SCORES]))
-    labels = {row.label for row in run.rows}
-    ids = {task.id for task in run.tasks}
-    if len(labels) < len(run.rows) or len(ids) < len(run.tasks) or any(len(x) != 4 for x in scores.rows.values()):
-        raise ValueError("A row or a task is repeated, or a signature is of another length.")
+    _require_consistent(run, scores)
     code = {name.removeprefix(_CODE): content for name, content in contents.items() if name.startswith(_CODE)}
     return Archive(run.but(shipped=Scores(), early_keys=None), scores, code)
+
+
+def _require_consistent(run: Run, scores: Scores) -> None:
+    """Raise ``ValueError`` for what ``export`` never writes, but the models allow."""
+    names = [[row.label for row in run.rows], [row.title for row in run.rows], [task.id for task in run.tasks]]
+    if not run.rows or any(len(set(own)) < len(own) for own in names):
+        raise ValueError("There is no row, or a row or a task is repeated.")
+    if any(len(signature) != 4 for signature in scores.rows.values()):
+        raise ValueError("A signature has a number for each sample's training and test rows.")
+    parts: list[Row | RunTask | RunMetric] = [*run.rows, *run.tasks, *run.metrics, *map(run.error_of, run.tasks)]
+    if not all(is_inside(path) for part in parts for path in part.code):
+        raise ValueError("A source file is outside the project.")
 
 
 def _read(file: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:

@@ -24,7 +24,7 @@ def load(frame: Run, sources: Sequence[Source], *, budget: int = 1) -> Results:
     notes = [*_missing_stores(sources), *_doubtful_draws(frame, sources)]
     signatures = _common_signatures(frame, sources)
     shipped: list[Source] = []
-    if frame.is_changed or _has_present_edition(frame):
+    if _has_shipped_rows(frame):
         package, other_rows = _where_it_agrees(shipped_source(frame), frame, signatures)
         shipped = [package]
         if other_rows:
@@ -59,9 +59,9 @@ def load_latest(path: Path, *, with_earlier_runs: bool = True) -> Results:
     return load(source.runs[0], [source])
 
 
-def _has_present_edition(frame: Run) -> bool:
-    official = official_suite(frame.suite) if frame.edition else None
-    return official is not None and official.edition == frame.edition
+def _has_shipped_rows(frame: Run) -> bool:
+    official = official_suite(frame.suite) if frame.edition or frame.is_changed else None
+    return official is not None and (frame.is_changed or official.edition == frame.edition)
 
 
 def _is_own(version: Version, frame: Run, *, has_shipped: bool) -> bool:

@@ -158,7 +158,9 @@ class Results:
         sentences = list(self.notes)
         for path, names in self._changed_files().items():
             whose = ", ".join(dict.fromkeys(names))
-            sentences.append(f"{path} has changed since this run, so the scores of {whose} are of the old version.")
+            sentences.append(
+                f"{path} has changed since this run, so the scores of {whose} are of the old version. Run it again."
+            )
         return sentences
 
     def warn(self) -> None:

@@ -71,7 +71,7 @@ def _users_pool(path: str, named: Sequence[str]) -> tuple[Array, Array, Array]:
 
 @lru_cache(maxsize=len(_TABLES))
 def _carried_pool(name: str, named: tuple[str, ...]) -> tuple[Array, Array, Array]:
-    """The file is read where its package keeps it, since importing that takes seconds."""
+    """Read the file where its package keeps it, since importing that takes seconds."""
     carried = _TABLES[name]
     if (spec := find_spec(carried.package)) is None:
         raise InputError(f"The table {name} comes with {carried.package}. Install that, or dre_bench's `tables` extra.")
