@@ -81,11 +81,12 @@ def write_mine(level="open('level.txt').read()", before="pass"):
 @pytest.fixture(autouse=True)
 def run(folder, monkeypatch):
     """Runs as a new process would, with none of the user's modules loaded, and returns the scores."""
-    monkeypatch.setattr(sys, "path", [str(Path.cwd()), *sys.path])
+    search_path = [str(Path.cwd()), *sys.path]
     monkeypatch.setattr(sys, "dont_write_bytecode", False)
 
     def call(out="a", methods=("mine",), suite=None, **options):
         monkeypatch.setattr("dre_bench.plugins.sources._LOADED", {})
+        monkeypatch.setattr(sys, "path", list(search_path))
         monkeypatch.setattr(sys, "path_importer_cache", {})
         for name in ("near_helper", "far_helper"):
             sys.modules.pop(name, None)
