@@ -87,6 +87,10 @@ class Standing:
         scores = self._scores_by_sort[self.is_composite(label)][:, scope]
         return 1 + int((scores > self.score(label, scope) + _ROUNDING).sum())
 
+    def is_ahead(self, label: str, other: str, scope: int = ALL) -> bool:
+        """Return whether a row's score is above another's by more than rounding."""
+        return self.score(label, scope) > self.score(other, scope) + _ROUNDING
+
     def seconds(self, label: str, scope: int = ALL) -> float:
         """Return a fit's mean time, or NaN if the row declined every task."""
         with statistics.quiet():

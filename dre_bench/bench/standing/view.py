@@ -154,47 +154,71 @@ class View:
             sentences.append(f"Unranked, since trials have no result: {'; '.join(unranked)}.")
         return [*sentences, *self.standing.results.showing(dict.fromkeys(self._mentioned)).warnings]
 
-    def summaries(self) -> list[str]:
-        """Describe each of the user's best rows: its rank, its weakest kinds and its nearest rivals."""
+    @property
+    def summarized(self) -> list[str]:
+        """The user's best rows."""
         shown = set(self.shown)
         own = [label for label in self.standing.order if label in shown and self.row(label).is_own]
-        return [" ".join(self._summary(label)) for label in own[:_MOST_SUMMARIES]]
+        return own[:_MOST_SUMMARIES]
 
-    def _summary(self, label: str) -> Iterator[str]:
+    def summaries(self) -> list[str]:
+        """Describe each of the user's best rows: its rank, its weakest kinds and its nearest rivals."""
+        return [" ".join([*self.on_place(label), *self._on_neighbours(label)]) for label in self.summarized]
+
+    def on_place(self, label: str, scope: int = ALL) -> Iterator[str]:
+        """Say where a row stands, on all tasks or on one kind."""
         standing = self.standing
-        title = self.row(label).title
         peers = standing.peers(label)
         if label not in peers:
-            yield f"{title} is unranked."
-            scores = {kind: standing.score(label, scope) for scope, kind in enumerate(standing.kinds)}
-            if whole := [f"{score:z.2f} on {kind}" for kind, score in scores.items() if not isnan(score)]:
-                yield f"On the kinds that it has finished, it scores {', '.join(whole)}."
+            yield from self._on_unranked(label, scope)
             return
-        yield self._on_rank(label, peers)
+        yield self._on_rank(label, peers, scope)
         if self.is_reported(label):
             yield "That is as its author reports it."
         if standing.tuned and self.row(label).budget == 1:
             yield "It is not tuned."
-        if self.kinds and len(peers) > 1:
+        if scope == ALL and self.kinds and len(peers) > 1:
             yield self._on_weakest_kinds(label)
+
+    def neighbours(self, label: str, scope: int = ALL) -> list[str]:
+        """Return the peers just above and below a row. An unranked row has none."""
+        peers = self.standing.peers(label)
+        if label not in peers:
+            return []
+        if scope != ALL:
+            peers.sort(key=lambda peer: -round(self.standing.score(peer, scope), 6))
         place = peers.index(label)
-        for rival in peers[max(place - 1, 0) : place] + peers[place + 1 : place + 2]:
-            pair = standing.against(rival, [label])[label]
+        return peers[max(place - 1, 0) : place] + peers[place + 1 : place + 2]
+
+    def _on_unranked(self, label: str, scope: int) -> Iterator[str]:
+        standing = self.standing
+        yield f"{self.row(label).title} is unranked."
+        scores = {kind: standing.score(label, x) for x, kind in enumerate(standing.kinds) if scope in (ALL, x)}
+        whole = [f"{score:z.2f} on {kind}" for kind, score in scores.items() if not isnan(score)]
+        if whole and scope == ALL:
+            yield f"On the kinds that it has finished, it scores {', '.join(whole)}."
+        elif whole:
+            yield f"It scores {whole[0]}, which it has finished."
+
+    def _on_neighbours(self, label: str) -> Iterator[str]:
+        for rival in self.neighbours(label):
+            pair = self.standing.against(rival, [label])[label]
             wins, ties, losses = pair.record()
             yield (
                 f"Against {self.called(rival)} it gains {gain_text(pair.gains[ALL])}: "
                 f"it wins {wins} of the tasks, loses {losses}, and shows no clear difference on {ties}."
             )
 
-    def _on_rank(self, label: str, peers: Sequence[str]) -> str:
+    def _on_rank(self, label: str, peers: Sequence[str], scope: int) -> str:
         title = self.row(label).title
-        score = score_text(self.standing.intervals[label][ALL])
+        score = score_text(self.standing.intervals[label][scope])
+        where = "" if scope == ALL else f" on {list(self.standing.kinds)[scope]}"
         if len(peers) == 1:
-            return f"{title} has a score of {score}."
+            return f"{title} has a score of {score}{where}."
         among = f"{len(peers)} {'composite' if self.row(label).composite else 'single'} methods"
         if not set(self.shown).issuperset(peers):
             among = f"the {among} in the whole standing"
-        return f"{title} ranks {self.standing.rank(label)} of {among}, with a score of {score}."
+        return f"{title} ranks {self.standing.rank(label, scope)} of {among}{where}, with a score of {score}."
 
     def _on_weakest_kinds(self, label: str) -> str:
         standing = self.standing
