@@ -17,7 +17,9 @@ from dre_bench.bench.reports.curves import curves
 from dre_bench.bench.reports.entries import ReportTable
 from dre_bench.bench.reports.formats import as_markdown, as_text
 from dre_bench.bench.reports.latex import as_sections, one_line
+from dre_bench.bench.reports.machines import machines_note
 from dre_bench.bench.reports.overview import critical_difference, trade_off
+from dre_bench.bench.reports.style import COLUMN
 from dre_bench.bench.reports.summary import summarize
 from dre_bench.bench.reports.tables import make_tables
 from dre_bench.bench.reports.trends import sweep, trend
@@ -25,6 +27,11 @@ from dre_bench.bench.results.results import Results
 from dre_bench.common.drawing import render, styled
 from dre_bench.common.files import atomic, file_stem, remove_figure, write_csv, write_text
 from dre_bench.common.pages import templates
+
+# Pixels for each inch of a figure. On a phone, a column fits the screen, and a wider figure scrolls to stay legible.
+_PIXELS = 150
+_LEAST_PIXELS = 120
+_LEAST_PIXELS_OF_A_COLUMN = 110
 
 
 class Lead(NamedTuple):
@@ -39,7 +46,8 @@ class Lead(NamedTuple):
 class _Image(NamedTuple):
     content: str  # a PNG file in base 64
     caption: str
-    inches: float
+    width: int  # in pixels
+    least_width: int
 
 
 def write_report(results: Results, folder: Path, lead: Lead | None = None) -> str:
@@ -108,7 +116,10 @@ def _write_figures(results: Results, summary: pd.DataFrame, lead: Lead | None, f
                 remove_figure(folder, name)
                 continue
             figure, caption = drawn
-            images[name] = _Image(_save(figure, folder / file_stem(name)), caption, figure.get_figwidth())
+            content = _save(figure, folder / file_stem(name))
+            inches = figure.get_figwidth()
+            least_pixels = _LEAST_PIXELS if inches > COLUMN else _LEAST_PIXELS_OF_A_COLUMN
+            images[name] = _Image(content, caption, width=int(_PIXELS * inches), least_width=int(least_pixels * inches))
     return images
 
 
@@ -123,14 +134,25 @@ def _figures(results: Results, summary: pd.DataFrame, lead: Lead | None) -> dict
         else:
             figures[view.name] = curves(results, view)
     return figures | {
-        "accuracy_against_time": lead.draw_cost() if lead else trade_off(results, summary),
+        "accuracy_against_time": _against_time(results, summary, lead),
         "critical_difference": None if lead else critical_difference(results, summary),
         "ratio": ratio_in_few_columns(results),
         "against_truth": against_truth(results),
     }
 
 
+def _against_time(results: Results, summary: pd.DataFrame, lead: Lead | None) -> tuple[Figure, str] | None:
+    """Draw accuracy against time, with a caption that says if the times are from different machines."""
+    drawn = lead.draw_cost() if lead else trade_off(results, summary)
+    if drawn is None:
+        return None
+    figure, caption = drawn
+    note = machines_note(results, results.rows)
+    return figure, f"{caption} {note}".rstrip()
+
+
 def _save(figure: Figure, stem: Path) -> str:
+    """Write a figure as PNG and PDF, and return the PNG in base 64."""
     contents = {kind: render(figure, kind) for kind in ("png", "pdf")}
     for kind, content in contents.items():
         with atomic(stem.with_suffix(f".{kind}")) as stream:
