@@ -3,7 +3,8 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from dre_bench.bench.reports.named_points import Point, against_time
+from dre_bench.bench.reports.machines import machines_note
+from dre_bench.bench.reports.named_points import Point, against_time, shortened
 from dre_bench.bench.reports.style import PAGE
 from dre_bench.bench.standing.standing import ALL
 from dre_bench.bench.standing.view import View
@@ -11,21 +12,38 @@ from dre_bench.protocol import FLOOR
 
 CAPTION = (
     "Score against the time of a fit. The line joins the rows that no faster one beats. A hollow point is a composite "
-    "method, and the dotted line is no weighting. A row that declined every task has no point."
+    "method, and the dotted line is no weighting. A row that is unranked or declined every task has no point."
 )
 
 
-def cost_figure(view: View, scope: int = ALL, inches: tuple[float, float] | None = None) -> Figure:
+def cost_figure(view: View) -> Figure:
+    """Draw the figure for a file, whose footer says what it is of."""
+    height = min(2.4 + 0.06 * len(cost_points(view)), 4.5)
+    figure = cost_chart(view, ALL, (PAGE, height))
+    footer = view.stamp
+    if machines_note(view.standing.results, view.ranked):
+        footer = f"The times are from different machines. {footer}"
+    figure.text(0.995, 0.005, footer, fontsize=6, color="#666666", ha="right", va="bottom")
+    return figure
+
+
+def cost_chart(view: View, scope: int, inches: tuple[float, float]) -> Figure:
+    """Draw the scores on one kind of task, or on all."""
+    tasks = "all tasks" if scope == ALL else shortened(list(view.standing.kinds)[scope])
+    return against_time(cost_points(view, scope), f"Score on {tasks}", inches, baseline=0)
+
+
+def cost_points(view: View, scope: int = ALL) -> list[Point]:
+    """Return a point for each ranked row that is shown and has a time."""
     standing = view.standing
+    shown = set(view.shown)
     points = []
     for label in standing.ranked:
         row = view.row(label)
+        if label not in shown or row.method == FLOOR:
+            continue
         seconds = standing.seconds(label, scope)
-        if label in view.shown and row.method != FLOOR and not np.isnan(seconds):
+        if not np.isnan(seconds):
             score = standing.score(label, scope)
             points.append(Point(view.called(label), seconds, score, is_own=row.is_own, hollow=row.composite))
-    title = f"Score on {[*standing.kinds, 'all tasks'][scope]}"
-    height = min(2.4 + 0.06 * len(points), 4.5)
-    figure = against_time(points, title, inches or (PAGE, height), baseline=0)
-    figure.text(0.995, 0.005, view.stamp, fontsize=4.5, color="#666666", ha="right", va="bottom")
-    return figure
+    return points
