@@ -72,6 +72,7 @@ def against_time(
     axes.yaxis.set_inverted(lower_is_better)
     axes.autoscale_view()
     plain_ticks(axes.xaxis)
+    _make_room_for_y_title(axes)
     _write_names(axes, named)
     return figure
 
@@ -101,6 +102,16 @@ def _split_by_naming(points: Sequence[Point], *, lower_is_better: bool) -> tuple
     in_turn = [point for turn in zip_longest(own, others, unbeaten) for point in turn if point]
     distinct = list(dict.fromkeys(in_turn))
     return distinct[:_NAMES_IN_A_CROWD], distinct[_NAMES_IN_A_CROWD:]
+
+
+def _make_room_for_y_title(axes: Axes) -> None:
+    """Narrow the axes if long tick labels have pushed the title off the figure."""
+    extent = axes.yaxis.get_tightbbox()
+    if extent is None or extent.x0 >= 1:
+        return
+    shift = (1 - extent.x0) / axes.figure.bbox.width
+    left, bottom, width, height = axes.get_position().bounds
+    axes.set_position((left + shift, bottom, width - shift, height))
 
 
 def _places(points: Sequence[Point]) -> Array:

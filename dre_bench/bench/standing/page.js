@@ -160,7 +160,7 @@ function standingColumns(scope, pairs) {
     const record = pairedCell(pairs, (pair) => recordCell(pair, scope));
     columns.push(
       { key: "gain", title: "gain", hasBar: true, cell: gain },
-      { key: "record", title: "wins / unclear / losses", cell: record },
+      { key: "record", title: "wins, unclear, losses", cell: record },
       { key: "score", title: "score", cell: cellOf("brief") },
     );
   } else {
@@ -287,7 +287,7 @@ function uncover({ target }) {
   }
 }
 
-for (const code of document.querySelectorAll("code")) setBreakable(code, code.textContent);
+for (const text of document.querySelectorAll("code, .warning")) setBreakable(text, text.textContent);
 for (const box of BOXES) box.onchange = () => change({ [box.id]: box.value });
 for (const [task, details] of TASKS.entries()) details.ontoggle = () => showTask(task);
 addEventListener("popstate", show);

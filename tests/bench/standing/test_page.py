@@ -18,7 +18,7 @@ from tests.bench.browser import LONG_NAME, MARKUP, PHONE, WIDE, boxes, number, o
 from tests.helpers import tiny_suite
 
 pytestmark = browser.needs_chromium
-RECORD = "wins / unclear / losses"
+RECORD = "wins, unclear, losses"
 
 
 class Copy(Entropy):
@@ -234,6 +234,8 @@ def test_a_users_suite_has_its_own_errors_and_may_have_one_kind(folder, no_figur
     dre_bench.leaderboard("kinds", out="kinds.html")
     with opened(chromium, "kinds.html") as page:
         assert page.locator("#machines").count() == 0
+        (chart,) = boxes(page, "#cost svg")
+        assert min(text["left"] for text in boxes(page, "#cost text")) >= chart["left"]  # with negative ticks
         assert not set("°§¶") & set(page.inner_text("body"))
         browser.open_every_section(page)
         first, second = page.locator("details").all_inner_texts()
