@@ -57,9 +57,23 @@ def label_panels(all_axes: Sequence[Axes], headings: Sequence[str], x: str | Non
     for index, (axes, heading, y) in enumerate(zip(all_axes, headings, y_titles, strict=True)):
         is_repeat = index % columns > 0 and y == y_titles[index - 1]
         lines = re.sub(r"(?<=:)(?=\S)", " ", heading).splitlines()  # a label's settings may go on the next line
-        title = "\n".join(textwrap.fill(line, width) for line in lines)
-        y_label = "" if is_repeat else textwrap.fill(y, width=26)
+        title = "\n".join(_wrapped(line, width) for line in lines)
+        y_label = "" if is_repeat else _wrapped(y, width=26)
         axes.set(title=title, xlabel=x, ylabel=y_label)
+
+
+def _wrapped(text: str, width: int) -> str:
+    """Wrap at spaces, and a name that is too long after its separators. Only a word longer than a line is cut."""
+    words = []
+    for word in text.split():
+        parts = re.split(r"(?<=[_:,=])", word) if len(word) > width else [word]
+        pieces = [""]
+        for part in parts:
+            if pieces[-1] and len(pieces[-1] + part) > width:
+                pieces.append("")
+            pieces[-1] += part
+        words += pieces
+    return textwrap.fill(" ".join(words), width)
 
 
 def add_legend(figure: Figure, lines: Mapping[str, Any]) -> None:
@@ -67,7 +81,7 @@ def add_legend(figure: Figure, lines: Mapping[str, Any]) -> None:
     inches = figure.get_figwidth()
     columns = _legend_columns(inches, list(lines))
     characters = int(inches * 15)
-    titles = [textwrap.fill(title, width=characters) for title in lines]
+    titles = [_wrapped(title, width=characters) for title in lines]
     handles = list(lines.values())
     figure.legend(handles, titles, loc="outside lower center", ncols=columns, handlelength=3, columnspacing=1)
 
