@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 
+from dre_bench.bench.reports.named_points import shortened
 from dre_bench.bench.reports.style import PAGE, add_legend, label_panels, line_styles, panels
 from dre_bench.bench.results.results import CellTrials, Results
 from dre_bench.protocol import FLOOR, TRUTH, Array
@@ -91,7 +92,7 @@ def ratio_in_few_columns(results: Results) -> tuple[Figure, str] | None:
         columns = points.reshape(-1, points.shape[-1]).T
         exact = _on_scale(task.truth, task.truth).ravel()
         curves = [
-            (cell.row.title[:18], _on_scale(log_ratios, task.truth).ravel(), styles[cell.row.label])
+            (shortened(cell.row.title), _on_scale(log_ratios, task.truth).ravel(), styles[cell.row.label])
             for cell, log_ratios in task.estimates[:_MOST_ROWS]
         ]
         if len(columns) == 1:

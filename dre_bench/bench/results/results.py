@@ -159,7 +159,8 @@ class Results:
         for path, names in self._changed_files().items():
             whose = ", ".join(dict.fromkeys(names))
             sentences.append(
-                f"{path} has changed since this run, so the scores of {whose} are of the old version. Run it again."
+                f"{_short(path)} has changed since this run, so the scores of {whose} are of the old version. "
+                "Run it again."
             )
         return sentences
 
@@ -184,6 +185,12 @@ class Results:
         for file, cells in changed_inputs(batches).items():
             changed[str(file)] += [row.title for row in own if any(x.key in cells for x in row.cells.values())]
         return changed
+
+
+def _short(name: str) -> str:
+    """Name a file without the folders above the project, since a warning goes into pages and captions."""
+    path = Path(name)
+    return str(path.relative_to(Path.cwd())) if path.is_relative_to(Path.cwd()) else path.name
 
 
 def _present_hash(name: str) -> str | None:
