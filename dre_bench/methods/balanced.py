@@ -43,11 +43,12 @@ class Balanced(Wrapper):
         tamed = [tamer.both(pair) for tamer, pair in zip(tamers, samples, strict=True)]
         models = fit_each(self.part, tamed, seeds, device, [sampling] * len(samples))
         return [
-            LogRatio(self._tilted(model, pair, sampling), mapping_of(model, "details"), scaler=tamer)
+            LogRatio(self.tilted(model, pair, sampling), mapping_of(model, "details"), scaler=tamer)
             for model, pair, tamer in zip(models, tamed, tamers, strict=True)
         ]
 
-    def _tilted(self, model: Fitted, samples: Sides, sampling: Sampling) -> Blend:
+    def tilted(self, model: Fitted, samples: Sides, sampling: Sampling) -> Blend:
+        """Return the model under its ceiling and, unless it has faded out, the tilt with its share."""
         scores = log_ratios_of(model, samples)
         bounded = Blend([(1.0, model)], ceiling_of_both(scores, sampling))
         start = Sides(*(side.clip(max=bounded.ceiling) for side in scores))

@@ -38,6 +38,10 @@ class Fit:
     details: list[Mapping[str, Any]]
 
     @property
+    def capped_scores(self) -> Sides:
+        return Sides(*(np.minimum(side, self.ceiling) for side in self.scores))
+
+    @property
     def log_ratio(self) -> Array:
         """The capped log ratios of the denominator's rows."""
         return np.minimum(self.scores.denominator, self.ceiling)

@@ -1,8 +1,7 @@
 """``weights``: importance weights that make one sample resemble another."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
-from functools import partial
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Unpack
 
@@ -11,29 +10,29 @@ import pandas as pd
 
 from dre_bench.common.progress import fitting_with
 from dre_bench.common.sampling import effective_size
-from dre_bench.plugins.components import Component
+from dre_bench.methods.shared.base import LogRatio
 from dre_bench.plugins.registry import BuiltIn
 from dre_bench.protocol import Array, InputError
 from dre_bench.reading.limits import within_memory
 from dre_bench.reading.loading import Spelling
 from dre_bench.weighting import fitting
 from dre_bench.weighting.balance import balance_text, diagnostics
-from dre_bench.weighting.balance.alarms import alarms, cost_of_cap
+from dre_bench.weighting.balance.gap import can_find_gaps, find_gap
 from dre_bench.weighting.balance.page import balance_page
+from dre_bench.weighting.balance.verdict import UNWEIGHTED, is_flat, verdict
 from dre_bench.weighting.encoding.columns import MISSING
 from dre_bench.weighting.encoding.pair import Pair
 from dre_bench.weighting.encoding.reader import Reader, ReaderOptions, with_reading_options
 from dre_bench.weighting.encoding.roles import Names
-from dre_bench.weighting.outcomes import estimate
 from dre_bench.weighting.outputs import require_writable, weights_table, write_all
 from dre_bench.weighting.saved_model import dump_model, held_row_warnings
 from dre_bench.weighting.table_model import TableModel
+from dre_bench.weighting.weighing import Weigher
 
 _DEFAULT = BuiltIn("balanced")
 _RAKING = (_DEFAULT, BuiltIn("entropy"))  # on margins, these come to raking
-_ROLES, _FOLDS = ("the numerator", "the denominator"), 5
+_FOLDS = 5
 _WORST = 5  # the features that are printed
-_UNWEIGHTED = "Nothing was weighted: every row has the same ratio, so any difference between the samples remains."
 
 
 @dataclass(frozen=True)
@@ -59,7 +58,8 @@ class Weights:
         The settings that the method chose for itself: one entry for each fold, or one in all if it was fitted to all
         rows.
     model : TableModel
-        The fitted ratio. Call ``model.ratio(rows)`` on new rows, or pass it to ``apply``.
+        The fitted ratio. Call ``model.ratio(rows)`` on new rows, or pass it to ``apply``. Of the default method's
+        adjustment toward the means, it keeps only as much as held-out rows support.
     distributions : DataFrame
         For each numeric column, the Kolmogorov-Smirnov distance (``ks_before``, ``ks_after``) and the denominator's
         variance over the numerator's (``variance_ratio_before``, ``variance_ratio_after``).
@@ -77,7 +77,8 @@ class Weights:
         For each outcome, its ``unweighted`` mean, its weighted mean (``estimate``), and a 95% interval from ``low`` to
         ``high``. If some rows lack the outcome, the estimate uses weights that were fitted to the other rows alone.
     verdict : str
-        Three lines: which table was weighted to which, whether the means balance, and the effective sample size.
+        Three lines: which table was weighted to which, whether the means balance and a held-out classifier still finds
+        a gap, and the effective sample size.
     """
 
     table: pd.DataFrame
@@ -183,112 +184,109 @@ def weights(
     """
     if clip is not None and not clip > 0:
         raise InputError(f"The clipping level must be above 0, not {clip}.")
-    out, save = (None if path is None else Path(path) for path in (out, save))
-    pictures = [out.with_suffix(f".balance.{kind}") for kind in ("png", "html")] if out and out.name else []
-    require_writable(out, [*pictures, *filter(None, [save])], inputs := [numerator, denominator])
+    files = _Files(out=None if out is None else Path(out), model=None if save is None else Path(save))
+    require_writable(files.out, files.beside, [numerator, denominator])
     reader = Reader(**reading)
     component = fitting.method_for(method, reader.is_weighted)
-    threads, seed = fitting.threads_for(jobs), fitting.checked_seed(seed)
+    threads = fitting.threads_for(jobs)
+    seed = fitting.checked_seed(seed)
     exact = "sample_weights" in component.traits.keywords
     pair = reader.read(
         numerator, denominator, for_weights=True, exact_counts=exact, margins=True, outcomes=outcomes, seed=seed
     )
-    if pair.margins and component.identity not in (fitting.method_for(x, False).identity for x in _RAKING):
+    if pair.margins and component.identity not in (fitting.method_for(x, weighted=False).identity for x in _RAKING):
         raise InputError(f"{component.name} needs whole rows, and the numerator holds only margins. Omit --method.")
     if folds is not None and component.traits.in_sample:
         pair.remarks.note(f"{component.name} is fitted to all rows, so --folds has no effect.")
 
-    weigh = partial(_weigh, component, seed, _FOLDS if folds is None else folds, clip, calibrate)
-    with fitting_with(threads, verbose):
-        fit, ratio, balance, warnings, cap_cost = whole = weigh(pair)
-        means, outcome_warnings = _outcomes(pair, whole, weigh, seed)
-    if is_flat := np.ptp(ratio) < 1e-3 * ratio.max():
-        pair.remarks.note(_UNWEIGHTED)
-    final, model = diagnostics.row_shares(pair, ratio)[2], _table_model(pair, fit, reader)
-    with fitting.blamed_on(component.name):
-        table = _table(pair, ratio, model, reader.denominator_weight is not None)
-    warnings = [*pair.remarks.warnings, *fitting.group_warnings(component, pair.sampling), *warnings, *outcome_warnings]
-    warnings += held_row_warnings(fit.model, pair.samples) if save else []
-    target, source = (x if isinstance(x, str | Path) else role for x, role in zip(inputs, _ROLES, strict=True))
-    verdict = [
-        f"Weighted {source} to {'the margins in ' * bool(pair.margins)}{target}.{f' {_UNWEIGHTED}' * bool(is_flat)}",
-        balance_text.judgement(diagnostics.by_column(pair, balance.means["after"]), len(warnings)),
-        f"Effective sample size: {effective_size(final):,.0f} of {len(ratio):,} rows.",
-    ]
-    figures = effective_size(final), float(final.max()), warnings, balance.means, fit.details
-    read = pair.remarks.readings, tuple(pair.remarks.notes)
-    result = Weights(
-        table, *figures, model, balance.spreads, balance.shares, *read, cap_cost, means, "\n".join(verdict)
+    weigher = Weigher(
+        method=component, seed=seed, folds=_FOLDS if folds is None else folds, clip=clip, calibrate=calibrate
     )
-    beside = {} if save is None else {save: dump_model(model)}
-    if pictures:
+    with fitting_with(threads, verbose):
+        weighed = weigher.weigh(pair)
+        means, outcome_warnings = weigher.outcomes(pair, weighed)
+        fitted = weigher.for_new_rows(pair, weighed.fit)
+    gap = find_gap(pair, weighed.fit.capped_scores, seed) if can_find_gaps(pair) else None
+    if is_flat(weighed.ratio):
+        pair.remarks.note(UNWEIGHTED)
+    model = _table_model(pair, fitted, weighed.fit.ceiling, reader)
+    with fitting.blamed_on(component.name):
+        table = _table(pair, weighed.ratio, model, is_weighted=reader.denominator_weight is not None)
+    group_warnings = fitting.group_warnings(component, pair.sampling)
+    warnings = [*pair.remarks.warnings, *group_warnings, *weighed.warnings, *outcome_warnings]
+    if files.model:
+        warnings += held_row_warnings(fitted, pair.samples)
+    target = _name(numerator, "the numerator")
+    source = _name(denominator, "the denominator")
+    shares = diagnostics.row_shares(pair, weighed.ratio)[2]
+    result = Weights(
+        table=table,
+        effective_sample_size=effective_size(shares),
+        largest_share=float(shares.max()),
+        warnings=warnings,
+        balance=weighed.balance.means,
+        details=weighed.fit.details,
+        model=model,
+        distributions=weighed.balance.spreads,
+        shares=weighed.balance.shares,
+        readings=pair.remarks.readings,
+        notes=tuple(pair.remarks.notes),
+        cap_cost=weighed.cap_cost,
+        outcomes=means,
+        verdict=verdict(
+            pair, weighed.ratio, weighed.balance, gap, target=target, source=source, warnings=len(warnings)
+        ),
+    )
+    beside = {files.model: dump_model(model)} if files.model else {}
+    if files.pictures:
         from dre_bench.weighting.balance.plot import balance_plot  # matplotlib is slow to import
 
-        beside[pictures[0]] = balance_plot(balance.means, ratio)
-        beside[pictures[1]] = balance_page(result, pair, balance, ratio)
-    write_all(result.table, out, beside)
+        plot, page = files.pictures
+        beside[plot] = balance_plot(weighed.balance.means, weighed.ratio)
+        beside[page] = balance_page(result, pair, weighed.balance, weighed.ratio, target=target, source=source)
+    write_all(result.table, files.out, beside)
     return result
 
 
-class _Weighed(NamedTuple):
-    fit: fitting.Fit  # with any calibration and cap
-    ratio: Array
-    balance: diagnostics.Balance
-    warnings: list[str]
-    cap_cost: str
+class _Files(NamedTuple):
+    """What is to be written."""
+
+    out: Path | None
+    model: Path | None
+
+    @property
+    def pictures(self) -> list[Path]:
+        if self.out is None or not self.out.name:
+            return []
+        return [self.out.with_suffix(".balance.png"), self.out.with_suffix(".balance.html")]
+
+    @property
+    def beside(self) -> list[Path]:
+        return [*self.pictures, self.model] if self.model else self.pictures
 
 
-def _weigh(method: Component, seed: int, folds: int, clip: float | None, calibrate: bool, pair: Pair) -> _Weighed:
-    """Fit, calibrate and cap the ratios, and check them."""
-    fit = fitting.raked(pair) if pair.margins else fitting.fit_samples(method, pair.samples, pair.sampling, seed, folds)
-    with np.errstate(over="ignore"):
-        total = np.exp(fit.log_ratio).clip(max=clip or np.inf).sum()
-    if not 0 < total < np.inf or (clip is None and np.isposinf(fit.scores.denominator).any()):
-        advice = "The samples may have no overlap. Try another method."
-        raise InputError(f"{method.name} gave weights that are all 0, or not finite. {advice}")
-    final = uncapped = fitting.calibrated(fit, pair, np.inf) if calibrate else fit
-    if clip is not None:
-        cap = np.log(clip)
-        final = fitting.calibrated(fit, pair, cap) if calibrate else replace(fit, ceiling=min(fit.ceiling, cap))
-    ratio = np.exp(final.log_ratio).clip(max=clip or np.inf)
-    balance = diagnostics.balance(pair, ratio)
-    warnings = alarms(pair, ratio, fit.scores, partial(fitting.held_out_scores, method, fit, pair, seed), balance)
-    if lowered := int((fit.scores.denominator > fit.ceiling + 1e-6).sum()):
-        warnings += [f"Ratios far above all others were lowered to {np.exp(fit.ceiling):.3g}: {lowered:,} of them."]
-    if fit.details[0].get("balanced") is False and not calibrate:
-        warnings += ["The means are not matched exactly: either no weights can match them, or a ridge was asked for."]
-    cost = "" if clip is None else cost_of_cap(pair, np.exp(uncapped.log_ratio.clip(max=300)), ratio, clip)
-    return _Weighed(final, ratio, balance, warnings, cost)
+def _name(sample: Any, role: str) -> str:
+    return str(sample) if isinstance(sample, str | Path) else role
 
 
-def _outcomes(
-    pair: Pair, whole: _Weighed, weigh: Callable[[Pair], _Weighed], seed: int
-) -> tuple[pd.DataFrame, list[str]]:
-    """Estimate each outcome's mean. If some rows lack it, the others are weighted anew, which may bring warnings."""
-    rows, warnings, fits = [], [], {np.zeros(len(whole.ratio), bool).tobytes(): whole}
-    for name, values in pair.outcomes.items():
-        part, where = pair.answering(name), f"Among the rows that have the outcome {name!r}:"
-        if (missing := np.isnan(values).tobytes()) not in fits:
-            try:
-                fits[missing] = weigh(part)
-            except InputError as error:
-                raise InputError(f"{where} {error}") from None
-            warnings += [f"{where} {warning}" for warning in fits[missing].warnings if warning not in whole.warnings]
-        rows.append(estimate(part, fits[missing].ratio, fits[missing].fit.scores, seed))
-    names = pd.Index(list(pair.outcomes), name="column")
-    return pd.DataFrame(rows, names, ["unweighted", "estimate", "low", "high"], dtype=float), warnings
+def _table_model(pair: Pair, fitted: LogRatio, ceiling: float, reader: Reader) -> TableModel:
+    return TableModel(
+        _encoding=pair.encoding.without_private_labels(),
+        _fitted=fitted,
+        _ceiling=ceiling,
+        _order=pair.order,
+        _ids=tuple(pair.ids.columns),
+        _weight=reader.denominator_weight,
+        _spelling=Spelling(**reader.given()),
+        _target=diagnostics.feature_moments(pair, 0, pair.sampling.shares(pair.samples).numerator),
+        _gaps=tuple(float(np.mean(codes == MISSING)) for codes in pair.codes[1]),
+    )
 
 
-def _table_model(pair: Pair, fit: fitting.Fit, reader: Reader) -> TableModel:
-    how = pair.order, tuple(pair.ids.columns), reader.denominator_weight, Spelling(**reader.given())
-    target = diagnostics.feature_moments(pair, 0, pair.sampling.shares(pair.samples).numerator)
-    missing = tuple(float(np.mean(codes == MISSING)) for codes in pair.codes[1])
-    return TableModel(pair.encoding.without_private_labels(), fit.model, fit.ceiling, *how, target, missing)
-
-
-def _table(pair: Pair, ratio: Array, model: TableModel, is_weighted: bool) -> pd.DataFrame:
+def _table(pair: Pair, ratio: Array, model: TableModel, *, is_weighted: bool) -> pd.DataFrame:
     """Build the output table, with a row for every denominator row, including those left out of the fit."""
-    ratios, base = np.full(len(pair.usable), np.nan), np.zeros(len(pair.usable))
+    ratios = np.full(len(pair.usable), np.nan)
+    base = np.zeros(len(pair.usable))
     ratios[pair.usable] = ratio
     if len(pair.weightless):
         ratios[pair.weightless.frame.index] = np.exp(model.score(pair.weightless).log_ratio)

@@ -18,8 +18,9 @@ from dre_bench.methods.logistic import Logistic
 from dre_bench.methods.shared.base import Scaler
 from dre_bench.protocol import Sides
 
-MOST_ROWS = 20_000  # a side
+CHOICE_ROWS = 20_000  # a side: the most on which all candidates are tried
 _MOST_CELLS = 12_000_000
+_MOST_CELLS_TO_REFIT = 24_000_000
 _LARGE_ROWS = 20_000
 _LARGE_CELLS = 500_000
 
@@ -36,11 +37,17 @@ class Candidate:
     most_cells: float = inf
     large_rows: int = _LARGE_ROWS  # above which it is lightened
     refit: bool = False  # on all rows, once it is chosen
+    on_many_rows: Mapping[str, Any] = field(default_factory=dict)  # its settings above `CHOICE_ROWS`
 
     def sized(self, rows: int, columns: int) -> Any:
         """Return the method, with its lighter settings if the samples are large."""
         is_large = rows * columns > _LARGE_CELLS or rows > self.large_rows
         return replace(self.method, **self.lighter) if is_large else self.method
+
+    def rows_to_refit(self, samples: Sides) -> int:
+        """Return the most rows of each sample that it can afford, once it is chosen."""
+        most = min(self.most_rows, min(self.most_cells, _MOST_CELLS_TO_REFIT) / samples.numerator.shape[1])
+        return int(max(most / 2, most - min(map(len, samples))))
 
     def takes(self, rows: int, columns: int) -> bool:
         return (
@@ -59,9 +66,14 @@ def affordable(candidates: Mapping[str, Candidate], samples: Sides) -> dict[str,
     }
 
 
-def affordable_rows(columns: int, most: int = MOST_ROWS) -> int:
+def affordable_rows(columns: int, most: int = CHOICE_ROWS) -> int:
     """Return the most rows per sample that the cell budget allows."""
     return min(most, max(_MOST_CELLS // (2 * columns), 1000))
+
+
+def rows_to_refit(columns: int) -> int:
+    """Return the most rows per sample that are used once the candidates are chosen."""
+    return max(_MOST_CELLS_TO_REFIT // (2 * columns), 1000)
 
 
 class _OnNormalScores(FewDirections):
@@ -99,8 +111,25 @@ CANDIDATES = {
         most_cells=4_000_000,
         large_rows=10_000,
         refit=True,
+        on_many_rows={"members": 1},  # the folds' networks are averaged anyway
     ),
     "contrastive": Candidate(
         Contrastive(patience=8), lighter={"epochs": 50, "patience": 4}, large_rows=10_000, refit=True
     ),
+}
+CORRECTION = "correcting trees"  # which follow the blend on many rows
+# For reports on users' tables.
+PURPOSES = {
+    "few directions": "a change in a few of many columns",
+    "few directions on normal scores": "a change in a few skewed columns",
+    **{name: "clusters, curves and heavy tails" for name in CANDIDATES if name.startswith("mixture")},
+    "dense logistic": "shifted means",
+    "logistic": "a few shifted means",
+    "quadratic logistic": "shifted means and changed spreads",
+    "gaussian": "near-Gaussian samples",
+    "boosting": "steps and categories",
+    "gan": "any smooth difference",
+    "networks": "any smooth difference",
+    "contrastive": "paired data",
+    CORRECTION: "peaks, steps and whatever else is left",
 }

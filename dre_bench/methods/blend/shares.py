@@ -35,6 +35,16 @@ def blend(held_out: dict[str, Sides], sampling: Sampling = SIMPLE, *, stretch: b
     return {name: share for name, share in shares.items() if share > 1e-6}
 
 
+def share_of_first(first: Sides, second: Sides, sampling: Sampling) -> float:
+    """Return the share of the first in the mix of two held-out log ratios that has the lowest loss."""
+
+    def loss(share: float) -> float:
+        mix = Sides(*(share * own + (1 - share) * other for own, other in zip(first, second, strict=True)))
+        return mean_and_error(logistic_losses(mix), sampling)[0]
+
+    return float(min(np.linspace(0, 1, 11), key=loss))
+
+
 def overlaps_well(held_out: dict[str, Sides], shares: dict[str, float], sampling: Sampling) -> bool:
     """Return whether the blend's weights keep over a fifth of the denominator's effective sample size.
 

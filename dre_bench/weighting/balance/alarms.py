@@ -1,7 +1,7 @@
 """Warnings that importance weights should not be trusted.
 
 Most tests look at the data rather than the weights, because a method can hide poor overlap by normalising. Each test
-has the significance level ``_LEVEL`` over all columns. Together they raise a false alarm for under 5% of pairs of
+has the significance level ``LEVEL`` over all columns. Together they raise a false alarm for under 5% of pairs of
 samples from one distribution.
 """
 
@@ -18,7 +18,7 @@ from dre_bench.weighting.balance.diagnostics import Balance, mean_differences, r
 from dre_bench.weighting.encoding.columns import MISSING
 from dre_bench.weighting.encoding.pair import Pair
 
-_LEVEL = 0.005
+LEVEL = 0.005
 _NO_STAND_IN = "No weights can stand in for those rows."
 _CAP = 10  # a common value of --clip, whose effect is shown when the effective sample size is small
 
@@ -90,13 +90,13 @@ def _absent_values(pair: Pair, balance: Balance, known: "pd.Series[float]", size
     of_all_rows = shares["numerator"] * known[shares.index.get_level_values(0)].to_numpy()
     absent = of_all_rows[(shares["before"] == 0) & ~is_missing]
     values = len(shares) + sum(codes.shape[1] for codes in balance.codes.values())
-    return absent[(absent > 0.01) & (sizes.chance_of_none(absent.to_numpy()) * values < _LEVEL)].sort_values()[::-1]
+    return absent[(absent > 0.01) & (sizes.chance_of_none(absent.to_numpy()) * values < LEVEL)].sort_values()[::-1]
 
 
 def _outside_range(outside: "pd.Series[float]", sizes: Sizes) -> Iterator[str]:
     if len(outside) and (share := outside.max()) > 0.05:
         ways = share * sizes.numerator + 1  # the number of ways to divide those rows between the two ends
-        if sizes.chance_of_none(share) * ways * len(outside) < _LEVEL:
+        if sizes.chance_of_none(share) * ways * len(outside) < LEVEL:
             where = f"lie outside the denominator's range in column {outside.idxmax()!r}"
             advice = "If the samples are bound to differ in it, as in the date of collection, name it in --exclude."
             yield f"Poor overlap: {share:.0%} of the numerator's rows {where}. {_NO_STAND_IN} {advice}"
@@ -108,7 +108,7 @@ def _joint_overlap(scores: Sides, shares: list[Array], sizes: Sizes) -> Iterator
     share = shares[0][scores.numerator > np.sort(scores.denominator)[-1 - skipped]].sum()
     count = round(share * sizes.numerator)
     chance = stats.binom.cdf(skipped, count + skipped, sizes.before / (sizes.numerator + sizes.before))
-    if share > 0.1 and chance < _LEVEL / 10:  # the folds' scores are not quite independent
+    if share > 0.1 and chance < LEVEL / 10:  # the folds' scores are not quite independent
         what = "hold a combination of values that the denominator all but lacks"
         yield f"Poor overlap: {share:.0%} of the numerator's rows {what}. {_NO_STAND_IN}"
 
@@ -127,7 +127,7 @@ def _imbalance(pair: Pair, balance: Balance, known: "pd.Series[float]", sizes: S
     owners = [column.name for column in pair.encoding.columns for _ in column.features]
     inflation = pd.Series(known.clip(lower=1e-12).reindex(owners).to_numpy() ** -0.5, balance.means.index)
     before, after = (balance.means[when].abs() for when in ("before", "after"))
-    chance = stats.t.isf(_LEVEL / 2 / len(owners), max(min(sizes[:2]) - 1, 1)) * sizes.error("before") * inflation
+    chance = stats.t.isf(LEVEL / 2 / len(owners), max(min(sizes[:2]) - 1, 1)) * sizes.error("before") * inflation
     if len(left := after[after > chance.clip(lower=0.25)]):
         by = f"by {left.max():.2f} standard deviations"
         yield f"Poor overlap or a poor fit: column {left.idxmax()!r} still differs {by} after weighting."
@@ -137,7 +137,7 @@ def _imbalance(pair: Pair, balance: Balance, known: "pd.Series[float]", sizes: S
     ):
         yield f"The weights barely reduce the difference in column {real.idxmax()!r}. Try another method."
     distances = balance.spreads["ks_after"]
-    limit = stats.kstwobign.isf(_LEVEL / max(len(distances), 1)) * sizes.error("after")
+    limit = stats.kstwobign.isf(LEVEL / max(len(distances), 1)) * sizes.error("after")
     if len(far := distances[distances > (limit / known.reindex(distances.index) ** 0.5).clip(lower=0.1)]):
         by = f"by a Kolmogorov-Smirnov distance of {far.max():.2f}"
         yield f"The distribution of column {far.idxmax()!r} still differs after weighting, {by}. Try another method."
@@ -157,5 +157,5 @@ def _codes(balance: Balance, sizes: Sizes) -> Iterator[str]:
         # Neighbouring steps are correlated, so the statistic has 1.5 times the variance of a chi-squared.
         roughness, dof = np.square(np.diff(residuals)).sum() / 3, (len(residuals) - 1) / 1.5
         is_left = np.abs(numerator - after).sum() > max(0.25 * np.abs(numerator - before).sum(), 0.05)
-        if is_left and stats.chi2.sf(roughness, dof) * len(balance.codes) < _LEVEL:
+        if is_left and stats.chi2.sf(roughness, dof) * len(balance.codes) < LEVEL:
             yield f"The shares of the values of {name!r} still differ. If they are codes, name it in --categorical."

@@ -16,7 +16,8 @@ def balance_plot(balance: pd.DataFrame, ratios: Array) -> bytes:
     shown = worst_first(balance)[:_MOST_COLUMNS][::-1]
     with styled():
         figure = Figure(figsize=(8.5, max(3, 1.4 + 0.22 * len(shown))), layout="constrained")
-        columns, spread = figure.add_subplot(1, 2, 1), figure.add_subplot(1, 2, 2)
+        columns = figure.add_subplot(1, 2, 1)
+        spread = figure.add_subplot(1, 2, 2)
         rows = np.arange(len(shown))
         columns.axvspan(-BALANCED, BALANCED, color="#EEEEEE", label=f"within {BALANCED}")
         columns.axvline(0, color="#777777", linewidth=0.8)
