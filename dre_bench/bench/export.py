@@ -143,6 +143,9 @@ def _warn_of_gaps(results: Results, files: PackingList, *, has_code: bool) -> No
         _log.warning(
             "The fits read data that is not packed, and that `verify` needs: %s", ", ".join(sorted(files.data))
         )
+    if has_code and files.data_outside:
+        outside = ", ".join(sorted(files.data_outside))
+        _log.warning("The fits read files outside the project's folder, which `verify` will not find: %s", outside)
 
 
 def _without_recipe(rows: Sequence[Row]) -> str:

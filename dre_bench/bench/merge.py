@@ -17,6 +17,7 @@ from dre_bench.bench.harness.labels import labelled
 from dre_bench.bench.harness.store import Store, is_early
 from dre_bench.bench.results.frames import newest_tasks
 from dre_bench.bench.results.loading import load
+from dre_bench.bench.results.row_trials import Identity
 from dre_bench.bench.results.sources import Source, open_source
 from dre_bench.bench.run import report
 from dre_bench.common.files import atomic
@@ -50,12 +51,12 @@ def merge(folders: str | Path | Sequence[str | Path], *, out: str | Path, verbos
     _require_comparable(sources)
     _require_no_early_fits(sources)
     _require_same_inputs(sources)
-    merged = _merged_run(sources)
+    merged, taken = _merged_run(sources)
     _copy_stores(sources, out)
     if earlier_merge:
         forget_history(out)
         remove_unused_figures(out, earlier_merge, merged)
-    _copy_histories(sources, merged, out)
+    _copy_histories(sources, merged, taken, out)
     write_latest(out, merged)
     return report(out, verbose=verbose)
 
@@ -75,8 +76,11 @@ def _checked_destination(paths: Sequence[Path], out: Path) -> Run | None:
     return earlier
 
 
-def _merged_run(sources: Sequence[Source]) -> Run:
-    """Describe the latest runs as one, with the rows and tasks of the earlier runs of their suite and seed."""
+def _merged_run(sources: Sequence[Source]) -> tuple[Run, set[Identity]]:
+    """Describe the latest runs as one, with the rows and tasks of the earlier runs of their suite and seed.
+
+    Also return what its rows were before any was renamed.
+    """
     latest = [source.runs[0] for source in sources]
     like = [run for source in sources for run in source.runs_like(latest[0])]
     tasks = {task.id: task for run in latest for task in run.tasks}
@@ -104,11 +108,11 @@ def _merged_run(sources: Sequence[Source]) -> Run:
     # The rows of a roster have no description to report. They stay in the standing.
     described = {(row.plain_title, row.key) for run in like if run.tasks for row in run.rows}
     kept = [
-        trials.row
+        trials
         for label, trials in results.found.items()
         if label in results.rows or (trials.is_current and trials.row.cells and trials.identity in described)
     ]
-    return frame.but(rows=kept)
+    return frame.but(rows=[trials.row for trials in kept]), {trials.identity for trials in kept}
 
 
 def _joined(parts: Sequence[Scores]) -> Scores:
@@ -133,12 +137,15 @@ def _copy_stores(sources: Sequence[Source], out: Path) -> None:
         store.set_aside(left_over, ".unmerged")
 
 
-def _copy_histories(sources: Sequence[Source], merged: Run, out: Path) -> None:
-    """Give ``out`` the runs of other suites and seeds, and the rosters."""
+def _copy_histories(sources: Sequence[Source], merged: Run, taken: set[Identity], out: Path) -> None:
+    """Give ``out`` all that the merged run lacks: replaced rows, other suites and seeds, and the rosters."""
     for source in sources:
         for run in source.runs:
-            if run.tasks and (run.suite, run.seed) != (merged.suite, merged.seed):
-                remember(out, run)
+            rows = run.rows
+            if (run.suite, run.seed) == (merged.suite, merged.seed):
+                rows = [row for row in rows if (row.plain_title, row.key) not in taken]
+            if run.tasks and rows:
+                remember(out, run.but(rows=rows))
         for path in source.path.glob("roster/*/*.json"):
             _copy(path, out / path.relative_to(source.path))
     if merged.early_keys is None:

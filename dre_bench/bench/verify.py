@@ -1,5 +1,6 @@
 """Checking an exported file, by fitting a random sample of its tasks again."""
 
+import logging
 import os
 import random
 import subprocess
@@ -7,6 +8,7 @@ import sys
 import tempfile
 import textwrap
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from math import comb
 from pathlib import Path
 
@@ -25,12 +27,14 @@ from dre_bench.bench.results.loading import load, load_latest
 from dre_bench.bench.results.results import Results
 from dre_bench.bench.results.row_trials import Outcomes, RowTrials
 from dre_bench.bench.results.sources import Source
+from dre_bench.bench.standing.scale import NoScaleError
 from dre_bench.bench.standing.standing import Standing
 from dre_bench.common.files import atomic
 from dre_bench.plugins.digests import content_hash
 from dre_bench.protocol import FLOOR, RETRIED, TRUTH, Array, InputError
 
 _CONFIDENCE = 0.95
+_log = logging.getLogger(__name__)
 
 
 def tolerance(tasks: int) -> float:
@@ -71,7 +75,7 @@ def verify(file: str | Path, *, trust: bool = False, tasks: int = 6, verbose: bo
     if not trust:
         raise InputError(_what_would_run(path, archive))
     source = Source(path, "export", [archive.run], [archive.scores])
-    standing = Standing(load(standing_frame([source]), [source]))
+    standing = _standing_of(source)
     _require_code(path, archive, standing)
     rows = archive.run.rows
     claimed = {row.label: _claims(row, source, standing) for row in rows}
@@ -85,9 +89,54 @@ def verify(file: str | Path, *, trust: bool = False, tasks: int = 6, verbose: bo
     }
     frame = pd.DataFrame(list(map(_judged, scores.values())), pd.Index(list(scores), name="method"))
     frame.attrs = {"tasks": [task.label for task in sample]}
+    faults = [*_other_methods(rows, refitted), *_hidden_tasks(source, archive, standing)]
+    if faults:
+        frame["agrees"] = False
     if verbose:
-        print(_as_text(frame, scores, len(candidates)))
+        print(_as_text(frame, scores, len(candidates), refitted, faults))
+    else:
+        for fault in faults:
+            _log.warning("%s", fault)
     return frame
+
+
+def _standing_of(source: Source) -> Standing:
+    try:
+        return Standing(load(standing_frame([source]), [source]))
+    except NoScaleError:
+        raise InputError(
+            f"{source.path} has no standing, and verify compares task scores. Its author must export {FLOOR} and "
+            f"{TRUTH} too, on a suite whose error is better when lower or higher."
+        ) from None
+
+
+def _other_methods(rows: Sequence[Row], refitted: Results) -> Iterator[str]:
+    """Name each row whose recipe makes something else than the code that the file lists for it."""
+    for row in rows:
+        made = refitted.rows[row.label]
+        files = [{Path(path).name for path in own.code} for own in (row, made)]
+        if (row.method, row.is_plug_in) != (made.method, made.is_plug_in) or not files[0] <= files[1]:
+            yield f"The file says that {row.title} is {_origin(row)}, but its recipe makes {_origin(made)}."
+
+
+def _origin(row: Row) -> str:
+    if not row.is_plug_in:
+        return f"the built-in {row.method}"
+    files = sorted(Path(path).name for path in row.code)
+    return f"{row.method}, from {', '.join(files) or 'an installed package'}"
+
+
+def _hidden_tasks(source: Source, archive: Archive, standing: Standing) -> Iterator[str]:
+    """Name the tasks that the file's own scale leaves out of the standing, though the truth leads on them here."""
+    counted = {task.id for task in standing.tasks}
+    left_out = [task for task in standing.run.tasks if task.id not in counted]
+    ends = [row for row in archive.run.rows if row.method in (FLOOR, TRUTH)]
+    if not (left_out and ends):
+        return
+    refitted = _refit(source, archive, standing.run.but(tasks=left_out, rows=ends), progress=False)
+    with suppress(NoScaleError):
+        labels = ", ".join(task.label for task in Standing(refitted).tasks)
+        yield f"The file's scores leave {labels} out of the standing, but here {TRUTH} does beat {FLOOR} there."
 
 
 def _what_would_run(path: Path, archive: Archive) -> str:
@@ -104,7 +153,7 @@ def _what_would_run(path: Path, archive: Archive) -> str:
 def _require_code(path: Path, archive: Archive, standing: Standing) -> None:
     run = standing.run
     parts = [(row.title, row.recipe, row.code) for row in archive.run.rows]
-    for task in [] if run.edition else standing.tasks:
+    for task in [] if run.edition else run.tasks:
         error = run.error_of(task)
         parts += [(task.label, task.recipe, task.code), (error.name, error.recipe, error.code)]
     for name, recipe, code in parts:
@@ -208,17 +257,26 @@ def _judged(scores: pd.DataFrame) -> dict[str, float | bool]:
     return means | {"distance": distance, "tolerance": allowed, "agrees": bool(scores.empty or distance <= allowed)}
 
 
-def _as_text(frame: pd.DataFrame, scores: dict[str, pd.DataFrame], total: int) -> str:
+def _as_text(
+    frame: pd.DataFrame, scores: dict[str, pd.DataFrame], total: int, refitted: Results, faults: list[str]
+) -> str:
     lines = [
         entries(title, task, f"{reported:z.3f}", f"{refitted:z.3f}")
         for title, own in scores.items()
         for task, reported, refitted in own.itertuples()
     ]
-    verdicts = [
-        f"{title} {'agrees' if agrees else 'DOES NOT AGREE'}: its task scores differ by {distance:.3f} on average, "
-        f"and rounding explains up to {allowed:.3f}."
-        for title, distance, allowed, agrees in frame[["distance", "tolerance", "agrees"]].itertuples()
-        if not scores[title].empty
+    verdicts = []
+    for made, (title, distance, allowed) in zip(
+        refitted.run.rows, frame[["distance", "tolerance"]].itertuples(), strict=True
+    ):
+        if not scores[title].empty:
+            verdicts.append(
+                f"{title} was fitted as {_origin(made)}. Its task scores differ by {distance:.3f} on average, and "
+                f"rounding explains up to {allowed:.3f}."
+            )
+    verdicts += [
+        *faults,
+        "The file agrees with the refit." if frame["agrees"].all() else "The file DOES NOT AGREE with the refit.",
     ]
     block = Block("", entries("method", "task", "reported", "refitted"), lines)
     table = formats.as_text([ReportTable("Task scores", _on_limits(len(frame.attrs["tasks"]), total), [block])])

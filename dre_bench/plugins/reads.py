@@ -107,7 +107,7 @@ class Recorder:
     def _on_open(self, name: Any, mode: Any, flags: int) -> None:
         if (path := _users_file(name)) is None:
             return
-        if flags & (os.O_TRUNC | os.O_APPEND | os.O_EXCL | os.O_WRONLY):
+        if flags & (os.O_TRUNC | os.O_EXCL | os.O_WRONLY):
             self._note_written(path)
         elif flags & os.O_RDWR:  # as np.memmap opens a file, whether or not it will write
             self._hand_over(path)
@@ -220,6 +220,7 @@ def _unless_installed(name: str) -> Path | None:
 
 def _words(arguments: list[Any]) -> Iterator[str]:
     """Yield whatever may name a file in a command: an argument, a word of a shell's line, or an option's value."""
+    previous = ""
     for argument in map(os.fsdecode, arguments):
         yield argument
         words = shlex.shlex(argument, posix=True, punctuation_chars=True)
@@ -227,3 +228,6 @@ def _words(arguments: list[Any]) -> Iterator[str]:
         with suppress(ValueError):  # an open quote
             for word in words:
                 yield word.rpartition("=")[2]
+                if previous == "-m":  # as Python takes a module
+                    yield word.replace(".", os.sep) + ".py"
+                previous = word

@@ -28,10 +28,13 @@ def load_file(path: Path) -> ModuleType:
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     uses_own_place = bool(place_of(str(path), source))
+    filename = str(path.absolute() if uses_own_place else path)
     try:
-        return _load(str(path.absolute() if uses_own_place else path), source)
+        module = _load(filename, source)
     except (Exception, SystemExit) as error:
         raise import_failure(str(path), error) from None
+    _LOADED[module.__name__] = filename, source  # a run names this file, and not an earlier copy of it
+    return module
 
 
 def import_failure(name: str, error: BaseException) -> InputError:

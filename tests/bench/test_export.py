@@ -71,6 +71,34 @@ def test_a_file_replaces_no_shipped_score_and_no_end_of_the_scale(small_core):
     )
 
 
+def test_a_file_takes_no_name_and_removes_no_shipped_row(exported):
+    dre_bench.export("a", rows="own=gan", out="gan.zip")
+    assert dre_bench.leaderboard("gan.zip").loc["gan", "score"] == dre_bench.leaderboard().loc["gan", "score"]
+    dre_bench.export("a", out="own.zip")
+    write_method("own", ratio="np.ones(len(x))")
+    dre_bench.run("core", methods="own", out="b")
+    assert dre_bench.leaderboard(["own.zip", "b"]).loc["own", "score"] == 0
+    scores = json.loads(members("ours.zip")["scores.json"])
+    moved = scores | {"rows": {key: [9.0] * 4 for key in scores["rows"]}}
+    with pytest.raises(InputError, match="and the shipped scores drew other rows"):
+        dre_bench.leaderboard(rewrite("moved.zip", {"scores.json": json.dumps(moved)}))
+
+
+def test_a_swapped_recipe_and_a_hidden_task_fail(small_core, capsys):
+    write_method("own", ratio="np.ones(len(x))")
+    dre_bench.run("core", methods=["own", "constant", "truth"], seed=7, out="a")
+    dre_bench.export("a", out="ours.zip")
+    run, scores = (json.loads(members("ours.zip")[name]) for name in ("run.json", "scores.json"))
+    rows = {row["label"]: row for row in run["rows"]}
+    rows["own"]["recipe"] = rows["constant"]["recipe"]  # which gives the same scores
+    for trial in scores["trials"][rows["constant"]["cells"][run["tasks"][0]["id"]]["key"]].values():
+        trial["scores"] = dict.fromkeys(trial["scores"], 0.0)
+    forged = rewrite("forged.zip", {"run.json": json.dumps(run), "scores.json": json.dumps(scores)})
+    assert not dre_bench.verify(forged, trust=True, verbose=True)["agrees"].any()
+    text = " ".join(capsys.readouterr().out.split())
+    assert all(words in text for words in ("its recipe makes the built-in constant", "leave shift out of the standing"))
+
+
 def test_another_seed_takes_the_ends_of_its_scale_along(small_core):
     for seed in (7, 0):
         dre_bench.run("core", methods=["entropy", "constant", "truth"], seed=seed, out="a")
@@ -159,6 +187,7 @@ def test_a_damaged_oversized_or_foreign_file_gets_one_clear_error(view, exported
             write("text.zip", "not an archive"),
             rewrite("json.zip", {"scores.json": "{"}),
             rewrite("types.zip", {"run.json": json.dumps(run | {"rows": [{"label": 1}]})}),
+            rewrite("nan.zip", with_errors_times(float("nan"))),
             rewrite("twice.zip", {"run.json": json.dumps(run | {"rows": run["rows"] * 2})}),
             rewrite("trials.zip", {"run.json": json.dumps(run | {"trials": 10**9})}),
         ],

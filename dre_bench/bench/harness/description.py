@@ -12,7 +12,7 @@ from dre_bench.protocol import TASK_ERROR
 MOST_TRIALS = 100_000
 BUILT_IN_SUFFIX = " (built-in)"
 _BUDGET_IN_TITLE = re.compile(r"(?<=[:,])tune=\d+,|[:,]tune=\d+$")
-_OF_ONE_FOLDER = {"trial", "stage", "value", "stack", "device", "drawn", "fit"}  # fields of a record that never travel
+_OF_ONE_FOLDER = {"trial", "stage", "value", "stack", "device", "fit"}  # fields of a record that never travel
 
 
 class Model(BaseModel):
@@ -119,7 +119,8 @@ class ScoredTrial(Model):
 
     @field_serializer("fit")
     def _fit_fields(self, fit: Record) -> dict[str, Any]:
-        return {name: value for name, value in vars(fit).items() if name not in _OF_ONE_FOLDER}
+        unused = _OF_ONE_FOLDER if fit.drawn else {*_OF_ONE_FOLDER, "drawn"}
+        return {name: value for name, value in vars(fit).items() if name not in unused}
 
 
 class Scores(Model):

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from dre_bench import __version__
-from dre_bench.bench.harness.describing import describe_metric, describe_row, describe_tasks, suite_task_ids
+from dre_bench.bench.harness.describing import describe_metric, describe_row, describe_tasks, metric_key, suite_task_ids
 from dre_bench.bench.harness.description import MOST_TRIALS, Run, RunFigure, RunTask
 from dre_bench.bench.harness.editions import has_task_error, official_suite, scores_alike
 from dre_bench.bench.harness.rows import RowSpec, make_rows, methods_for
@@ -32,6 +32,7 @@ class Cell:
     key: str
     data_key: str  # leaves out the method, so that all methods see the same rows, and any revision
     metrics: Mapping[str, Metric]  # by key, with the task's own error in place of `task_error`
+    plug_in_metrics: frozenset[str] = frozenset()  # the keys of those that are not built in
 
     @cached_property
     def plug_ins(self) -> frozenset[str]:
@@ -93,10 +94,11 @@ def plan_rows(
             raise InputError(f"{dataset.name} has a parameter named {clash.pop()!r}, which trials.csv needs.")
         data_key = seed_form(digest([seed, dataset.name, dataset.keyed]))  # since a seed must never change
         metrics = _metrics_on(suite, datasets[column], run, run.tasks[column])
+        own_metrics = frozenset(key for key, metric in metrics.items() if plug_ins_of(metric_key(metric)))
         for label, components in methods.items():
             method = components[column]
             key = digest([method.identity, dataset.identity, data_key])
-            cells.append(Cell(label, method, dataset, column, key, data_key, metrics))
+            cells.append(Cell(label, method, dataset, column, key, data_key, metrics, own_metrics))
     described = []
     for position, row in enumerate(rows):
         keys = [cell.key for cell in cells[position :: len(rows)]]

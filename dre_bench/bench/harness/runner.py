@@ -218,5 +218,5 @@ class Runner:
 
 def _recorded_stages(cell: Cell) -> frozenset[Stage]:
     """Return the stages of a cell that run a plug-in, whose reads must be recorded."""
-    plug_ins: dict[Stage, PlugIns] = {"fit": cell.plug_ins, "score": plug_ins_of(list(cell.metrics))}
-    return frozenset(stage for stage, modules in plug_ins.items() if modules)
+    runs_plug_in: dict[Stage, bool] = {"fit": bool(cell.plug_ins), "score": bool(cell.plug_in_metrics)}
+    return frozenset(stage for stage in runs_plug_in if runs_plug_in[stage])

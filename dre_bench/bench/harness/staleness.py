@@ -13,7 +13,6 @@ from dre_bench.bench.harness.drawn import drawn_digest
 from dre_bench.bench.harness.draws import checked_draw
 from dre_bench.bench.harness.plan import Cell, Plan
 from dre_bench.bench.harness.store import FIT, Batch, Mark, Store
-from dre_bench.plugins.digests import plug_ins_of
 from dre_bench.plugins.identity import name_digest
 from dre_bench.plugins.reads import ABSENT, FileState, Reads, state_of
 
@@ -147,9 +146,8 @@ class _Judge:
 
 
 def _ran_plug_in(batch: Batch, cell: Cell) -> bool:
-    own_metrics = {key for key in cell.metrics if plug_ins_of(key)}
     stages = {record.stage for record in batch.records}
-    return bool(cell.plug_ins if FIT in stages else stages & own_metrics)
+    return bool(cell.plug_ins if FIT in stages else stages & cell.plug_in_metrics)
 
 
 def _draw(cell: Cell, trial: int) -> str:

@@ -7,6 +7,7 @@ import io
 import json
 import zipfile
 from collections.abc import Mapping
+from math import isnan
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import NamedTuple
 
@@ -85,6 +86,9 @@ def _require_consistent(run: Run, scores: Scores) -> None:
         raise ValueError("There is no row, or a row or a task is repeated.")
     if any(len(signature) != 4 for signature in scores.rows.values()):
         raise ValueError("A signature has a number for each sample's training and test rows.")
+    values = (value for cell in scores.trials.values() for trial in cell.values() for value in trial.scores.values())
+    if any(value is None or isnan(value) for value in values):
+        raise ValueError("A score is no number.")
     parts: list[Row | RunTask | RunMetric] = [*run.rows, *run.tasks, *run.metrics, *map(run.error_of, run.tasks)]
     if not all(is_inside(path) for part in parts for path in part.code):
         raise ValueError("A source file is outside the project.")

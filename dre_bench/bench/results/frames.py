@@ -11,7 +11,7 @@ from dre_bench.bench.harness.plan import describe_suite
 from dre_bench.bench.harness.shipped import SHIPPED_SEED
 from dre_bench.bench.results.sources import Source
 from dre_bench.plugins.parameters import as_spec
-from dre_bench.protocol import InputError, Suite
+from dre_bench.protocol import FLOOR, TRUTH, InputError, Suite
 
 
 def official_frame(suite: Suite, seed: int = SHIPPED_SEED) -> Run:
@@ -96,7 +96,17 @@ def _own_frame(sources: Sequence[Source], latest: Sequence[Run]) -> Run:
                     "an earlier argument has, so their scores cannot be compared."
                 )
     tasks = labelled([known[task] for task in ids if task in known])
-    return frame.but(tasks=tasks, rows=[], edition=None, trials=max(run.trials for run in latest))
+    runs = [run for source in sources for run in source.runs_like(frame)]
+    trials = _trials_of_scale(runs) or max(run.trials for run in latest)
+    return frame.but(tasks=tasks, rows=[], edition=None, trials=trials)
+
+
+def _trials_of_scale(runs: Sequence[Run]) -> int:
+    """Return the most trials that both ends of the scale were run with, or 0 if one was never run."""
+    return min(
+        max((run.trials for run in runs if any(row.method == end for row in run.rows)), default=0)
+        for end in (FLOOR, TRUTH)
+    )
 
 
 def _refuse_edition(source: Source, run: Run, official: Suite) -> NoReturn:

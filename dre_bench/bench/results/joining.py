@@ -1,6 +1,6 @@
 """Joining the rows of several runs: which are the same row, and which a later run has replaced."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from dre_bench.bench.harness.description import Row, RowCell, Run
@@ -49,10 +49,9 @@ def versions_of(frame: Run, sources: Sequence[Source]) -> list[Version]:
         namesakes.setdefault((row.plain_title, row.key), []).append(version)
     for source in sources:
         newest: dict[tuple[str, int, bool], int] = {}  # the age of the newest run with a row of this name and budget
-        for age, row in _rows_of(source, frame):
-            inputs = source.inputs(row)
+        for age, row, inputs in _by_inputs(source, _rows_of(source, frame)):
             alike = namesakes.setdefault((row.plain_title, row.key), [])
-            agreeing = [version for version in alike if _agree(version.inputs, inputs)]
+            agreeing = [version for version in alike if agree(version.inputs, inputs)]
             if not agreeing:
                 agreeing = [Version()]
                 alike += agreeing
@@ -65,8 +64,32 @@ def versions_of(frame: Run, sources: Sequence[Source]) -> list[Version]:
     return versions
 
 
-def _agree(inputs: dict[str, str], others: dict[str, str]) -> bool:
+def agree(inputs: dict[str, str], others: dict[str, str]) -> bool:
+    """Return whether no file was read in two versions."""
     return all(inputs.get(name, digest) == digest for name, digest in others.items())
+
+
+def _by_inputs(source: Source, rows: Iterable[tuple[int, Row]]) -> Iterator[tuple[int, Row, dict[str, str]]]:
+    """Yield each row with the files that it read, once for each version of those.
+
+    An edit and a run of some tasks leave a row's other tasks with the fits to the old file.
+    """
+    for age, row in rows:
+        whole = source.inputs(row)
+        if age == 0 or not whole:  # a run's rows are its own, even if a file was edited meanwhile
+            yield age, row, whole
+            continue
+        parts: list[tuple[dict[str, RowCell], dict[str, str]]] = []
+        for task, cell in row.cells.items():
+            inputs = source.inputs(row.but(cells={task: cell}))
+            part = next((part for part in parts if agree(part[1], inputs)), None)
+            if part is None:
+                parts.append(({task: cell}, inputs))
+            else:
+                part[0][task] = cell
+                part[1].update(inputs)
+        for cells, inputs in parts:
+            yield age, row.but(cells=cells), inputs
 
 
 def _rows_of(source: Source, frame: Run) -> Iterator[tuple[int, Row]]:

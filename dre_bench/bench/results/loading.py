@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from dre_bench.bench.harness.description import Row, Run, RunTask
-from dre_bench.bench.harness.draws import same_rows
+from dre_bench.bench.harness.description import Row, Run
 from dre_bench.bench.harness.editions import official_suite
 from dre_bench.bench.results.joining import Version, versions_of
 from dre_bench.bench.results.naming import Family, families_of, named
+from dre_bench.bench.results.pairing import doubtful_draws, require_same_samples, where_it_agrees
 from dre_bench.bench.results.results import Results
 from dre_bench.bench.results.row_trials import RowTrials
 from dre_bench.bench.results.sources import Source, open_source, shipped_source
-from dre_bench.protocol import FLOOR, Array, InputError
+from dre_bench.protocol import FLOOR
 
 
 def load(frame: Run, sources: Sequence[Source], *, budget: int = 1) -> Results:
@@ -21,14 +21,14 @@ def load(frame: Run, sources: Sequence[Source], *, budget: int = 1) -> Results:
     If the frame has rows, those are shown. Otherwise each method is, by its row that was tuned with at most ``budget``
     settings. Every other row can be asked for by name. A suite with an edition has the package's rows too.
     """
-    notes = [*_missing_stores(sources), *_doubtful_draws(frame, sources)]
-    signatures = _common_signatures(frame, sources)
+    notes = [*_missing_stores(sources), *doubtful_draws(frame, sources)]
     shipped: list[Source] = []
     if _has_shipped_rows(frame):
-        package, other_rows = _where_it_agrees(shipped_source(frame), frame, signatures)
+        package, other_rows = where_it_agrees(shipped_source(frame), frame, sources)
         shipped = [package]
         if other_rows:
             notes.append(f"Your libraries draw other rows than the shipped scores are of, for {', '.join(other_rows)}.")
+    require_same_samples(frame, [*sources, *shipped])
     found = {}
     for version in versions_of(frame, [*sources, *shipped]):
         row = version.row().but(is_own=_is_own(version, frame, has_shipped=bool(shipped)))
@@ -121,55 +121,3 @@ def _missing_stores(sources: Sequence[Source]) -> Iterator[str]:
             continue
         if any(cell.key not in run.shipped.trials for run in source.runs for _, _, cell in run.cells()):
             yield f"{source.path} has no folder named store, which holds the results of its rows."
-
-
-def _cells_by_task(source: Source, frame: Run) -> Iterator[tuple[RunTask, list[str]]]:
-    """Yield the keys of a source's cells on each of the frame's tasks, the newest first."""
-    rows = [row for run in source.runs_like(frame) for row in run.rows]
-    for task in frame.tasks:
-        yield task, [row.cells[task.id].key for row in rows if task.id in row.cells]
-
-
-def _signatures(source: Source, frame: Run) -> Iterator[tuple[RunTask, Array]]:
-    for task, cells in _cells_by_task(source, frame):
-        signature = next((found for found in map(source.signature, cells) if found is not None), None)
-        if signature is not None:
-            yield task, signature
-
-
-def _common_signatures(frame: Run, sources: Sequence[Source]) -> dict[str, Array]:
-    """Return the signature of each task's samples, by its id, and refuse sources that drew different ones."""
-    if len(sources) == 1 and not (frame.edition or frame.is_changed):  # there is nothing to compare with
-        return {}
-    first: dict[str, tuple[Source, Array]] = {}
-    for source in sources:
-        for task, signature in _signatures(source, frame):
-            other, known = first.setdefault(task.id, (source, signature))
-            if not same_rows(known, signature):
-                raise InputError(
-                    f"{other.path} and {source.path} drew other rows for the task {task.label!r}, perhaps with other "
-                    "versions of a library, so their scores cannot be paired. Run both in one environment."
-                )
-    return {task: signature for task, (_, signature) in first.items()}
-
-
-def _doubtful_draws(frame: Run, sources: Sequence[Source]) -> Iterator[str]:
-    """Name the plug-in datasets whose data differs between folders. A signature is blind to a shift or a factor."""
-    digests: dict[str, set[str]] = {}
-    for source in sources if len(sources) > 1 else ():
-        for task, cells in _cells_by_task(source, frame):
-            if drawn := next(filter(None, map(source.drawn, cells)), None):
-                digests.setdefault(task.label, set()).add(drawn)
-    if differing := [label for label, own in digests.items() if len(own) > 1]:
-        yield f"The folders drew different data for {', '.join(differing)}. Trust the pairs only if that is rounding."
-
-
-def _where_it_agrees(shipped: Source, frame: Run, signatures: dict[str, Array]) -> tuple[Source, list[str]]:
-    """Drop the shipped scores on the tasks for which the user's libraries drew other rows, and name those tasks."""
-    differing = {
-        task.id: task.label
-        for task, signature in _signatures(shipped, frame)
-        if not same_rows(signature, signatures.get(task.id, signature))
-    }
-    unusable = {key for task, cells in _cells_by_task(shipped, frame) if task.id in differing for key in cells}
-    return shipped.without(unusable) if unusable else shipped, list(differing.values())

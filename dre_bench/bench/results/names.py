@@ -1,16 +1,15 @@
 """The one rule by which a typed name means a row or a column."""
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple, TypeVar
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
 from dre_bench.bench.harness.description import Run
 from dre_bench.bench.results.results import Results
-from dre_bench.plugins.parameters import split_list
+from dre_bench.plugins.parameters import split_list, with_settings
 from dre_bench.plugins.registry import unknown
 from dre_bench.protocol import InputError
 
 Choice = str | Sequence[str] | Mapping[str, str]  # "mine=Ours,gan", a list of such, or label -> name
-_Meant = TypeVar("_Meant")
 
 
 class ChosenRows(NamedTuple):
@@ -22,7 +21,13 @@ def choose_rows(results: Results, rows: Choice = (), versus: str | None = None) 
     """Resolve the rows that a user typed, and the rival, which may go by its new name. The default is those shown."""
     known = {trials.row.title: label for label, trials in results.found.items()}
     known |= {label: label for label in results.found}
-    names = _chosen(rows, known, "row") or dict.fromkeys(results.rows)
+    for row in results.run.rows:  # as the standing calls a tuned row
+        if row.budget > 1:
+            known.setdefault(with_settings(row.plain_title, {"tune": row.budget}), row.label)
+    pairs = _pairs(rows, known, "row")
+    for typed in [*(name for name, _ in pairs), versus]:
+        _require_one_meaning(results, typed)
+    names = {known[typed]: name for typed, name in pairs} or dict.fromkeys(results.rows)
     titles = [name or results.found[label].row.title for label, name in names.items()]
     if len(set(titles)) < len(titles):
         raise InputError(f"The rows' names must differ: {', '.join(titles)}.")
@@ -46,10 +51,22 @@ def choose_columns(run: Run, columns: Choice) -> dict[int, str | None]:
     values = [str(task.params.get(run.across or "")) for task in run.tasks]
     if run.across and len(set(values)) == len(values):
         known = {value: column for column, value in enumerate(values)} | known
-    return _chosen(columns, known, "column") or dict.fromkeys(range(len(run.tasks)))
+    chosen = {known[typed]: name for typed, name in _pairs(columns, known, "column")}
+    return chosen or dict.fromkeys(range(len(run.tasks)))
 
 
-def _chosen(choice: Choice, known: Mapping[str, _Meant], what: str) -> dict[_Meant, str | None]:
+def _require_one_meaning(results: Results, typed: str | None) -> None:
+    """Refuse a run's short label for a row if, in the standing, that is the name of another of the user's rows."""
+    row = results.rows.get(typed or "")
+    if row is None or row.title == typed or row.plain_title == typed:
+        return
+    for other in results.found.values():
+        if other.identity[0] == typed and other.is_current and any(x.kind == "folder" for x in other.sources[:1]):
+            raise InputError(f"{typed!r} could mean two rows. Type {row.title!r} or {other.row.title!r}.")
+
+
+def _pairs(choice: Choice, known: Collection[str], what: str) -> list[tuple[str, str | None]]:
+    """Return each typed name, with any new one."""
     pairs: list[tuple[str, str | None]]
     if isinstance(choice, Mapping):
         pairs = list(choice.items())
@@ -58,7 +75,7 @@ def _chosen(choice: Choice, known: Mapping[str, _Meant], what: str) -> dict[_Mea
     for label, _ in pairs:
         if label not in known:
             raise unknown(what, label, known)
-    return {known[label]: name for label, name in pairs}
+    return pairs
 
 
 def _parsed(text: str, labels: Sequence[str]) -> list[tuple[str, str | None]]:

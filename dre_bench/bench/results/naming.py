@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
 
 from dre_bench.bench.harness.description import Row
-from dre_bench.bench.results.joining import Version
+from dre_bench.bench.results.joining import Version, agree
 from dre_bench.plugins.parameters import with_settings
 from dre_bench.protocol import FLOOR, TRUTH
 
@@ -21,8 +21,7 @@ def families_of(rows: Mapping[Version, Row]) -> list[Family]:
     families: list[Family] = []
     for version, row in rows.items():
         candidates = alike.setdefault((row.plain_title, row.untuned_key), [])
-        # Two versions with one budget have read different files.
-        family = next((x for x in candidates if all(rows[other].budget != row.budget for other in x)), None)
+        family = next((known for known in candidates if _belongs(version, known, rows)), None)
         if family is None:
             family = []
             candidates.append(family)
@@ -31,16 +30,26 @@ def families_of(rows: Mapping[Version, Row]) -> list[Family]:
     return sorted(families, key=lambda family: _claim(family, rows[family[0]]))
 
 
+def _belongs(version: Version, family: Family, rows: Mapping[Version, Row]) -> bool:
+    return all(rows[other].budget != rows[version].budget and agree(other.inputs, version.inputs) for other in family)
+
+
 def _claim(family: Family, row: Row) -> int:
+    """Return how strong a family's claim to its name is, where 0 is the strongest."""
     is_shipped = any(version.is_shipped for version in family)
-    is_built_in = not row.is_plug_in and row.plain_title.partition(":")[0] == row.method
-    if is_built_in and row.plain_title in (FLOOR, TRUTH) and (is_shipped or family[0].sources[0].kind == "folder"):
-        return 0  # these two names always mean the built-ins
-    if not is_built_in and not is_shipped:
-        return 1
-    if any(version.in_frame for version in family):
-        return 2
-    return 3 if is_shipped else 4
+    is_own_name = row.plain_title.partition(":")[0] == row.method
+    is_built_in = is_own_name and not row.is_plug_in
+    is_strangers = all(source.kind == "export" for version in family for source in version.sources)
+    claims = [
+        is_built_in and row.plain_title in (FLOOR, TRUTH) and not is_strangers,  # always the built-ins' names
+        not (is_built_in or is_shipped or is_strangers),
+        any(version.in_frame for version in family),
+        is_strangers and row.is_plug_in and is_own_name,
+        is_shipped,
+        not is_strangers,
+        True,
+    ]
+    return claims.index(True)
 
 
 def named(families: Sequence[Family], rows: Mapping[Version, Row], representatives: set[Version]) -> dict[Version, Row]:

@@ -1,6 +1,7 @@
 """Choosing the source files that an exported file holds, and keeping the author's paths out of it."""
 
 import re
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from dre_bench.protocol import InputError
 
 # A file of any other kind that a fit read is data.
 _SOURCE_SUFFIXES = {".py", ".r", ".jl", ".m", ".sh", ".stan", ".c", ".cpp", ".h", ".cu", ".pyx"}
+_SYSTEM_FOLDERS = ("/bin/", "/etc/", "/lib", "/opt/", "/usr/", sys.prefix, sys.base_prefix)
 _ABSOLUTE_PATH = re.compile(r"(?<![\w./\\:])(?:[A-Za-z]:\\|/)(?:[^\s/\\'\",]+[/\\])*(?=[^\s/\\'\",])")
 
 
@@ -22,7 +24,8 @@ class PackingList:
         self._project = project
         self._code: dict[Path, set[str]] = {}  # the digests that the results are of
         self._outside: list[Path] = []  # folders that hold code from elsewhere
-        self.data: set[str] = set()
+        self.data: dict[str, str] = {}  # the digest of each of the project's other files that a fit read
+        self.data_outside: set[str] = set()
 
     def add_code(self, digests: Mapping[str, str]) -> None:
         for name, digest in digests.items():
@@ -34,7 +37,11 @@ class PackingList:
         code = {name: digest for name, digest in present.items() if Path(name).suffix.lower() in _SOURCE_SUFFIXES}
         self.add_code(code)
         needed = {name: digest for name, digest in present.items() if is_inside(name)}
-        self.data |= needed.keys() - code.keys()
+        for name in present.keys() - code.keys():
+            if name not in needed and not name.startswith(_SYSTEM_FOLDERS):
+                self.data_outside.add(name)
+            elif name in needed and self.data.setdefault(name, needed[name]) != needed[name]:
+                raise InputError(f"These rows read two versions of {name}. Export each by itself, with --rows.")
         return needed
 
     def contents(self) -> dict[str, bytes]:
@@ -47,7 +54,7 @@ class PackingList:
             if not found:
                 raise InputError(
                     f"{path} is gone or has changed since the run, so it is not the code that gave these scores. "
-                    "Run it again, or export with --no-code."
+                    "Run it again, leave its rows out of --rows, or export with --no-code."
                 )
             contents[name] = found[0].read_bytes()
         return contents

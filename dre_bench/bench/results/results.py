@@ -159,8 +159,7 @@ class Results:
         for path, names in self._changed_files().items():
             whose = ", ".join(dict.fromkeys(names))
             sentences.append(
-                f"{_short(path)} has changed since this run, so the scores of {whose} are of the old version. "
-                "Run it again."
+                f"{_short(path)} has changed since this run, so the scores of {whose} are of the old version."
             )
         return sentences
 

@@ -12,6 +12,7 @@ from dre_bench.bench.results.sources import REPORTED, SHIPPED, Source, Trial, fu
 from dre_bench.protocol import FAILED, RETRIED, Array
 
 NOT_RUN = ""
+Identity = tuple[str, str | None]  # a row's title and key, before any namesake renamed it
 
 
 class Outcomes(NamedTuple):
@@ -43,7 +44,7 @@ class RowTrials:
     row: Row
     frame: Run  # which says what tasks, trials and metrics to look for
     sources: Sequence[Source]  # the most trusted first
-    identity: tuple[str, str | None]  # its title and key, before any namesake renamed it
+    identity: Identity
     is_current: bool = True  # no later run has put other code or settings in its place
 
     @cached_property

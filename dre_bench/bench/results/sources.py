@@ -56,6 +56,10 @@ class Source:
         """What sets its rows apart from namesakes."""
         return self.path.resolve().name
 
+    @property
+    def description(self) -> str:
+        return "the shipped scores" if self.kind == "shipped" else str(self.path)
+
     def runs_like(self, frame: Run) -> list[Run]:
         return [run for run in self.runs if (run.suite, run.seed) == (frame.suite, frame.seed)]
 
@@ -76,8 +80,8 @@ class Source:
 
     def drawn(self, cell: str) -> str:
         """Return the digest of what a plug-in dataset drew for a cell's first trial, if it is known."""
-        fit = self.store.find(cell, 0) if self.store else None
-        return fit.drawn if fit else ""
+        trial = self.trial(cell, 0, metrics=())
+        return trial.fit.drawn if trial else ""
 
     def batches(self, row: Row) -> list[Batch]:
         return [batch for cell in row.cells.values() for batch in self._batches_by_cell.get(cell.key, ())]
@@ -88,7 +92,10 @@ class Source:
 
     def without(self, cells: Collection[str]) -> "Source":
         """Return the source without the scored trials of these cells."""
-        kept = [x.but(trials={key: own for key, own in x.trials.items() if key not in cells}) for x in self.scores]
+        kept = []
+        for scores in self.scores:
+            trials = {key: own for key, own in scores.trials.items() if key not in cells}
+            kept.append(scores.but(trials=trials, rows={key: scores.rows[key] for key in trials}))
         return replace(self, scores=kept)
 
     @cached_property

@@ -10,6 +10,7 @@ import pandas as pd
 
 from dre_bench.bench.harness.description import Row
 from dre_bench.bench.reports.captions import REPORTED_MARK, REPORTED_NOTE, UNTUNED_MARK, stamp
+from dre_bench.bench.reports.statistics import LEAST_TRIALS
 from dre_bench.bench.results.names import Choice, choose_rows
 from dre_bench.bench.results.results import Results
 from dre_bench.bench.results.row_trials import NOT_RUN
@@ -123,6 +124,8 @@ class View:
         )
         failures = "A declined trial counts as no weighting, and a diverged one gives its task -1."
         yield f"{failures} A blow-up is such a task, or one that was clipped to -1." if explains_blow_ups else failures
+        if standing.run.trials < LEAST_TRIALS:
+            yield f"With under {LEAST_TRIALS} trials, no task can be won or lost."
         if standing.tuned:
             budget = max((self.row(label).budget for label in self.ranked), default=1)
             yield f"Tuned rows tried up to {budget} settings. {UNTUNED_MARK}: not tuned."
@@ -177,7 +180,7 @@ class View:
             yield "That is as its author reports it."
         if standing.tuned and self.row(label).budget == 1:
             yield "It is not tuned."
-        if scope == ALL and self.kinds and len(peers) > 1:
+        if scope == ALL and any(standing.rank(label, kind) > 1 for kind in range(len(self.kinds))):
             yield self._on_weakest_kinds(label)
 
     def neighbours(self, label: str, scope: int = ALL) -> list[str]:

@@ -65,6 +65,12 @@ READS = {
         "echo {}",
         "subprocess.check_output('sh \"my fit.sh\"|cat', shell=True, cwd='in')",
     ),
+    "a file that it could append to": ("level.txt", "{}", "(file := open('level.txt', 'a+')).seek(0) or file.read()"),
+    "a module for another Python": (
+        "calc.py",
+        "print({})",
+        "subprocess.check_output([sys.executable, '-S', '-m', 'calc'])",
+    ),
     "a map in memory": ("level.bin", "{}", "np.memmap('level.bin', 'S1')[0]"),
     "a method by name": (
         "methods/inner.py",
@@ -187,11 +193,12 @@ def test_a_helper_that_is_edited_during_a_run_leaves_nothing_under_the_original_
 
 def test_a_file_that_changes_between_two_fits_makes_the_later_ones_stale_in_either_version(run):
     write("level.txt", "2")
-    write("editor.sh", "test -e edit && echo 3 > level.txt")
+    # It edits once, as a person would. A file that changes in every fit is the plug-in's own log.
+    write("editor.sh", "test -e edit && rm edit && echo 3 > level.txt")
     write_mine("level", before="level = open('level.txt').read(); subprocess.run(['sh', 'editor.sh'])")
     write("edit", "")
     run()
-    write("level.txt", "2"), Path("edit").unlink()
+    write("level.txt", "2")
     assert run() == run("fresh")
 
 

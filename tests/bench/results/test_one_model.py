@@ -1,5 +1,6 @@
 """Every view of the same rows agrees, whatever runs, edits, seeds and merges came before."""
 
+import os
 import shutil
 import tempfile
 from contextlib import chdir
@@ -12,7 +13,7 @@ from hypothesis import HealthCheck, Phase, given, settings, strategies as st
 
 import dre_bench
 from dre_bench import InputError, use
-from tests.helpers import tiny_suite, write_method
+from tests.helpers import tiny_suite, write, write_method
 
 pytestmark = pytest.mark.usefixtures("folder", "no_figures")
 DIMS = (1, 2)
@@ -192,3 +193,50 @@ def test_fields_that_a_newer_release_adds_are_ignored(monkeypatch):
     description = Path("a/run.json")
     description.write_text(description.read_text().replace('"title":', '"colour": "red", "title":'))
     pd.testing.assert_frame_equal(dre_bench.report("a"), trials)
+
+
+READER = "np.exp(x[:, 0] - 0.5) + float(Path('offset.txt').read_text())"
+
+
+def test_fits_to_two_versions_of_a_file_are_never_one_row():
+    write_method("own", ratio=READER)
+    write("offset.txt", "0.1")
+    dre_bench.run(SUITE, add_methods="own", out="a")
+    write("offset.txt", "0.5")
+    dre_bench.run(SUITE, methods="own", where={"dim": 1}, out="a")
+    assert dre_bench.leaderboard("a", rows="own,own (earlier)")["not_run"].tolist() == [5, 5]
+
+
+def test_a_short_label_that_is_another_rows_name_is_refused_and_a_merge_keeps_replaced_rows():
+    dre_bench.run(SUITE, add_methods="ulsif", out="a")
+    dre_bench.run(SUITE, methods="ulsif:centers=3", out="a")
+    with pytest.raises(InputError, match="'ulsif' could mean two rows"):
+        dre_bench.table("a", rows="ulsif=Ours")
+    for offset in (0.1, 0.5):
+        write_method("own", ratio=f"np.exp(x[:, 0] - 0.5) + {offset}")
+        dre_bench.run(SUITE, methods="own", trials=5 if offset == 0.1 else 1, out="a")
+    dre_bench.merge("a", out="merged")
+    assert dre_bench.table("merged", rows="own (earlier)").iloc[0, 1].startswith("0.0100")
+    assert dre_bench.leaderboard("a")["not_run"].to_dict() == {
+        "ulsif": 0,
+        "ulsif:centers=3": 0,
+        "constant": 0,
+        "own": 8,
+    }
+
+
+def test_sources_whose_dataset_drew_other_data_are_not_paired(monkeypatch):
+    class Moved:
+        revision = 1
+
+        def draw(self, *, seed, trial):
+            rows = np.random.default_rng(seed).normal(float(os.environ["MEAN"]), size=(4, 9, 1))
+            return dre_bench.Draw(rows[:2], rows[2:], dre_bench.Sides(*rows[2:, :, 0]))
+
+    for mean in "12":
+        monkeypatch.setenv("MEAN", mean)
+        dre_bench.run(tiny_suite(["constant", "truth"], datasets=[Moved]), out=mean)
+    dre_bench.export("1", out="1.zip", no_code=True)
+    for first in ("1", "1.zip"):
+        with pytest.raises(InputError, match="drew other data"):
+            dre_bench.leaderboard([first, "2"])
