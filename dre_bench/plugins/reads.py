@@ -76,6 +76,7 @@ class Recorder:
         self._handed_over: set[Path] = set()
         self._missed: set[Path] = set()  # looked for in vain in this task
         self._started = 0
+        time.sleep(_CLOCK_TICK / 1e9)  # so that a file saved just before the run cannot pass for the plug-in's output
 
     @contextmanager
     def recording(self) -> Iterator[None]:

@@ -191,7 +191,8 @@ def test_a_helper_that_is_edited_during_a_run_leaves_nothing_under_the_original_
     assert run() == run("fresh") != edited
 
 
-def test_a_file_that_changes_between_two_fits_makes_the_later_ones_stale_in_either_version(run):
+def test_a_file_that_changes_between_two_fits_makes_the_later_ones_stale_in_either_version(run, monkeypatch):
+    monkeypatch.setattr("dre_bench.plugins.reads._CLOCK_TICK", 300_000_000)  # longer than the run takes to start
     write("level.txt", "2")
     # It edits once, as a person would. A file that changes in every fit is the plug-in's own log.
     write("editor.sh", "test -e edit && rm edit && echo 3 > level.txt")
