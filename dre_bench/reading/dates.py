@@ -57,6 +57,11 @@ def read_dates(column: "pd.Series[Any]", day_first: bool | None) -> Numbers:
     return Numbers(values[codes], words[codes], faults)
 
 
+def is_date(text: str) -> bool:
+    """Return whether the text has the form of a date, with or without a time."""
+    return bool(_YEAR_LAST.fullmatch(text) or _UNMISTAKABLE.fullmatch(text))
+
+
 def are_versions(column: "pd.Series[Any]") -> bool:
     """Return whether over a tenth of the distinct cells are version numbers, such as 2.1.10.
 

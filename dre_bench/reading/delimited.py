@@ -14,8 +14,10 @@ import pandas as pd
 
 from dre_bench.protocol import InputError
 from dre_bench.reading import limits
+from dre_bench.reading.dates import is_date
 from dre_bench.reading.header import SAMPLE_ROWS, find_header, kept_rows, sample_of, usual_width
 from dre_bench.reading.numerals import DASHES, NA_TEXTS, Marks, is_word, marks_shown, numeral
+from dre_bench.reading.times import time_of
 
 _LONGEST_LINE, _SAMPLE_CHARACTERS = 1_000_000, 50_000
 # Given all encodings to choose from, charset-normalizer mistakes a table with few letters for Chinese.
@@ -122,7 +124,11 @@ def _separator(lines: list[str], source: str) -> str:
     """Detect the separator from the first lines that are not blank. Raise if it is in doubt."""
     # A comma within a number separates nothing, and offered spaces beside commas the library splits "New York".
     worded = "".join(line for line in lines if not numeral(line))
-    offered = [mark for mark in ",;\t|" if mark in worded] or [" "] * all(" " in line.strip() for line in lines)
+    offered = [mark for mark in ",;\t|" if mark in worded]
+    stripped = [line.strip() for line in lines]
+    are_moments = all(is_date(line) or time_of(line) for line in stripped[1:])  # one column, such as 1 Feb 2024
+    if not offered and not are_moments and all(" " in line for line in stripped):
+        offered = [" "]
     dialect = clevercsv.Detector().detect("".join(lines)[:_SAMPLE_CHARACTERS], ["", *offered], method="consistency")
     if dialect is None:
         advice = "Save it with commas or tabs. Or give --separator, such as `space`, or `tab` for a file of one column."

@@ -4,6 +4,7 @@ import numpy as np
 
 from dre_bench.reading.numerals import DASHES, NA_TEXTS, is_word
 from dre_bench.reading.table import Remarks, Table
+from dre_bench.reading.times import time_of
 
 _EDGE = 6  # rows at each end that are looked at
 
@@ -28,7 +29,7 @@ def _words(table: Table, row: int) -> dict[str, str]:
     """Return a row's words by column, if it holds nothing else and no other row has any of them."""
     cells = {str(name): cell for name, cell in table.frame.iloc[row].dropna().items()}
     cells = {name: cell for name, cell in cells.items() if str(cell).strip().lower() not in NA_TEXTS}
-    is_words = all(isinstance(cell, str) and is_word(cell) for cell in cells.values())
+    is_words = all(isinstance(cell, str) and is_word(cell) and not time_of(cell) for cell in cells.values())
     return cells if is_words and all((table[name] == cell).sum() == 1 for name, cell in cells.items()) else {}
 
 

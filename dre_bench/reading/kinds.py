@@ -1,6 +1,7 @@
 """Decide whether a column holds numbers, dates, categories, ids, free text or nothing."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from itertools import product
 from typing import Literal
@@ -19,6 +20,7 @@ from dre_bench.reading.table import Scale, Table, missing_option
 Kind = Literal["number", "date", "category", "free text", "empty"]
 _FEW = 12  # distinct values
 _ID_NAME = re.compile(r"|id|index|uuid|unnamed:_\d+|.*[_.-]id")
+_WITH_UNIT = re.compile(r"[-+−]?\d[\d.,' ]*?\s?(?P<unit>(?:[^\W\d_]|°)[^\s\d]{0,11}[23]?)")
 _FLAGS = {"", "0", "1", "0.0", "1.0", "true", "false", "yes", "no", "y", "n"}
 
 
@@ -48,6 +50,18 @@ def kind_of(name: str, tables: Sequence[Table]) -> Kind:
     is_plain = any(len(set(side)) <= max(_FEW, len(side) / 20) and _is_repetitive(side) for side in sides)
     labels = np.concatenate(sides)
     return "category" if is_plain or len(set(labels)) <= _FEW or _is_repetitive(labels) else "free text"
+
+
+def unit_advice(name: str, tables: Sequence[Table]) -> str:
+    """If a column of text mostly holds numbers with a unit, return sentences that say so, each after a space."""
+    counts = [table.counts(name) for table in tables if name in table]
+    cells = {cell for side in counts for cell in side if cell}
+    units = Counter(match["unit"] for match in map(_WITH_UNIT.fullmatch, cells) if match)
+    common = units.most_common(3)
+    if len(cells) <= _FEW or 2 * sum(count for _, count in common) <= len(cells):
+        return ""
+    named = ", ".join(repr(unit) for unit, _ in common)
+    return f" It holds numbers with a unit ({named}). To use them as numbers, write them in one unit and leave it out."
 
 
 def read_outcome(table: Table, name: str) -> tuple[Array, str | None]:
@@ -94,6 +108,8 @@ def _is_mostly(name: str, tables: Sequence[Table], scale: Scale) -> bool:
     words = pd.concat(words_by_table)
     if numbers > _FEW:
         return numbers > len(distinct_cells(words)[1])
+    if any(table.notation(name, scale) != "number" for table in tables):  # such as 5 min, 30 min and "longer"
+        return False
     return numbers > 1 and len(words) <= max(1, len(values) // 200)
 
 

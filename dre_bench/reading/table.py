@@ -15,7 +15,8 @@ from dre_bench.common.samples import column_key, require_distinct
 from dre_bench.protocol import Array, InputError
 from dre_bench.reading.dates import read_dates
 from dre_bench.reading.labels import key_of, positions, spelling_of
-from dre_bench.reading.numerals import NA_TEXTS, Marks, Numbers, distinct_cells, numeral, read_numbers
+from dre_bench.reading.numerals import NA_TEXTS, Marks, Numbers, distinct_cells, numeral
+from dre_bench.reading.times import Notation, read_numbers_or_times
 
 Scale = Literal["number", "date"]
 _log = logging.getLogger(__name__)
@@ -57,7 +58,7 @@ class Table:
         self.names = {column_key(name): name for name in names}
         self.is_cut = False  # whether rows were left out
         self._columns: dict[str, pd.Series[Any]] = {}
-        self._parsed: dict[tuple[str, Scale], Numbers] = {}
+        self._parsed: dict[tuple[str, Scale], tuple[Numbers, Notation]] = {}
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -106,12 +107,19 @@ class Table:
 
     def parse(self, name: str, scale: Scale = "number") -> Numbers:
         """Parse a column as numbers or dates. A cell that is neither is marked in ``words``, and raises no error."""
-        key, column = (column_key(name), scale), self[name]
-        if column.dtype.kind == "m":
-            column = column.dt.total_seconds() / 86_400
+        return self._parse(name, scale)[0]
+
+    def notation(self, name: str, scale: Scale = "number") -> Notation:
+        """Return whether a column's numbers are written as times."""
+        return self._parse(name, scale)[1]
+
+    def _parse(self, name: str, scale: Scale) -> tuple[Numbers, Notation]:
+        key = column_key(name), scale
         if key not in self._parsed:
-            is_date = scale == "date"
-            self._parsed[key] = read_dates(column, self.day_first) if is_date else read_numbers(column, self.marks)
+            if scale == "date":
+                self._parsed[key] = read_dates(self[name], self.day_first), "number"
+            else:
+                self._parsed[key] = read_numbers_or_times(self[name], self.marks)
         return self._parsed[key]
 
     def numbers(self, name: str, scale: Scale = "number") -> Array:

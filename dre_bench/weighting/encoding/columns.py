@@ -7,16 +7,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dre_bench.protocol import Array
+from dre_bench.protocol import Array, InputError
 from dre_bench.reading.dates import as_date
 from dre_bench.reading.labels import join_labels, key_of
 from dre_bench.reading.table import Scale, Table
+from dre_bench.reading.times import Notation, as_time
 from dre_bench.weighting.encoding.suspects import usual_range
 
 LEAST_COUNT = 5  # the rows, in both samples together, that a label or missing values need to get an indicator
 MOST_LABELS = 100
 MISSING = 0  # the code of a missing value, in any column
 _MOST_MISSING_RATIO = 20  # how many times larger the numerator's share of missing values may be than the denominator's
+_NOTATIONS = {"number": "plain numbers", "short": "times such as 41:30", "time": "times"}
+_EXPLICITNESS = list(_NOTATIONS)  # the last leaves no doubt of its unit
 
 
 class Cells(NamedTuple):
@@ -43,6 +46,8 @@ class Number:
     median: float
     single: bool  # read in single precision
     marks_gaps: bool  # whether missing values have an indicator
+    notation: Notation | None = None  # None in older models
+    size: float = np.nan  # the median magnitude, which shows whether another notation has the same unit
 
     labels = ("", "known")
     missing_name = "missing"
@@ -62,13 +67,41 @@ class Number:
         values = np.concatenate([side[~np.isnan(side)] for side in sides], dtype=np.float64)
         distinct = np.unique(values)
         low, high, median = float(distinct[0]), float(distinct[-1]), float(np.median(values))
-        return cls(name, scale, low, high, median, _differ_by_precision(distinct), _has_indicator(counts, for_weights))
+        notations = [table.notation(name, scale) for table in tables]
+        explicit = notations.index(max(notations, key=_EXPLICITNESS.index))
+        single = _differ_by_precision(distinct)
+        marks_gaps = _has_indicator(counts, for_weights)
+        size = _size(sides[explicit])
+        return cls(name, scale, low, high, median, single, marks_gaps, notation=notations[explicit], size=size)
 
     def read(self, table: Table) -> Cells:
         values = table.numbers(self.name, self.scale)
+        self._require_same_unit(table, values)
         missing = np.isnan(values)
         codes = (~missing).astype(np.int8) if missing.any() else np.broadcast_to(np.int8(1), len(values))
         return Cells(codes, values.clip(-1e38, 1e38).astype(np.float32) if self.single else values)
+
+    def _require_same_unit(self, table: Table, values: Array) -> None:
+        """Raise if the table writes this column in another notation, and the sizes suggest another unit too."""
+        own = self.notation or "number"
+        other = table.notation(self.name, self.scale)
+        if own == other or (self.notation is None and table[self.name].dtype.kind == "m"):
+            return
+        size = self.size if self.notation else abs(self.median)
+        sizes = {own: size, other: _size(values)}
+        if "number" in sizes:  # spreadsheets store times as days, and hours would be 24 times as large
+            differs = max(sizes.values()) > 4 * min(sizes.values())
+            advice = "Write both as times, such as 0:41:30, or both as numbers in one unit."
+        else:  # minutes that were read as hours are 60 times too large
+            differs = sizes["short"] > 15 * sizes["time"]
+            advice = "If 41:30 means minutes and seconds, write it as 0:41:30."
+        if differs:
+            found = f"In {table.source}, column {self.name!r} holds {_NOTATIONS[other]}"
+            raise InputError(f"{found}, but elsewhere it holds {_NOTATIONS[own]}, seemingly in another unit. {advice}")
+
+    @property
+    def is_time(self) -> bool:
+        return self.notation in ("time", "short")
 
     def encode(self, cells: Cells) -> Array:
         assert cells.values is not None
@@ -77,7 +110,12 @@ class Number:
         return np.column_stack([filled] + [missing] * self.marks_gaps)
 
     def spell(self, value: float, digits: int = 7) -> str:
-        return as_date(value) if self.scale == "date" else f"{float(f'{value:.{digits}g}'):.10g}"
+        if self.scale == "date":
+            return as_date(value)
+        if self.is_time:
+            return as_time(value)
+        rounded = float(f"{value:.{digits}g}")
+        return f"{rounded:.10g}"
 
     def unfamiliar(self, cells: Cells) -> np.ndarray:
         """Mark the values that lie outside the fitted range by more than half its width."""
@@ -171,6 +209,13 @@ Column = Number | Categorical
 def unmarked_missing(column: Column, cells: Cells) -> np.ndarray:
     """Mark the rows whose value is missing, if the column has no indicator for that."""
     return np.asarray((cells.codes == MISSING) & (not column.marks_gaps))
+
+
+def _size(values: Array) -> float:
+    """Return the median magnitude of the values that are not 0, or NaN if there are none."""
+    sizes = np.abs(values)
+    sizes = sizes[sizes > 0]
+    return float(np.median(sizes)) if len(sizes) else np.nan
 
 
 def _has_indicator(counts: Sequence[np.ndarray], for_weights: bool) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from dre_bench.protocol import InputError
+from dre_bench.reading.kinds import unit_advice
 from dre_bench.reading.labels import join_labels, key_of
 from dre_bench.reading.numerals import NA_TEXTS
 from dre_bench.reading.table import Remarks, Table, missing_option, scopes_of
@@ -28,6 +29,8 @@ def note_missing(texts: Sequence[str], tables: Sequence[Table], names: Sequence[
 def describe_column(column: Column, sides: Sequence[Cells]) -> str:
     if isinstance(column, Number):
         parts: list[str] = [column.scale]
+        if column.is_time:
+            parts.append("hours:minutes in days" if column.notation == "short" else "time in days")
     else:
         parts = [f"category of {len(column.labels) - 1} value{'s' * (len(column.labels) != 2)}"]
         parts += [f"{column.rare} rare ones pooled"] if column.rare else []
@@ -43,6 +46,11 @@ def column_notes(column: Column, sides: Sequence[Cells], tables: Sequence[Table]
         yield f"{where}, so they are imputed from similar rows for the fit."
     if isinstance(column, Categorical):
         yield from _label_notes(column.without_private_labels(), tables)
+        if advice := unit_advice(name, tables):
+            yield f"Column {name!r} is read as categories.{advice}"
+        return
+    if column.is_time:
+        yield from _time_notes(name, tables)
         return
     if is_named_like_a_weight(name):
         advice = "If it holds sampling weights, name it in --numerator-weight or --denominator-weight."
@@ -51,6 +59,12 @@ def column_notes(column: Column, sides: Sequence[Cells], tables: Sequence[Table]
         raw = table[name]
         if raw.dtype.kind in "iu" and len(raw) >= 50 and raw.is_unique and tables[1][name].is_unique:
             yield f"In {table.source}, column {name!r} has distinct whole numbers. If it is an id, name it in --id."
+
+
+def _time_notes(name: str, tables: Sequence[Table]) -> Iterator[str]:
+    for table in tables:
+        if table.notation(name) == "number" and not table.is_blank(name):
+            yield f"In {table.source}, column {name!r} holds plain numbers. They are read as days, to match the times."
 
 
 def _label_notes(column: Categorical, tables: Sequence[Table]) -> Iterator[str]:

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 from itertools import permutations
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from dre_bench.protocol import Array
 from dre_bench.reading.dates import as_date
@@ -22,14 +24,17 @@ def suspicions(name: str, scale: Scale, tables: Sequence[Table]) -> Iterator[str
     distinct = [np.unique(side[~np.isnan(side)]).astype(np.float64) for side in sides]
     if not all(map(len, distinct)):
         return
+    is_time = any(table.notation(name, scale) != "number" for table in tables)
     if len(far := _far_values(distinct)):
         far_text = as_date(far[0]) if scale == "date" else spelling_of(far[0])
+        if is_time:
+            far_text = spelling_of(_first_cell(far[0], name, tables, sides)[1].iloc[0])
         places = "; ".join(_place(value, name, tables, sides) for value in far[:_MOST_NAMED])
         more = f"; and {len(far) - _MOST_NAMED:,} more" * (len(far) > _MOST_NAMED)
         advice = f"If one is a typo, or means no answer, give an option such as {missing_option(name, far_text)}."
         yield f"Column {name!r} has values far from its others: {places}{more}. They are used as they are. {advice}"
     for exact, rounded in permutations(range(len(tables)), 2):
-        if scale == "number" and (example := _rounding(distinct[exact], distinct[rounded])):
+        if scale == "number" and not is_time and (example := _rounding(distinct[exact], distinct[rounded])):
             found = f"{tables[exact].source} has {example[0]:.10g} where {tables[rounded].source} has {example[1]:.10g}"
             yield f"Column {name!r} seems to differ by rounding: {found}. Round both alike, or that counts as a shift."
 
@@ -76,11 +81,18 @@ def _far_values(sides: Sequence[Array]) -> Array:
     return np.asarray(distinct[is_far][np.argsort(-beyond[is_far])])
 
 
+def _first_cell(
+    value: float, name: str, tables: Sequence[Table], sides: Sequence[Array]
+) -> tuple[Table, "pd.Series[Any]"]:
+    """Return the first table that holds the value, and its first such cell."""
+    table, side = next((table, side) for table, side in zip(tables, sides, strict=True) if (side == value).any())
+    return table, table[name].iloc[[(side == value).argmax()]]
+
+
 def _place(value: float, name: str, tables: Sequence[Table], sides: Sequence[Array]) -> str:
-    counts = [int((side == value).sum()) for side in sides]
-    table, side = tables[not counts[0]], sides[not counts[0]]
-    cell = table[name].iloc[[(side == value).argmax()]]
-    where = f"{sum(counts):,} rows" if sum(counts) > 1 else f"row {cell.index[0] + 1} of {table.source}"
+    count = sum(int((side == value).sum()) for side in sides)
+    table, cell = _first_cell(value, name, tables, sides)
+    where = f"{count:,} rows" if count > 1 else f"row {cell.index[0] + 1} of {table.source}"
     return f"{spelling_of(cell.iloc[0])} in {where}"
 
 
