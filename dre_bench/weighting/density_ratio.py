@@ -17,7 +17,7 @@ from dre_bench.plugins.components import arguments_of
 from dre_bench.plugins.parameters import as_spec
 from dre_bench.plugins.registry import BuiltIn
 from dre_bench.protocol import Array, InputError, Sides, use
-from dre_bench.reading.kinds import Kind, is_id, is_named_like_an_id, kind_of, repeats
+from dre_bench.reading.kinds import Kind, is_id, is_named_like_an_id, kind_of, repeats, unit_advice
 from dre_bench.reading.limits import LEAST_ROWS, MOST_FEATURES, require_cells
 from dre_bench.reading.loading import Spelling, as_frame
 from dre_bench.reading.table import Remarks
@@ -124,7 +124,8 @@ class DensityRatio(BaseEstimator):  # type: ignore[misc]
             kind = "category" if among(name, as_names(self.categorical)) else kind_of(name, tables)
             is_unique = is_named_like_an_id(name) and not any(repeats(side, name) for side in tables)
             if kind in ("free text", "empty") or (is_unique and is_id(name, tables)):
-                remarks.note(f"Column {name!r} is {'an id' if is_unique else kind}, and is set aside.")
+                advice = unit_advice(name, tables)
+                remarks.note(f"Column {name!r} is {'an id' if is_unique else kind}, and is set aside.{advice}")
             else:
                 kinds[name] = kind
         if not kinds:

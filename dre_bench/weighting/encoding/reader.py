@@ -15,7 +15,7 @@ from dre_bench.common.signatures import FunctionT, with_options_of
 from dre_bench.protocol import Array, InputError, Sides
 from dre_bench.reading import limits
 from dre_bench.reading.footnotes import without_footnotes
-from dre_bench.reading.kinds import Kind, is_id, is_named_like_an_id, kind_of, read_outcome, repeats
+from dre_bench.reading.kinds import Kind, is_id, is_named_like_an_id, kind_of, read_outcome, repeats, unit_advice
 from dre_bench.reading.loading import Spelling, SpellingOptions
 from dre_bench.reading.numerals import NA_TEXTS
 from dre_bench.reading.table import Remarks, Table
@@ -257,7 +257,7 @@ class Reader(Spelling):
                 reason = f"empty in {blank[0]}" if blank else kind
                 reason = f"only in {holders[0].source}" if len(holders) == 1 else reason
                 remarks.readings[name] = f"set aside: {reason}"
-                remarks.note(f"Column {name!r} is {reason}, and is set aside.")
+                remarks.note(f"Column {name!r} is {reason}, and is set aside.{unit_advice(name, holders)}")
             else:
                 kinds[name] = kind
         _require_matching(tables, kinds, lone_categories)
