@@ -127,14 +127,14 @@ def read_numbers_or_times(column: "pd.Series[Any]", marks: Marks) -> tuple[Numbe
     numbers = read_numbers(column, marks)
     if not numbers.words.any():
         return numbers, "number"
-    codes, cells = distinct_cells(column[numbers.words])
-    times = _read_times(cells)
-    _, unitless = distinct_cells(column[np.abs(numbers.values) > 0])
+    codes, cells = distinct_cells(column)
+    times = _read_times([cells[code] for code in np.unique(codes[numbers.words])])
+    unitless = [cells[code] for code in np.unique(codes[np.abs(numbers.values) > 0])]
     if len(times.days) < max(len(unitless), 1):
         return numbers, "number"
 
-    values = numbers.values.copy()
-    values[numbers.words] = np.array([times.days.get(cell, np.nan) for cell in cells])[codes]
+    days = np.array([times.days.get(cell, np.nan) for cell in cells])
+    values = np.where(numbers.words, days[codes], numbers.values)
     faults = dict.fromkeys(unitless, "has no unit, and stands among times. Write it as they are written.")
     return Numbers(values, numbers.words & np.isnan(values), faults | times.faults), times.notation
 

@@ -1,174 +1,252 @@
-"""Find the rows that hold totals or means of other rows.
+"""Set aside the rows that hold totals or means of other rows.
 
-A row is set aside only if its label and its arithmetic both say so. A row in doubt is refused by its number.
+In a table of rows, a row is a total only if its label and its arithmetic clearly agree, and any other row is data.
+In a table of counts, one total taken for a cell would spoil every share, so a row in doubt is refused.
 """
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
-from typing import Any, NoReturn
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 import pandas as pd
 
-from dre_bench.protocol import InputError
+from dre_bench.protocol import Array, InputError
 from dre_bench.reading.kinds import is_named_like_an_id
-from dre_bench.reading.limits import LEAST_ROWS
-from dre_bench.reading.numerals import decimals
+from dre_bench.reading.sums import Key, chances
 from dre_bench.reading.table import Remarks, Table
 
 _WORD = (
-    "(sub-? ?)?(totals?|totale|totaal)|sum|summe|somme|suma|gesamt|insgesamt|zwischensumme"
-    "|mean|averages?|avg|mittelwert|durchschnitt|moyenne|promedio"
+    "(sub-? ?|sous-)?(totals?|totale|totaal|totalt|totaux|totales)|sum|summe|somme|suma|summa|soma|somma"
+    "|gesamt(summe|ergebnis)?|insgesamt|zwischensumme|zusammen|eindtotaal|razem|ogółem|celkem|yhteensä|i alt"
+    "|összesen|toplam|итого|всего|合计|总计|小计|合計|総計|小計|합계"
+    "|mean|averages?|avg|mittelwert|durchschnitt|moyenne|promedio|média|gemiddelde?|średnia|среднее|平均"
 )
-_LABEL = re.compile(rf"\W*(grand |column )?({_WORD})\W*(\(.*\))?")
+_NAME_WORD = "all(?! other)|overall|alle|tous|todos|tutti|ensemble|ergebnis"
+_PLAIN_LABEL = re.compile(rf"\W*(grand |column )?({_WORD})( general| général| geral| generale)?\W*(\(.*\))?")
 # These may be names too, as "North Total" and "Total Recall" show.
 _PHRASE = re.compile(
-    rf"\W*(({_WORD}|all(?! other)|overall)\W*( \S+){{0,3}}|(\S+ ){{1,3}}({_WORD})\W*|both sexes|media)"
+    rf"\W*(({_WORD}|{_NAME_WORD})\W*( \S+){{0,3}}|(\S+ ){{1,3}}({_WORD}|ergebnis)\W*|both sexes|media)"
 )
 _STATISTIC = re.compile(r"(median|count|n|min|max|minimum|maximum|sd|std|st\.? ?dev)\W*")
-_JUDGED = 12  # rows of one kind, which keeps a long table quick
-Ordinary = Callable[[str], Collection[str]]
+
+# Arithmetic is clear if a row of data has less than this chance of agreeing as well.
+_CLEAR = 1e-5
+_CLEAR_IF_SET_APART = 1e-2  # for a plain label, in a row that looks like no other
+_CLEAR_IN_COMPANY = 2e-2  # for each of several subtotals
+_MOST_COLUMNS = 12  # of numbers that are checked, which keeps a wide table quick
+_MOST_BLANK_KEYS = 100  # rows of a table of counts that are checked
+
+Ordinary = Callable[[str], Collection[str]]  # a column's name -> the labels known to be data, in lower case
+
+
+class _Label(NamedTuple):
+    """A label that may mean a total."""
+
+    column: str
+    text: str
+    rows: np.ndarray  # positions
+    is_plain: bool  # the word alone, unlike "North Total"
 
 
 def without_totals(table: Table, remarks: Remarks, count: str | None = None, ordinary: Ordinary | None = None) -> Table:
-    """Set aside the rows of totals and means, with a note, and raise at a row in doubt.
-
-    ``count`` is the column of counts, in a table of them. ``ordinary`` gives the labels that are known to be data in a
-    column, in lower case.
-    """
-    rows = _Rows(table, count, ordinary)
+    """Set aside the rows of totals and means, with a note. ``count`` is the column of counts, in a table of them."""
     if count is None:
-        rows.keep_categories()
-        rows.refuse_unlabelled()
-    data = rows.is_data
-    for (_, label), labelled in rows.labelled.items():
-        if wrong := [row for row in labelled if not rows.agrees(row, data)]:
-            refuse_rows(table, wrong[:1], f"is labelled {label!r}, but is no sum or mean of other rows")
-    aside = np.flatnonzero(~data)
-    for row in np.setdiff1d(aside + 1, [*aside, len(table)]).tolist() if count is None else ():
-        if any(_STATISTIC.fullmatch(str(cell).strip().lower()) for cell in table.frame.iloc[row]):
-            refuse_rows(table, [row], "follows a total, and is labelled like a statistic")
-    if len(aside):
-        remarks.note(f"Set aside as totals or means: {table.place(aside.tolist())}.")
-    return table.keep(data)
+        is_total = _totals_among_rows(table, remarks, ordinary)
+    else:
+        is_total = _totals_among_counts(table, count, ordinary)
+    if is_total.any():
+        remarks.note(f"Set aside as totals or means: {table.place(np.flatnonzero(is_total).tolist())}.")
+    return table.keep(~is_total)
+
+
+def _totals_among_rows(table: Table, remarks: Remarks, ordinary: Ordinary | None) -> np.ndarray:
+    """Mark the clear totals, and note the rows that only look like one."""
+    numeric = [name for name in table.names.values() if table[name].dtype.kind != "M" and table.is_numeric(name)]
+    labels = _labels(table, numeric)
+    labelled = _mask(table, labels)
+    numbers = _numbers(table, numeric, labelled)
+    blanks = [np.asarray(table[name].array.isna()) for name in table.names.values()]
+    is_total = np.zeros(len(table), bool)
+    looks_like_one = np.zeros(len(table), bool)
+
+    if labelled.any():
+        keys = _keys(table, numeric, labels)
+        at_top = np.logical_and.accumulate(labelled)
+        at_bottom = np.logical_and.accumulate(labelled[::-1])[::-1]
+        has_odd_blank = _has_odd_blank(blanks, labelled)
+        stands_apart = at_top | at_bottom | has_odd_blank
+        guesses = _guesses(table, labels, at_top, at_bottom, has_odd_blank)
+        chance = np.min([chances(numbers, keys, suspects) for suspects in guesses], axis=0)
+        tries = np.where(stands_apart, stands_apart.sum(), labelled.sum())
+        is_total = (chance * tries < _CLEAR) | _agree_in_company(table, labels, chance)
+        looks_like_one = stands_apart & (chance < _CLEAR_IF_SET_APART)
+        for label in labels:
+            is_set_apart = label.is_plain and stands_apart[label.rows].all()
+            if is_set_apart and not (ordinary and label.text in ordinary(label.column)):
+                is_total[label.rows] |= chance[label.rows] < _CLEAR_IF_SET_APART
+                looks_like_one[label.rows] = True
+
+    looks_like_one |= _statistics_after(table, is_total)
+    is_data = ~is_total
+    if numbers and is_data.any():
+        has_blank = np.any(blanks, axis=0)
+        looks_like_one[is_data] |= _unlabelled_sums([values[is_data] for values in numbers], has_blank[is_data])
+    if doubted := np.flatnonzero(looks_like_one & is_data).tolist():
+        remarks.note(f"Kept as data, though it looks like a summary: {table.place(doubted)}. If it is one, delete it.")
+    return is_total
+
+
+def _guesses(table: Table, labels: list[_Label], *looks: np.ndarray) -> Iterator[np.ndarray]:
+    """Yield guesses at which labelled rows are summaries, since a total includes a firm called "Total Energies"."""
+    labelled = _mask(table, labels)
+    guesses = [labelled, *(labelled & look for look in looks)]
+    for end in (0, len(table) - 1):
+        guesses.append(labelled & (np.arange(len(table)) == end))
+    for column in dict.fromkeys(label.column for label in labels):
+        own = [label for label in labels if label.column == column]
+        guesses.append(_mask(table, own))
+        guesses.append(_mask(table, [label for label in own if label.is_plain]))
+    yield from {guess.tobytes(): guess for guess in guesses if guess.any()}.values()
+
+
+def _agree_in_company(table: Table, labels: list[_Label], chance: Array) -> np.ndarray:
+    """Mark the subtotals that are clear together: most labelled rows of their column agree with a block."""
+    found = np.zeros(len(table), bool)
+    for column in {label.column for label in labels}:
+        rows = _mask(table, [label for label in labels if label.column == column])
+        telling = chance[rows & (chance < _CLEAR_IN_COMPANY)]
+        if 2 * len(telling) > rows.sum() and telling.prod() < _CLEAR / 10:
+            found |= rows & np.isfinite(chance)
+    return found
+
+
+def _has_odd_blank(blanks: list[np.ndarray], labelled: np.ndarray) -> np.ndarray:
+    """Mark the rows that are blank in a column that all the unlabelled rows fill."""
+    found = np.zeros(len(labelled), bool)
+    for is_blank in blanks:
+        if not is_blank[~labelled].any():
+            found |= is_blank
+    return found
+
+
+def _statistics_after(table: Table, is_total: np.ndarray) -> np.ndarray:
+    """Mark the rows, such as "Max" and "SD", that follow the last total."""
+    found = np.zeros(len(table), bool)
+    for row in range(np.flatnonzero(is_total)[-1] + 1, len(table)) if is_total.any() else ():
+        if not any(_STATISTIC.fullmatch(str(cell).strip().lower()) for cell in table.frame.iloc[row]):
+            break
+        found[row] = True
+    return found
+
+
+def _unlabelled_sums(numbers: list[Array], has_blank: np.ndarray) -> np.ndarray:
+    """Mark the rows that clearly sum others, among the first, the last, and large rows with blank cells."""
+    positions = np.arange(len(has_blank))
+    is_large = np.zeros(len(has_blank), bool)
+    for values in numbers:
+        is_large |= np.abs(values) > np.nanmax(np.abs(values[~has_blank]), initial=0)
+    guesses = [has_blank & is_large]
+    for end in positions[[0, -1]]:
+        if any(abs(values[end]) >= np.nanmax(np.abs(values), initial=0) for values in numbers):
+            guesses.append(positions == end)
+    chance = np.min([chances(numbers, {}, suspects, means=False) for suspects in guesses], axis=0)
+    return np.asarray(chance < _CLEAR)
+
+
+def _totals_among_counts(table: Table, count: str, ordinary: Ordinary | None) -> np.ndarray:
+    """Mark the rows that are labelled as totals. Raise if the count of one is no sum or mean."""
+    numeric = [str(table[count].name)]
+    labels = [x for x in _labels(table, numeric) if not (ordinary and x.text in ordinary(x.column))]
+    labelled = _mask(table, labels)
+    if labelled.any():
+        chance = chances([table.parse(count).values], _keys(table, numeric, labels), labelled, loose=True)
+        for label in labels:
+            if wrong := label.rows[np.isinf(chance[label.rows])].tolist():
+                refuse_rows(table, wrong[:1], f"is labelled {label.text!r}, but is no sum or mean of other rows")
+    return labelled
 
 
 def refuse_subtotals(table: Table, count: str, filled: pd.DataFrame) -> None:
     """In a table of counts, raise at a row with a blank key, unless it is a small cell of missing values."""
-    rows, is_cell, doubted = _Rows(table, count, table.labels), filled.all(axis=1).to_numpy(), []
-    counts, partial = rows.numbers[0], np.flatnonzero(~is_cell)
-    for row in sorted(partial[np.argsort(-counts[partial])][:100].tolist()):
+    counts = table.parse(count).values
+    keys = _keys(table, [str(table[count].name)], labels=[])
+    is_cell = filled.all(axis=1).to_numpy()
+    is_sum = np.isfinite(chances([counts], keys, ~is_cell, means=False, loose=True))
+
+    def alike(row: int, names: Collection[str]) -> np.ndarray:
+        same = np.ones(len(table), bool)
+        for name in keys.keys() & set(names):
+            same &= keys[name].codes == keys[name].codes[row]
+        return same
+
+    partial = np.flatnonzero(~is_cell)
+    largest = partial[np.argsort(-counts[partial])][:_MOST_BLANK_KEYS]
+    doubted = []
+    for row in sorted(largest.tolist()):
+        block = alike(row, filled.columns[filled.iloc[row]]) & is_cell
         # Published tables round their cells and suppress some, so a subtotal need not add up.
-        is_large = counts[row] > 0.9 * counts[rows.alike(row, filled.columns[filled.iloc[row]]) & is_cell].sum() > 0
-        if is_large or rows.alike(row, filled.columns).sum() > 1 or rows.agrees(row, is_cell):
+        is_large = counts[row] > 0.9 * counts[block].sum() > 0
+        is_repeated = alike(row, filled.columns).sum() > 1
+        if is_large or is_repeated or is_sum[row]:
             doubted.append(row)
     if doubted:
         refuse_rows(table, doubted, "leaves a key blank, as a subtotal does")
-    rows.refuse_unlabelled()  # its blank key may be one that is no feature
+
+    # The blank may be in a key that is no feature.
+    has_blank = np.any([key.codes < 0 for key in keys.values()], axis=0) & np.ones(len(table), bool)
+    is_large = counts > np.nanmax(counts[~has_blank], initial=0)
+    is_sum = chances([counts], keys, has_blank, means=False, loose=True) < 1
+    if (is_sum & is_large).any():
+        refuse_rows(table, np.flatnonzero(is_sum).tolist(), "has blank cells, and its count is the sum of other rows")
 
 
 def refuse_rows(table: Table, rows: list[int], why: str) -> NoReturn:
+    others = f" ({table.place(rows[1:])})" if len(rows) > 1 else ""
     raise InputError(
         f"Cannot tell whether {table.place(rows[:1])} is data: it {why}. If it summarises other rows, delete it and "
-        f"any like it{f' ({table.place(rows[1:])})' * (len(rows) > 1)}. If it is data, give it ordinary labels."
+        f"any like it{others}. If it is data, give it ordinary labels."
     )
 
 
-class _Rows:
-    """A table's numbers and keys, and the rows whose label may mean a total."""
+def _labels(table: Table, numeric: list[str]) -> list[_Label]:
+    """Find the labels that may mean a total. One that all rows have means none."""
+    found = []
+    for name in table.names.values():
+        if table[name].dtype.kind != "O" or (name in numeric and not table.parse(name).words.any()):
+            continue
+        codes, texts = pd.factorize(table.labels(name))
+        rows_of: dict[int, list[int]] = defaultdict(list)
+        matching = [code for code, text in enumerate(texts) if _PLAIN_LABEL.fullmatch(text) or _PHRASE.fullmatch(text)]
+        for row in np.flatnonzero(np.isin(codes, matching)).tolist():
+            rows_of[codes[row]].append(row)
+        for code, rows in rows_of.items() if len(texts) > 1 else ():
+            is_plain = bool(_PLAIN_LABEL.fullmatch(texts[code]))
+            found.append(_Label(name, texts[code], np.array(rows), is_plain))
+    return found
 
-    def __init__(self, table: Table, count: str | None, ordinary: Ordinary | None) -> None:
-        self.table, names = table, [name for name in table.names.values() if table[name].dtype.kind != "M"]
-        numeric = [table[count].name] if count else [x for x in names if table.is_numeric(x)]
-        self.numbers = [table.parse(str(x)).values for x in numeric if count or not is_named_like_an_id(str(x))]
-        self.keys: dict[str, np.ndarray] = {}  # column -> a code for each row, -1 if it is blank
-        self.labelled: dict[tuple[str, str], list[int]] = {}  # (column, label) -> rows
-        for name in (name for name in names if name not in numeric or table.parse(name).words.any()):
+
+def _mask(table: Table, labels: list[_Label]) -> np.ndarray:
+    mask = np.zeros(len(table), bool)
+    for label in labels:
+        mask[label.rows] = True
+    return mask
+
+
+def _numbers(table: Table, numeric: list[str], labelled: np.ndarray) -> list[Array]:
+    """Return the columns whose arithmetic is checked, preferring those that the labelled rows fill."""
+    columns = [table.parse(name).values for name in numeric if not is_named_like_an_id(name)]
+    columns.sort(key=lambda values: np.isnan(values[labelled]).sum())
+    return columns[:_MOST_COLUMNS]
+
+
+def _keys(table: Table, numeric: list[str], labels: list[_Label]) -> dict[str, Key]:
+    keys = {}
+    for name in table.names.values():
+        if name not in numeric and table[name].dtype.kind != "M":
             cells = table.labels(name)
-            codes, labels = pd.factorize(np.where(cells == "", None, cells))  # type: ignore[call-overload]
-            self.keys |= {} if name in numeric else {name: codes}
-            for code, label in enumerate(labels if codes.any() else ()):  # a label that all rows have marks none
-                if (_LABEL.fullmatch(label) or _PHRASE.fullmatch(label)) and not (ordinary and label in ordinary(name)):
-                    self.labelled[name, label] = np.flatnonzero(codes == code).tolist()
-        self.blank = np.transpose([table[name].isna() for name in table.names.values()]).reshape(len(table), -1)
-        self.has_blanks = self.blank.sum(1) > pd.Series(self.blank.sum(1)).median()
-        usual = self.is_data & ~self.has_blanks
-        self.tops = np.array([np.nanmax(np.abs(x[usual]), initial=0) for x in self.numbers])
-
-    @property
-    def is_data(self) -> np.ndarray:
-        return ~np.isin(np.arange(len(self.table)), np.concatenate([[], *self.labelled.values()]))
-
-    def is_large(self, row: int) -> np.ndarray:
-        """Mark a row's numbers that exceed those of all ordinary rows. A small whole number must be twice as large."""
-        cells = np.abs([x[row] for x in self.numbers])
-        return np.asarray(cells > self.tops * np.where((cells < 20) & (cells % 1 == 0), 2, 1))
-
-    def keep_categories(self) -> None:
-        """Take a label for data if its rows look like the others, as those of "Average" do among "Poor" and "Good"."""
-        ends, data = (0, 1, len(self.table) - 2, len(self.table) - 1), self.is_data
-        for key, rows in list(self.labelled.items()):
-            judged, is_plain = rows[:_JUDGED], bool(_LABEL.fullmatch(key[1]))
-            agrees = [self.agrees(x, data, clearly=True, means=is_plain or self.has_blanks[x]) for x in judged]
-            is_apart = [is_plain and (self.has_blanks[x] or x in ends) for x in judged]
-            is_large = [2 * self.is_large(x).sum() > len(self.numbers) for x in judged]
-            if 2 * sum(agrees) < len(judged) and not all(map(max, agrees, is_apart, is_large)):
-                del self.labelled[key]
-
-    def refuse_unlabelled(self) -> None:
-        """Raise at a row without a label that is the sum of other rows.
-
-        Small numbers add up by chance, so the sum must also exceed all ordinary rows. Of a set of subtotals, one does.
-        """
-        data, positions = self.is_data, np.arange(len(self.table))
-        sizes = sum((np.abs(x) > top for x, top in zip(self.numbers, self.tops, strict=True)), 0 * positions)
-        for row in np.argsort(-(sizes := sizes * data * self.has_blanks))[: min(np.count_nonzero(sizes), _JUDGED)]:
-            others = data & (self.blank != self.blank[row]).any(1)  # without the other subtotals
-            if any(self.agrees(row, x, True, False, self.is_large(row)) for x in (others, data & (positions != row))):
-                same = (x for x in np.flatnonzero(data & ~others)[:100] if self.agrees(x, others, True, False))
-                refuse_rows(self.table, sorted({row, *same}), "has blank cells, and its numbers are sums of other rows")
-        for end in (0, len(self.table) - 1) if not self.keys and len(self.table) else ():  # no cell can hold a label
-            rests = [(x[end], np.nan_to_num(np.delete(x, end))) for x in self.numbers]
-            if all(_is_sum(*rest) for rest in rests) and any(np.count_nonzero(x) >= LEAST_ROWS for _, x in rests):
-                refuse_rows(self.table, [end], "has no label, and its numbers are the sums of the other rows")
-
-    def alike(self, row: int, keys: Iterable[str]) -> np.ndarray:
-        """Mark the rows that have this row's values in ``keys``."""
-        same = (self.keys[name] == self.keys[name][row] for name in keys if name in self.keys)
-        return np.asarray(np.all([np.ones(len(self.table), bool), *same], 0))
-
-    def _blocks(self, row: int, data: np.ndarray) -> Iterator[np.ndarray]:
-        """Yield what a row may summarise: the runs above and below it, all rows, and those that share its keys."""
-        runs, before = np.cumsum(~data), np.count_nonzero(data[:row])
-        for neighbour in np.flatnonzero(data)[max(before - 1, 0) : before + 1]:
-            yield data & (runs == runs[neighbour])
-        yield data
-        spanned = {name for (name, _), rows in self.labelled.items() if row in rows} & self.keys.keys()
-        own = [name for name, codes in self.keys.items() if codes[row] >= 0 and name not in spanned]
-        yield np.all([data, self.alike(row, own), *(self.keys[name] >= 0 for name in spanned)], 0)
-
-    @np.errstate(over="ignore", invalid="ignore")
-    def agrees(self, row: int, data: np.ndarray, clearly: bool = False, means: bool = True, only: Any = True) -> bool:
-        """Return whether at least half of a row's numbers are the sums or means of one block of the rows in ``data``.
-
-        If it must agree ``clearly``, what happens often by chance counts for nothing: the sum of a single number, or
-        the rounded mean of a narrow range. ``only`` marks the numbers that may count in favour.
-        """
-        for block in self._blocks(row, data):
-            right = wrong = 0
-            for values, counts in zip(self.numbers, np.broadcast_to(only, len(self.numbers)), strict=True):
-                cell, known = values[row], values[block & np.isfinite(values)].astype(np.float64)
-                if np.isfinite(cell) and len(known):
-                    unit = 10.0 ** -decimals(cell)
-                    is_sum, is_mean = _is_sum(cell, known), abs(cell - known.mean()) <= 0.6 * unit
-                    is_clear_sum = is_sum and counts and (not clearly or np.count_nonzero(known) > 1)
-                    right += bool(is_clear_sum or (means and is_mean and np.ptp(known) > (20 if clearly else 4) * unit))
-                    wrong += not (is_sum or is_mean)
-            if right >= max(wrong, 1):
-                return True
-        return False
-
-
-def _is_sum(cell: float, values: np.ndarray) -> bool:
-    """Return whether a cell is the sum of the values, which may have been rounded after they were summed."""
-    return bool(abs(cell - values.sum()) <= 10.0 ** -decimals(cell) / 2 + 1e-3 * abs(values.sum()))
+            codes, _ = pd.factorize(cells)
+            codes[cells == ""] = -1
+            keys[name] = Key(codes, spans=_mask(table, [label for label in labels if label.column == name]))
+    return keys

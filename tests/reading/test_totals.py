@@ -1,5 +1,6 @@
-"""A row is set aside only if its label and its arithmetic both say so, and a row in doubt is refused by its number."""
+"""A row is set aside only if its label and its arithmetic agree, and only a table of counts refuses one."""
 
+import re
 from itertools import permutations
 from pathlib import Path
 
@@ -10,6 +11,9 @@ from hypothesis import HealthCheck, given, settings, strategies as st
 
 import dre_bench
 from dre_bench import InputError
+from dre_bench.reading.loading import Spelling
+from dre_bench.reading.table import Remarks
+from dre_bench.reading.totals import without_totals
 from dre_bench.weighting.encoding.reader import Reader
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -42,6 +46,11 @@ def with_subtotals(frame, label, sums, above=False):
         row = pd.DataFrame([{**label(region), **block[sums].sum().round(2)}], columns=frame.columns, dtype=object)
         parts += [row, block] if above else [block, row]
     return pd.concat(parts, ignore_index=True)
+
+
+def assert_kept_with_a_note(pair, rows):
+    assert pair.usable[[int(row) - 1 for row in re.findall(r"\d+", rows)]].all()
+    assert any(f"looks like a summary: {rows} of" in note for note in pair.remarks.notes)
 
 
 def counted(cells, source=PEOPLE[["region", "sex"]], method="entropy", **options):
@@ -133,12 +142,12 @@ def test_labelled_subtotals_give_the_clean_files_result(label, above):
 @pytest.mark.parametrize("name", ["b.csv", "b.xlsx"])
 @pytest.mark.parametrize("above", [False, True])
 @pytest.mark.parametrize("label", UNLABELLED.values(), ids=UNLABELLED)
-def test_subtotals_with_blank_keys_are_refused_by_number(label, above, name):
+def test_subtotals_with_blank_keys_are_refused_among_counts_and_noted_among_rows(label, above, name):
     with pytest.raises(InputError, match=f"row {1 if above else 3} of {name} .* delete it"):
         counted(saved(with_subtotals(CELLS, label, ["people"], above), name))
     for sums in (["spend"], ["age", "spend"]):
-        with pytest.raises(InputError, match=f"row {1 if above else 61} of {name} .* delete it"):
-            Reader().read(PEOPLE, saved(with_subtotals(PEOPLE, label, sums, above), name), outcomes="spend")
+        pair = Reader().read(PEOPLE, saved(with_subtotals(PEOPLE, label, sums, above), name), outcomes="spend")
+        assert_kept_with_a_note(pair, "rows 1, 62, 123" if above else "rows 61, 122, 183")
 
 
 def test_a_subtotal_that_was_rounded_or_holds_a_suppressed_cell_is_refused():
@@ -186,32 +195,76 @@ def test_totals_and_means_are_set_aside_in_a_file_and_in_a_frame(rows, caplog):
 
 
 @pytest.mark.parametrize(
-    ("rows", "message"),
-    [
-        ([{**TOTAL, "age": 7000, "spend": 7000}], "row 181 .* is no sum or mean"),
-        ([{**TOTAL, "region": None}], "row 181 .* has blank cells"),
-        ([TOTAL, {"region": "Max", "age": 79}], "row 182 .* statistic"),
-    ],
+    "rows",
+    [[{**TOTAL, "age": 7000, "spend": 7000}], [{**TOTAL, "region": None}], [TOTAL, {"region": "Max", "age": 79}]],
 )
-def test_a_row_in_doubt_is_refused(rows, message):
-    with pytest.raises(InputError, match=message):
-        Reader().read(PEOPLE, saved(with_rows(PEOPLE, *rows)))
+def test_a_row_in_doubt_is_kept_with_a_note(rows):
+    assert_kept_with_a_note(Reader().read(PEOPLE, saved(with_rows(PEOPLE, *rows))), f"row {180 + len(rows)}")
 
 
-def test_sums_below_a_table_of_numbers_are_refused():
+def test_sums_below_a_table_of_numbers_are_kept_with_a_note():
     numbers = PEOPLE[["age", "spend"]]
-    with pytest.raises(InputError, match="row 181"):
-        Reader().read(numbers, saved(with_rows(numbers, numbers.sum().to_dict())))
+    assert_kept_with_a_note(Reader().read(numbers, saved(with_rows(numbers, numbers.sum().to_dict()))), "row 181")
 
 
-def test_selected_reads_a_file_as_weights_does():
+NAMESAKES = ["Total Energies", "All Nippon Airways", "Total", "All", "Average Joe's", "Gesamt Bau", "Banco Total"]
+
+
+def clean_table(rng):
+    """Return firms, of which the largest is named like a total, or ratings of which some are "Average" or "All"."""
+    rows = rng.choice([12, 30, 100])
+    draws = [rng.lognormal(5, 1.5, rows), rng.normal(50, 10, rows), rng.poisson(rng.choice([0.2, 3]), rows)]
+    chosen = rng.choice(3, rng.integers(1, 4))
+    columns = {f"x{index}": draws[kind].round(rng.integers(3)) for index, kind in enumerate(set(chosen))}
+    order = np.argsort(-columns["x0"])
+    if rng.random() < 0.5:
+        labels = np.array([f"Firm {row}" for row in range(rows)], object)
+        labels[order[:2]] = rng.choice(NAMESAKES, 2, replace=False)
+    else:
+        share = rng.choice([0.02, 0.1, 0.4])
+        word = rng.choice(["Average", "All", "Total"])
+        labels = rng.choice([word, "Good", "Poor"], rows, p=[share, 0.5, 0.5 - share])
+    frame = pd.DataFrame({"label": labels, **columns})
+    if rng.random() < 0.2:
+        frame["sector"] = rng.choice(["oil", "air", "food", None], rows)
+    return frame.iloc[order] if rng.random() < 0.3 else frame
+
+
+def test_of_2000_clean_tables_none_loses_a_row_or_is_refused():
+    rng = np.random.default_rng(0)
+    for _ in range(2000):
+        table = Spelling().load(clean_table(rng), "rows")
+        assert len(without_totals(table, Remarks())) == len(table), table.frame
+
+
+@pytest.mark.parametrize("name", ["b.csv", "b.xlsx", "b.parquet"])
+@pytest.mark.parametrize("total", [None, "Total", "Gesamtergebnis", "Total général", "Итого", "All firms"])
+def test_a_firm_named_like_a_total_is_data_and_counts_towards_a_real_one(name, total):
+    firms = PEOPLE[["age", "spend"]].assign(firm=[f"Firm {row}" for row in range(180)], rating="Good")
+    firms.loc[0] = [99, 2500.0, "Total Energies", "Poor"]
+    firms.loc[[7, 179], "rating"] = "Average"
+    frame = firms
+    if total:
+        frame = with_rows(firms, {"firm": total, **firms[["age", "spend"]].sum()})
+    frame.to_parquet(name) if name.endswith("parquet") else saved(frame, name)
+    assert np.flatnonzero(Reader().read(firms, name).usable).tolist() == [*range(180)]
+
+
+def test_a_saved_model_weights_a_firm_named_like_a_total():
+    dre_bench.weights(PEOPLE, PEOPLE, method="entropy", save="model")
+    firms = PEOPLE.assign(firm=[f"Firm {row}" for row in range(180)])
+    firms.loc[0, ["age", "spend", "firm"]] = [99, 400.0, "All Nippon Airways"]
+    assert dre_bench.apply("model", saved(firms)).table["weight"].notna().all()
+
+
+def test_selected_reads_a_file_as_weights_does(caplog):
     clean = dre_bench.make_dataset("selected", table=saved(PEOPLE, "clean.csv"))
     Path("b.csv").write_text(
         with_rows(PEOPLE.assign(id=range(180)), TOTAL).to_csv(index=False) + "Source: the office\n"
     )
     assert dre_bench.make_dataset("selected:table=b.csv").revision == clean.revision
-    with pytest.raises(InputError, match="row 181"):
-        dre_bench.make_dataset("selected", table=saved(with_rows(PEOPLE, {**TOTAL, "region": None})))
+    dre_bench.make_dataset("selected", table=saved(with_rows(PEOPLE, {**TOTAL, "region": None})))
+    assert "looks like a summary: row 181" in caplog.text
 
 
 def test_selected_says_when_few_rows_are_distinct(caplog):
