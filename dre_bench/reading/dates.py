@@ -30,31 +30,51 @@ def read_dates(column: "pd.Series[Any]", day_first: bool | None) -> Numbers:
     applies only if no date shows it. Ambiguous and inconsistent cells are listed in the result's ``faults``.
     """
     if column.dtype.kind == "M":
-        return Numbers(_days(pd.to_datetime(column, utc=True)), np.zeros(len(column), bool), {})
+        return Numbers(_days(pd.to_datetime(column, utc=True)), words=np.zeros(len(column), bool), faults={})
     codes, cells = distinct_cells(column)
     texts = [cell.isoformat() if isinstance(cell, datetime.date) else str(cell).strip() for cell in cells]
-    matches = {code: match for code, text in enumerate(texts) if (match := _YEAR_LAST.fullmatch(text))}
-    orders = {code: order for code, match in matches.items() if (order := _is_day_first(match)) is not None}
-    evidence = list(orders.values())
+    matches = {}
+    for code, text in enumerate(texts):
+        if match := _YEAR_LAST.fullmatch(text):
+            matches[code] = match
+    day_first, doubts = _choose_order(matches, day_first)
+
+    values = np.full(len(cells) + 1, np.nan)  # the last entry is for empty cells
+    unmistakable = [code for code, text in enumerate(texts) if _UNMISTAKABLE.fullmatch(text)]
+    values[list(matches)] = _parse([texts[code] for code in matches], day_first=bool(day_first))
+    values[unmistakable] = _parse([texts[code] for code in unmistakable], day_first=False)
+
+    horizon = 365.25 * (datetime.date.today().year + _YEARS_AHEAD - 1970)
+    ahead = [code for code in np.flatnonzero(values > horizon) if not _FULL_YEAR.match(texts[code])]
+    faults = {cells[code]: WHICH_CENTURY for code in ahead}
+    faults |= {cells[code]: why for code, why in doubts.items()}
+
+    is_filled = [is_word(text) or text[-1:].isdigit() for text in texts]
+    words = np.isnan(values) & np.array([*is_filled, False])
+    return Numbers(values[codes], words[codes], faults)
+
+
+def _choose_order(matches: dict[int, re.Match[str]], day_first: bool | None) -> tuple[bool | None, dict[int, str]]:
+    """Decide whether the day comes first. Also return the dates that are in doubt, with the reasons."""
+    orders = {code: _is_day_first(match) for code, match in matches.items()}
+    evidence = [order for order in orders.values() if order is not None]
     if evidence:
         day_first = 2 * sum(evidence) >= len(evidence)
     elif day_first is None and any(match[2] == "." for match in matches.values()):
         day_first = True  # as in every country that writes dates with points
-    why = "has day and month the other way round. Mend it."
-    faults = {cells[code]: why for code, order in orders.items() if order != day_first}
+
     if day_first is None:
+        doubted = [code for code, match in matches.items() if int(match[1]) != int(match[3])]
         why = "may start with the day or the month. Give --day-first or --month-first."
-        faults = {cells[code]: why for code, match in matches.items() if int(match[1]) != int(match[3])}
-    values = np.full(len(cells) + 1, np.nan)  # the last entry is for empty cells
-    plain = [code for code, text in enumerate(texts) if _UNMISTAKABLE.fullmatch(text)]
-    for chosen, first in ((list(matches), bool(day_first)), (plain, False)):
-        written = pd.Series([texts[code] for code in chosen], dtype=object)
-        values[chosen] = _days(pd.to_datetime(written, format="mixed", dayfirst=first, utc=True, errors="coerce"))
-    horizon = 365.25 * (datetime.date.today().year + _YEARS_AHEAD - 1970)
-    ahead = (code for code in np.flatnonzero(values > horizon) if not _FULL_YEAR.match(texts[code]))
-    faults = {cells[code]: WHICH_CENTURY for code in ahead} | faults
-    words = np.isnan(values) & np.array([*(is_word(text) or text[-1:].isdigit() for text in texts), False])
-    return Numbers(values[codes], words[codes], faults)
+    else:
+        doubted = [code for code, order in orders.items() if order not in (None, day_first)]
+        why = "has day and month the other way round. Mend it."
+    return day_first, dict.fromkeys(doubted, why)
+
+
+def _parse(texts: list[str], *, day_first: bool) -> Any:
+    written = pd.Series(texts, dtype=object)
+    return _days(pd.to_datetime(written, format="mixed", dayfirst=day_first, utc=True, errors="coerce"))
 
 
 def is_date(text: str) -> bool:
@@ -67,17 +87,26 @@ def are_versions(column: "pd.Series[Any]") -> bool:
 
     A date with points is not taken for one, because it has a four-digit year or two digits in every part.
     """
-    cells = distinct_cells(column)[1] if column.dtype.kind == "O" else []
-    return 10 * sum(bool(_VERSION.fullmatch(str(cell).strip())) for cell in cells) > len(cells)
+    if column.dtype.kind != "O":
+        return False
+    _, cells = distinct_cells(column)
+    versions = [cell for cell in cells if _VERSION.fullmatch(str(cell).strip())]
+    return 10 * len(versions) > len(cells)
 
 
 def as_date(days: float) -> str:
-    return f"{pd.Timestamp(0) + datetime.timedelta(days):%Y-%m-%d}" if abs(days) < 100_000 else f"day {days:.0f}"
+    if abs(days) < 100_000:
+        date = pd.Timestamp(0) + datetime.timedelta(days=days)
+        return f"{date:%Y-%m-%d}"
+    return f"day {days:.0f}"
 
 
 def _is_day_first(match: re.Match[str]) -> bool | None:
     """Return whether the day comes first, or None if the date can be read both ways."""
-    return int(match[3]) <= 12 if max(int(match[1]), int(match[3])) > 12 else None
+    first, second = int(match[1]), int(match[3])
+    if max(first, second) <= 12:
+        return None
+    return second <= 12
 
 
 def _days(times: "pd.Series[Any]") -> Any:

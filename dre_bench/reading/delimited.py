@@ -19,7 +19,9 @@ from dre_bench.reading.header import SAMPLE_ROWS, find_header, kept_rows, sample
 from dre_bench.reading.numerals import DASHES, NA_TEXTS, Marks, is_word, marks_shown, numeral
 from dre_bench.reading.times import time_of
 
-_LONGEST_LINE, _SAMPLE_CHARACTERS = 1_000_000, 50_000
+_LONGEST_LINE = 1_000_000
+_SAMPLE_CHARACTERS = 50_000
+_SEPARATOR_LINES = 40
 # Given all encodings to choose from, charset-normalizer mistakes a table with few letters for Chinese.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _ONE_COLUMN = "\x1e"  # a separator that no text holds
@@ -61,29 +63,40 @@ def as_text(content: bytes, encoding: str | None, source: str) -> Text:
 def find_layout(text: Text, separator: str | None, decimal: str | None, is_text: Callable[[str], bool]) -> Layout:
     """Find the separator, the header, the decimal mark and the text columns from a file's first lines."""
     stream = text.open()
-    lines = [line.lstrip("\ufeff") for line in islice(iter(lambda: stream.readline(_LONGEST_LINE), ""), SAMPLE_ROWS)]
+    all_lines = iter(lambda: stream.readline(_LONGEST_LINE), "")
+    lines = [line.lstrip("\ufeff") for line in islice(all_lines, SAMPLE_ROWS)]
     if any("\0" in line for line in lines):  # pandas would cut each cell short there
         raise UnicodeError
-    separator = separator or _separator([line for line in lines if line.strip()][:40], text.source)
+    if not separator:
+        filled = [line for line in lines if line.strip()]
+        separator = _separator(filled[:_SEPARATOR_LINES], text.source)
     rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
-    limits.require_cells(text.source, 0, max(map(len, rows[:3]), default=0))
+    width = max(map(len, rows[:3]), default=0)
+    limits.require_cells(text.source, rows=0, columns=width)
     rows = [[cell.strip() for cell in row] for row in sample_of(rows)]
     if _lacks_name_for_row_names(rows, lines, separator):
         rows[0].insert(0, "")
     header = find_header(rows, text.source)
-    columns = list(zip_longest(*rows[header + 1 :], fillvalue=""))
-    words = [sum(map(is_word, cells)) for cells in columns]
-    shown = set().union(*(marks_shown(x) for x, count in zip(columns, words, strict=True) if 2 * count < len(x)))
-    marks = Marks(decimal, shown.pop() if len(shown) == 1 else None, doubts_points=separator == ";")
-    texts = {index for index, name in enumerate(rows[header]) if is_text(name) or any(words[index : index + 1])}
-    texts |= {index for index, cells in enumerate(columns) if cells[0] in DASHES}  # perhaps a row of units
-    return Layout(separator, rows[header], header + 1, marks, texts)
+    names = rows[header]
+
+    texts = {index for index, name in enumerate(names) if is_text(name)}
+    shown: set[str] = set()
+    for index, cells in enumerate(zip_longest(*rows[header + 1 :], fillvalue="")):
+        words = sum(map(is_word, cells))
+        if 2 * words < len(cells):
+            shown |= marks_shown(cells)
+        may_have_unit = cells[0] in DASHES
+        if may_have_unit or (words and index < len(names)):
+            texts.add(index)
+    seen = shown.pop() if len(shown) == 1 else None
+    marks = Marks(given=decimal, seen=seen, doubts_points=separator == ";")
+    return Layout(separator, names, first_row=header + 1, marks=marks, texts=texts)
 
 
 def read_rows(text: Text, layout: Layout) -> pd.DataFrame:
     """Read the data rows, leaving out blank ones. Columns that are not plain numbers are returned as text."""
-    width = len(layout.names)
-    limits.require_cells(text.source, max(map(text.content.count, b"\r\n")) - layout.first_row, width)
+    lines = max(text.content.count(b"\r"), text.content.count(b"\n"))
+    limits.require_cells(text.source, rows=lines - layout.first_row, columns=len(layout.names))
     frame = _parse(text, layout, layout.first_row)
     if frame.isna().all(axis=1).any():  # drop blank rows, but keep those that say NA in every cell
         frame = _parse(text, layout, _blank_records(text, layout))
@@ -115,9 +128,11 @@ def _parse(text: Text, layout: Layout, skipped: int | list[int]) -> pd.DataFrame
 
 def _blank_records(text: Text, layout: Layout) -> list[int]:
     """Return the positions of the records to skip: the blank ones, and all those above the data."""
-    filled = pd.Series(map(any, csv.reader(text.open(), delimiter=layout.separator, skipinitialspace=True)))
+    records = csv.reader(text.open(), delimiter=layout.separator, skipinitialspace=True)
+    filled = pd.Series(map(any, records))
     filled[: layout.first_row] = False
-    return filled.index[~kept_rows(filled, len(layout.names))].tolist()
+    kept = kept_rows(filled, width=len(layout.names))
+    return filled.index[~kept].tolist()
 
 
 def _separator(lines: list[str], source: str) -> str:
@@ -129,7 +144,8 @@ def _separator(lines: list[str], source: str) -> str:
     are_moments = all(is_date(line) or time_of(line) for line in stripped[1:])  # one column, such as 1 Feb 2024
     if not offered and not are_moments and all(" " in line for line in stripped):
         offered = [" "]
-    dialect = clevercsv.Detector().detect("".join(lines)[:_SAMPLE_CHARACTERS], ["", *offered], method="consistency")
+    sample = "".join(lines)[:_SAMPLE_CHARACTERS]
+    dialect = clevercsv.Detector().detect(sample, delimiters=["", *offered], method="consistency")
     if dialect is None:
         advice = "Save it with commas or tabs. Or give --separator, such as `space`, or `tab` for a file of one column."
         raise InputError(f"Cannot tell what separates the columns of {source}. {advice}")
@@ -143,7 +159,9 @@ def _lacks_name_for_row_names(rows: list[list[str]], lines: list[str], separator
     is_like_r = separator in " \t" or all(line.startswith('"') for line in lines[:2])
     firsts = [row[0] for row in rows[1:] if row]
     is_title = len(rows[0]) == 1 and all(map(is_word, rows[1]))
-    return is_like_r and not is_title and any(row[-1] for row in rows[1:] if row) and len(set(firsts)) == len(firsts)
+    fills_last_column = any(row[-1] for row in rows[1:] if row)
+    are_distinct = len(set(firsts)) == len(firsts)
+    return is_like_r and not is_title and fills_last_column and are_distinct
 
 
 def _require_closed_quotes(frame: pd.DataFrame, text: Text, separator: str) -> None:
@@ -160,7 +178,10 @@ def _require_closed_quotes(frame: pd.DataFrame, text: Text, separator: str) -> N
             first, *middle, final = cell.split("\n")
             counts = [line.count(separator) for line in middle if line]
             joins_two = first.count(separator) == last - index and final.count(separator) == index
-            if last and (2 * sum(count >= last for count in counts) > len(counts) or (not counts and joins_two)):
-                opening = (n for n, line in enumerate(text.open(), 1) if line.endswith(f'"{first}\n'))
+            whole_rows = sum(count >= last for count in counts)
+            joins_rows = 2 * whole_rows > len(counts) if counts else joins_two
+            if last and joins_rows:
+                lines = enumerate(text.open(), start=1)
+                opening = (number for number, line in lines if line.endswith(f'"{first}\n'))
                 where = f"In {text.source}, line {next(opening, '?')} opens a quote at {first[:40]!r}"
                 raise InputError(f"{where} that swallows the next {len(middle) + 1} lines. Remove it, or close it.")

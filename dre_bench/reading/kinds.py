@@ -45,11 +45,22 @@ def kind_of(name: str, tables: Sequence[Table]) -> Kind:
     for scale, table in product(scales, tables):
         if _is_mostly(name, [table], scale) and table[name].nunique() > _FEW:
             return scale
-    sides = [labels[labels != ""] for labels in (table.labels(name) for table in tables)]
+    return "category" if _is_categorical(name, tables) else "free text"
+
+
+def _is_categorical(name: str, tables: Sequence[Table]) -> bool:
+    """Return whether a column of text has few labels, or repeats them."""
+    sides = []
+    for table in tables:
+        labels = table.labels(name)
+        sides.append(labels[labels != ""])
     # A column that is clearly categorical in one table stays so: free text in the other is a real difference.
-    is_plain = any(len(set(side)) <= max(_FEW, len(side) / 20) and _is_repetitive(side) for side in sides)
+    for side in sides:
+        has_few = len(set(side)) <= max(_FEW, len(side) / 20)
+        if has_few and _is_repetitive(side):
+            return True
     labels = np.concatenate(sides)
-    return "category" if is_plain or len(set(labels)) <= _FEW or _is_repetitive(labels) else "free text"
+    return len(set(labels)) <= _FEW or _is_repetitive(labels)
 
 
 def unit_advice(name: str, tables: Sequence[Table]) -> str:
@@ -70,18 +81,21 @@ def read_outcome(table: Table, name: str) -> tuple[Array, str | None]:
     Of two labels, the later in the alphabet counts as 1. A lone "no" counts as 0, and any other lone label as 1.
     For an outcome of numbers, the label is None.
     """
-    if kind_of(name, [table]) == "category":
+    is_category = kind_of(name, [table]) == "category"
+    words = table.parse(name).words
+    if is_category and words.any():
         labels = [label for label in join_labels([table.counts(name)]) if label]
-        if len(labels) <= 2 and table.parse(name).words.any():
-            if len(labels) == 1:  # a rare answer may never occur
-                labels = [labels[0], "yes"] if labels[0].lower() in ("no", "n") else ["\0", labels[0]]
-            codes = table.codes(name, labels)
-            return np.where(codes < 0, np.nan, codes), labels[1]
-        if table.parse(name).words.any():
-            found = f"In {table.source}, {name!r} has {len(labels)}: {', '.join(map(repr, labels[:5]))}"
+        if len(labels) > 2:
+            examples = ", ".join(map(repr, labels[:5]))
+            found = f"In {table.source}, {name!r} has {len(labels)}: {examples}"
             advice = f"If one means no answer, give {missing_option(name, 'VALUE')}."
             raise InputError(f"An outcome holds numbers, or two labels. {found}. {advice}")
-    table.refuse(name, table.parse(name).words, "is not a number. An outcome holds numbers, or two labels.")
+        if len(labels) == 1:  # a rare answer may never occur
+            is_no = labels[0].lower() in ("no", "n")
+            labels = [labels[0], "yes"] if is_no else ["\0", labels[0]]
+        codes = table.codes(name, labels)
+        return np.where(codes < 0, np.nan, codes), labels[1]
+    table.refuse(name, words, "is not a number. An outcome holds numbers, or two labels.")
     return table.numbers(name).astype(np.float64), None
 
 
@@ -91,7 +105,8 @@ def _is_repetitive(labels: np.ndarray) -> bool:
     Twice is not enough, since a person's name occurs twice if both samples hold the same people.
     """
     counts = pd.Series(labels).value_counts()
-    return bool(2 * counts[counts > 2].sum() >= len(labels) > 0)
+    repeated = counts[counts > 2].sum()
+    return bool(len(labels) > 0 and 2 * repeated >= len(labels))
 
 
 def _is_mostly(name: str, tables: Sequence[Table], scale: Scale) -> bool:
@@ -107,7 +122,8 @@ def _is_mostly(name: str, tables: Sequence[Table], scale: Scale) -> bool:
         return numbers > 0
     words = pd.concat(words_by_table)
     if numbers > _FEW:
-        return numbers > len(distinct_cells(words)[1])
+        _, distinct_words = distinct_cells(words)
+        return numbers > len(distinct_words)
     if any(table.notation(name, scale) != "number" for table in tables):  # such as 5 min, 30 min and "longer"
         return False
     return numbers > 1 and len(words) <= max(1, len(values) // 200)
@@ -119,7 +135,8 @@ def is_id(name: str, tables: Sequence[Table]) -> bool:
     if is_named_like_an_id(name):
         return not all(_is_flag(table, name) for table in holders)
     # Ages in a table of counts also rise by 1, but unlike ids they repeat in the other table.
-    return any(_numbers_rows(table, name) for table in holders) and not any(repeats(x, name) for x in holders)
+    numbers_rows = any(_numbers_rows(table, name) for table in holders)
+    return numbers_rows and not any(repeats(table, name) for table in holders)
 
 
 def is_named_like_an_id(name: str) -> bool:
@@ -128,17 +145,22 @@ def is_named_like_an_id(name: str) -> bool:
 
 def repeats(table: Table, name: str) -> bool:
     """Return whether the table has this column, and repeats a value in it without being constant."""
-    return name in table and 1 < len(distinct_cells(table[name])[1]) < table[name].count()
+    if name not in table:
+        return False
+    _, cells = distinct_cells(table[name])
+    return 1 < len(cells) < table[name].count()
 
 
 def _numbers_rows(table: Table, name: str) -> bool:
     """Return whether a column holds integers that rise by 1."""
     # If a row of totals was removed, it may have left this column's type as text or float.
-    if len(table) < LEAST_ROWS or table[name].dtype.kind not in ("iuOf" if table.is_cut else "iuO"):
+    dtype_kinds = "iuOf" if table.is_cut else "iuO"
+    if len(table) < LEAST_ROWS or table[name].dtype.kind not in dtype_kinds:
         return False
     values = table.parse(name).values
     return bool(np.isfinite(values).all() and values[0] % 1 == 0 and (np.diff(values) == 1).all())
 
 
 def _is_flag(table: Table, name: str) -> bool:
-    return len(distinct_cells(table[name])[1]) < len(_FLAGS) and set(table.labels(name)) <= _FLAGS
+    _, cells = distinct_cells(table[name])
+    return len(cells) < len(_FLAGS) and set(table.labels(name)) <= _FLAGS

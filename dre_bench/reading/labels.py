@@ -20,7 +20,8 @@ def spelling_of(cell: Any) -> str:
         number = float(cell)
         if isinstance(cell, Integral) or (number.is_integer() and abs(number) < 1e16):
             return str(int(cell))  # type: ignore[call-overload]
-        return str(np.float32(number) if abs(number) < 1e30 and float(np.float32(number)) == number else number)
+        is_single = abs(number) < 1e30 and float(np.float32(number)) == number
+        return str(np.float32(number) if is_single else number)
     text = " ".join(str(cell).split())
     return text.removesuffix(" 00:00:00") if isinstance(cell, datetime.datetime) else text
 
@@ -37,13 +38,24 @@ def join_labels(tables: Sequence[Mapping[str, int]]) -> dict[str, list[str]]:
     spellings. True, 1 and 1.0 are one label, since programs differ in which they write, unless a single table holds two
     of them.
     """
-    apart = {value for table in tables for value, n in Counter(map(_value_of, {*map(key_of, table)})).items() if n > 1}
+    apart: set[str] = set()  # the values that one table spells in two ways
+    for table in tables:
+        keys = set(map(key_of, table))
+        values = Counter(map(_value_of, keys))
+        apart |= {value for value, count in values.items() if count > 1}
     groups: dict[str, Counter[str]] = defaultdict(Counter)
     for table in tables:
         for spelling, count in table.items():
             key = key_of(spelling)
-            groups[key if _value_of(key) in apart else _value_of(key)][spelling] += count
-    return {groups[key].most_common(1)[0][0]: list(groups[key]) for key in sorted(groups)}
+            value = _value_of(key)
+            group = key if value in apart else value
+            groups[group][spelling] += count
+    joined = {}
+    for group in sorted(groups):
+        spellings = groups[group]
+        commonest, _ = spellings.most_common(1)[0]
+        joined[commonest] = list(spellings)
+    return joined
 
 
 def positions(labels: Sequence[str], spellings: Iterable[str]) -> np.ndarray:
@@ -51,11 +63,13 @@ def positions(labels: Sequence[str], spellings: Iterable[str]) -> np.ndarray:
     by_key = {key_of(label): position for position, label in enumerate(labels)}
     by_value = {_value_of(key): position for key, position in by_key.items()}
     keys = map(key_of, spellings)
-    return np.array([by_key[key] if key in by_key else by_value.get(_value_of(key), -1) for key in keys], np.intp)
+    found = [by_key[key] if key in by_key else by_value.get(_value_of(key), -1) for key in keys]
+    return np.array(found, np.intp)
 
 
 def _value_of(key: str) -> str:
     """Give one form to spellings of the same value: true, 1.0 and 1,0 all become 1."""
     if match := _DECIMAL.fullmatch(key):
-        return match[1] if match[2] == "0" else f"{match[1]}.{match[2]}"
+        whole, fraction = match.groups()
+        return whole if fraction == "0" else f"{whole}.{fraction}"
     return _TRUTHS.get(key, key)

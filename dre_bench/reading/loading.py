@@ -65,8 +65,10 @@ class Spelling:
         is_one = isinstance(self.missing, str) or not isinstance(self.missing, Iterable)
         values = [self.missing] if is_one else self.missing
         if isinstance(values, Mapping):
-            values = [f"{name}={x}" for name, own in values.items() for x in Spelling(missing=own).missing]
-        object.__setattr__(self, "missing", tuple(spelling_of(value) for value in values if value is not None))
+            by_column = {name: Spelling(missing=own).missing for name, own in values.items()}
+            values = [f"{name}={code}" for name, codes in by_column.items() for code in codes]
+        spellings = tuple(spelling_of(value) for value in values if value is not None)
+        object.__setattr__(self, "missing", spellings)
         if self.decimal not in (None, ".", ","):
             raise InputError(f"The decimal mark must be . or , and not {self.decimal!r}.")
         if self.separator is not None and len(_SEPARATOR_NAMES.get(self.separator, self.separator)) != 1:
@@ -85,7 +87,11 @@ class Spelling:
         """
         tables = [self.load(data, role, is_text) for role, data in sources.items()]
         names = {column_key(name) for table in tables for name in table.converted}
-        coded = {name for name in names if kind_of(name, [x for x in tables if name in x]) == "category"}
+        coded = set()
+        for name in names:
+            holders = [table for table in tables if name in table]
+            if kind_of(name, holders) == "category":
+                coded.add(name)
         for index, (role, data) in enumerate(sources.items()):
             if not coded.isdisjoint(map(column_key, tables[index].converted)):
                 tables[index] = self.load(data, role, lambda name: is_text(name) or column_key(name) in coded)
@@ -106,10 +112,13 @@ class Spelling:
         except pd.errors.ParserWarning:
             raise InputError(f"The first row of {data} has more cells than its header has names.") from None
         except (OSError, ValueError, LookupError, EOFError, TypeError, csv.Error, zlib.error) as error:
-            raise InputError(f"Cannot read {data}: {str(getattr(error, 'strerror', None) or error).strip()}") from None
+            reason = str(getattr(error, "strerror", None) or error).strip()
+            raise InputError(f"Cannot read {data}: {reason}") from None
 
     def _table(self, frame: pd.DataFrame, source: object, marks: Marks | None = None) -> Table:
-        return Table(frame, str(source), marks or Marks(self.decimal), self.day_first, self.missing)
+        return Table(
+            frame, str(source), marks or Marks(given=self.decimal), day_first=self.day_first, missing=self.missing
+        )
 
     def _read_file(self, path: Path, is_text: IsText) -> Table:
         limits.require_bytes(path, path.stat().st_size)
@@ -120,21 +129,26 @@ class Spelling:
             return self._table(read_parquet(path), path)
         if name.endswith(".npy"):
             array = np.load(path, mmap_mode="r", allow_pickle=False)
-            limits.require_cells(path, len(array), int(np.prod(array.shape[1:])))
+            limits.require_cells(path, rows=len(array), columns=int(np.prod(array.shape[1:])))
             return self._table(as_frame(array, str(path)), path)
         if name.endswith((".xlsx", ".xlsm")):
             from dre_bench.reading.workbook import read_workbook
 
             table = self._table(read_workbook(path, is_text), path)
         elif name.removesuffix(".gz").endswith(_TEXT):
-            text = as_text(_unpack(path) if name.endswith(".gz") else path.read_bytes(), self.encoding, str(path))
-            separator = self.separator and _SEPARATOR_NAMES.get(self.separator, self.separator)
-            layout = find_layout(text, separator, self.decimal, is_text)
-            table = self._table(read_rows(text, layout), path, layout.marks)
-            table.converted = [x for index, x in enumerate(layout.names) if x and index not in layout.texts]
+            table = self._read_text(path, is_text)
         else:
             raise InputError(f"Cannot read {path}: save it as .csv, .tsv, .csv.gz, .xlsx, .parquet or .npy.")
         table.is_typed = True
+        return table
+
+    def _read_text(self, path: Path, is_text: IsText) -> Table:
+        content = _unpack(path) if path.name.lower().endswith(".gz") else path.read_bytes()
+        text = as_text(content, self.encoding, str(path))
+        separator = self.separator and _SEPARATOR_NAMES.get(self.separator, self.separator)
+        layout = find_layout(text, separator, self.decimal, is_text)
+        table = self._table(read_rows(text, layout), path, layout.marks)
+        table.converted = [name for index, name in enumerate(layout.names) if name and index not in layout.texts]
         return table
 
 
@@ -147,13 +161,14 @@ def as_frame(data: Any, source: str) -> pd.DataFrame:
         frame = data if isinstance(data, pd.DataFrame) else pd.DataFrame(np.asarray(data), copy=False)
     except ValueError as error:
         raise InputError(f"{source} is not a table of rows and columns: {error}") from None
-    limits.require_cells(source, 0, frame.shape[1], limits.MOST_FEATURES)
+    limits.require_cells(source, rows=0, columns=frame.shape[1], most_columns=limits.MOST_FEATURES)
     return frame.rename(columns=str)
 
 
 def _unpack(path: Path) -> bytes:
     """Decompress a gzip file. Its size is checked first, so that a huge one is refused before it fills the memory."""
     with gzip.open(path) as stream:
-        limits.require_bytes(f"{path}, unpacked,", stream.seek(limits.MOST_BYTES + 1))
+        size = stream.seek(limits.MOST_BYTES + 1)
+        limits.require_bytes(f"{path}, unpacked,", size)
         stream.seek(0)
         return stream.read()

@@ -61,22 +61,29 @@ class Numbers(NamedTuple):
 
 def numeral(text: str) -> Numeral | None:
     """Parse one cell under both decimal marks. Return None if it is not a number under either."""
-    match = _NUMERAL.fullmatch(text.strip().lower().translate(_PLAIN)) if len(text) < _LONGEST else None
+    if len(text) >= _LONGEST:
+        return None
+    match = _NUMERAL.fullmatch(text.strip().lower().translate(_PLAIN))
     if match is None:
         return None
-    digits, unit = match["digits"], match["before"] or match["after"] or ""
-    sign = "-" if match["open"] or "-" in (match["sign"], match["late_sign"], match["last_sign"]) else ""
+    digits = match["digits"]
+    unit = match["before"] or match["after"] or ""
+    exponent = match["exponent"] or ""
+    is_negative = match["open"] or "-" in (match["sign"], match["late_sign"], match["last_sign"])
+    sign = "-" if is_negative else ""
     values = {}
     for mark, pattern in _DIGITS.items():
         if fit := pattern.fullmatch(digits):
-            plain = sign + digits.replace(fit["group"] or " ", "").replace(mark, ".") + (match["exponent"] or "")
+            ungrouped = digits.replace(fit["group"] or " ", "")
+            plain = sign + ungrouped.replace(mark, ".") + exponent
             values[mark] = float(Decimal(plain) / 100 if unit == "%" else plain)
     return Numeral(values, unit, digits) if values else None
 
 
 def decimals(value: float) -> int:
     """Return the number of digits after the decimal mark, up to 12."""
-    return len(np.format_float_positional(value, 12).partition(".")[2].rstrip("0"))
+    _, _, fraction = np.format_float_positional(value, precision=12).partition(".")
+    return len(fraction.rstrip("0"))
 
 
 def is_word(text: str) -> bool:
@@ -91,23 +98,32 @@ def marks_shown(cells: Iterable[str]) -> set[str]:
 
 
 def read_numbers(column: "pd.Series[Any]", marks: Marks) -> Numbers:
+    """Parse a column as numbers, with one decimal mark for all of its cells."""
     if column.dtype.kind in "biuf":
         # Plain floats are not copied, since a table may fill much of the memory.
         is_plain = isinstance(column.dtype, np.dtype) and column.dtype.kind == "f" and column.dtype.itemsize >= 4
         values = column.to_numpy() if is_plain else column.to_numpy(np.float64, na_value=np.nan)
-        return Numbers(values, np.broadcast_to(False, len(column)), {})
+        return Numbers(values, words=np.broadcast_to(np.False_, len(column)), faults={})
     codes, cells = distinct_cells(column)
-    numerals = {cell: found for cell in cells if isinstance(cell, str) and (found := numeral(cell))}
+    numerals = {}
+    for cell in cells:
+        found = numeral(cell) if isinstance(cell, str) else None
+        if found:
+            numerals[cell] = found
     mark, faults = _choose_mark(numerals, marks)
-    values, words = np.full(len(cells) + 1, np.nan), np.zeros(len(cells) + 1, bool)  # the last is for empty cells
+    faults |= _unit_faults(numerals)
+    values = np.full(len(cells) + 1, np.nan)  # the last is for empty cells
+    words = np.zeros(len(cells) + 1, bool)
     for code, cell in enumerate(cells):
         if cell in numerals:
             readings = numerals[cell].values
             values[code] = readings.get(mark, next(iter(readings.values())))
         elif isinstance(cell, Real | Decimal | np.bool_):
             values[code] = float(cell)
-        elif (key := str(cell).strip().lower()) not in NA_TEXTS:
-            values[code], words[code] = _WORDS.get(key, np.nan), key not in _WORDS
+        else:
+            key = str(cell).strip().lower()
+            values[code] = _WORDS.get(key, np.nan)
+            words[code] = key not in _WORDS and key not in NA_TEXTS
     return Numbers(values[codes], words[codes], faults)
 
 
@@ -121,7 +137,7 @@ def distinct_cells(column: "pd.Series[Any]") -> tuple[np.ndarray, list[Any]]:
 
 
 def _choose_mark(numerals: dict[str, Numeral], marks: Marks) -> tuple[str, dict[Any, str]]:
-    """Choose the column's decimal mark. Also return the cells whose mark or unit is in doubt, with the reasons."""
+    """Choose the column's decimal mark. Also return the cells whose mark is in doubt, with the reasons."""
     shown = [found.mark for found in numerals.values() if found.mark]
     mark = max(".,", key=shown.count) if shown else marks.given or marks.seen
     ambiguous_cells = [cell for cell, found in numerals.items() if found.is_ambiguous]
@@ -136,9 +152,16 @@ def _choose_mark(numerals: dict[str, Numeral], marks: Marks) -> tuple[str, dict[
         other, name = (",", "points") if mark == "." else (".", "commas")
         faults = {cell: f"stands amid decimal {name}. Mend it." for cell, x in numerals.items() if x.mark == other}
         # Among 0,25 and 3,7, a lone 1.500 could be a typo for 1,500 or could mean 1500.
-        if not marks.given and not any(other in x.digits for x in numerals.values() if x.mark == mark):
+        groups_digits = any(other in found.digits for found in numerals.values() if found.mark == mark)
+        if not marks.given and not groups_digits:
             why = f"stands amid decimal {name}. Mend it. Or give --decimal if it holds a thousands separator."
             faults |= {cell: why for cell in ambiguous_cells if other in cell}
+    return mark, faults
+
+
+def _unit_faults(numerals: dict[str, Numeral]) -> dict[Any, str]:
+    """Return the cells whose unit clashes with the column's usual one, with the reasons."""
+    faults = {}
     units = [found.unit for found in numerals.values()]
     usual = max(dict.fromkeys(units), key=units.count, default="")
     for cell, found in numerals.items():
@@ -146,4 +169,4 @@ def _choose_mark(numerals: dict[str, Numeral], marks: Marks) -> tuple[str, dict[
         is_clash = (found.unit and usual) or "%" in (found.unit, usual)
         if found.unit != usual and is_clash and any(found.values.values()):
             faults[cell] = f"is in another unit than the rest of the column ({usual or 'none'}). Mend it."
-    return mark, faults
+    return faults

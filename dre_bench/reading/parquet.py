@@ -23,9 +23,10 @@ def read_parquet(path: Path) -> pd.DataFrame:
     except pa.ArrowException as error:
         raise InputError(f"The files in {path} do not make one table: {error}") from None
     files = dataset(path, schema, format="parquet", partitioning="hive")
-    limits.require_cells(path, files.count_rows(), len(files.schema))
+    limits.require_cells(path, rows=files.count_rows(), columns=len(files.schema))
     # Parquet stores a repeated text or list only once, so measure the unpacked size in small batches.
-    if unbounded := [field.name for field in files.schema if not pa.types.is_primitive(field.type)]:
+    unbounded = [field.name for field in files.schema if not pa.types.is_primitive(field.type)]
+    if unbounded:
         batches = files.to_batches(columns=unbounded, batch_size=_ROWS_AT_ONCE, batch_readahead=0, use_threads=False)
         for size in accumulate(batch.nbytes for batch in batches):
             limits.require_bytes(f"{path}, unpacked,", size)
@@ -35,5 +36,6 @@ def read_parquet(path: Path) -> pd.DataFrame:
     # The index becomes a column, unless it is unnamed integers, which are only old row positions.
     if any(frame.index.names) or frame.index.dtype.kind not in "iu":
         levels = [name or "" for name in frame.index.names]
-        frame = frame if set(levels) <= set(frame.columns) else frame.reset_index(names=levels)
+        if not set(levels) <= set(frame.columns):
+            frame = frame.reset_index(names=levels)
     return frame.reset_index(drop=True).rename(columns=str)

@@ -50,11 +50,16 @@ class Table:
         # Spreadsheets often save trailing columns with neither a name nor a value.
         is_used = np.array([bool(name) or column.notna().any() for name, column in frame.items()], bool)
         frame = frame if is_used.all() else frame.loc[:, is_used]
-        names = [name or (f"Unnamed: {index}" if index else "") for index, name in enumerate(map(str, frame.columns))]
+        names = list(map(str, frame.columns))
+        for index in range(1, len(names)):  # a first column without a name is an index, and stays so
+            names[index] = names[index] or f"Unnamed: {index}"
         require_distinct(names, source)
         self.frame = frame.set_axis(names, axis=1).reset_index(drop=True)
         self.index = frame.index  # the user's index, so that results line up with their frame
-        self.source, self.marks, self.day_first, self.missing = source, marks, day_first, missing
+        self.source = source
+        self.marks = marks
+        self.day_first = day_first
+        self.missing = missing
         self.names = {column_key(name): name for name in names}
         self.is_cut = False  # whether rows were left out
         self._columns: dict[str, pd.Series[Any]] = {}
@@ -69,27 +74,34 @@ class Table:
     def __getitem__(self, name: str) -> "pd.Series[Any]":
         """Return a column, with the user's ``missing`` values replaced by NaN."""
         self.require(name)
-        if (key := column_key(name)) not in self._columns:
-            pairs = (pair for text in self.missing for pair in scopes_of(text))
-            codes = [*self.missing, *(value for column, value in pairs if column_key(column) == key)]
-            column, missing = self.frame[self.names[key]], self.holds(name, codes)
+        key = column_key(name)
+        if key not in self._columns:
+            codes = list(self.missing)
+            for text in self.missing:
+                codes += [value for scope, value in scopes_of(text) if column_key(scope) == key]
+            column = self.frame[self.names[key]]
+            missing = self.holds(name, codes)
             self._columns[key] = column.mask(missing) if missing.any() else column
         return self._columns[key]
 
     def holds(self, name: str, texts: Sequence[str]) -> np.ndarray:
         """Mark the cells of a column that are one of ``texts``, as a label or as a number."""
         column = self.frame[self.names[column_key(name)]]
-        numbers = [value for text in texts if (value := self._number(text)) is not None]
+        numbers = [value for value in map(self._number, texts) if value is not None]
         if column.dtype.kind in "iuf" or not texts:
-            return np.asarray(np.any([(column == number).to_numpy(bool, na_value=False) for number in numbers], 0))
-        keys, (codes, cells) = set(map(key_of, texts)), distinct_cells(column)
+            equal = [(column == number).to_numpy(bool, na_value=False) for number in numbers]
+            return np.asarray(np.any(equal, axis=0))
+        keys = set(map(key_of, texts))
+        codes, cells = distinct_cells(column)
         named = [key_of(text) in keys or self._number(text) in numbers for text in map(spelling_of, cells)]
         return np.asarray(np.array([*named, False])[codes])
 
     def _number(self, text: str) -> float | None:
-        if (found := numeral(text)) is None:
+        found = numeral(text)
+        if found is None:
             return float(text) if text.lower() in ("inf", "-inf") else None
-        return found.values[found.mark or self.marks.given or self.marks.seen or "."]
+        mark = found.mark or self.marks.given or self.marks.seen or "."
+        return found.values[mark]
 
     def require(self, name: str) -> None:
         if name not in self:
@@ -102,7 +114,10 @@ class Table:
     def take(self, rows: np.ndarray) -> "Table":
         """Return the rows at these positions."""
         other = copy(self)
-        other.frame, other._columns, other._parsed, other.is_cut = self.frame.take(rows), {}, {}, True
+        other.frame = self.frame.take(rows)
+        other.is_cut = True
+        other._columns = {}
+        other._parsed = {}
         return other
 
     def parse(self, name: str, scale: Scale = "number") -> Numbers:
@@ -129,7 +144,8 @@ class Table:
         self.refuse(name, words, f"is not a {scale}. {advice}")
         if faults:
             doubted = self[name].isin(list(faults)).to_numpy()
-            self.refuse(name, doubted, faults[self[name].iloc[doubted.argmax()]])
+            first = self[name].iloc[doubted.argmax()]
+            self.refuse(name, doubted, faults[first])
         self.refuse(name, np.isinf(values), "is infinite. Empty the cell. Or leave such rows out with --drop-missing.")
         return values
 
@@ -154,7 +170,8 @@ class Table:
     def labels(self, name: str) -> np.ndarray:
         """Return each row's label in lower case, or "" if it is missing."""
         codes, spellings = self.spellings(name)
-        return np.take(np.array(list(map(key_of, spellings)), object), codes)
+        keys = np.array(list(map(key_of, spellings)), object)
+        return np.take(keys, codes)
 
     def is_numeric(self, name: str) -> bool:
         """Return whether a column holds more numbers than words."""
@@ -164,21 +181,25 @@ class Table:
     def place(self, rows: Sequence[int]) -> str:
         """Name the rows at these positions, by their numbers among the rows of data."""
         shown = ", ".join(str(self.frame.index[row] + 1) for row in rows[:10])
-        more = f" and {len(rows) - 10:,} more" * (len(rows) > 10)
-        return f"row{'s' * (len(rows) > 1)} {shown}{more} of {self.source}"
+        if len(rows) > 10:
+            shown += f" and {len(rows) - 10:,} more"
+        noun = "rows" if len(rows) > 1 else "row"
+        return f"{noun} {shown} of {self.source}"
 
     def is_blank(self, name: str, missing: Collection[str] = NA_TEXTS) -> bool:
         column = self[name]
         if column.dtype.kind != "O":
             return bool(column.isna().all())
-        return all(spelling_of(cell).lower() in missing for cell in distinct_cells(column)[1])
+        _, cells = distinct_cells(column)
+        return all(spelling_of(cell).lower() in missing for cell in cells)
 
     def refuse(self, name: str, rows: np.ndarray, reason: str) -> None:
         """If the mask ``rows`` selects any row, raise an error that quotes the first one's cell."""
         if rows.any():
             column = self[name]
             first = int(rows.argmax())
-            cell = "" if pd.isna(column.iloc[first : first + 1]).all() else str(column.iloc[first]).strip()[:60]
+            is_empty = column.iloc[first : first + 1].isna().all()
+            cell = "" if is_empty else str(column.iloc[first]).strip()[:60]
             where = f"In {self.source}, column {column.name!r}, row {column.index[first] + 1} of the data"
             raise InputError(f"{where} holds {cell!r}, which {reason}")
 

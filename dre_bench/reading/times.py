@@ -104,9 +104,7 @@ def _clock_time(match: re.Match[str]) -> Time | None:
     if match["zone"]:
         if not match["seconds"]:  # 08:00-09:00 is a range
             return None
-        digits = match["zone"].replace(":", "")
-        offset = 3600 * int(digits[:3]) + 60 * int(digits[0] + (digits[3:] or "0"))
-        seconds = (seconds - offset) % DAY
+        seconds = (seconds - _offset(match["zone"])) % DAY
 
     sign = -1 if match["sign"] == "-" else 1
     days = DAY * int(match["days"] or 0)
@@ -117,6 +115,13 @@ def _clock_time(match: re.Match[str]) -> Time | None:
         return Time(seconds, "long")
     shows_unit = match["fraction"] or match["half"] or match["word"] or match["colon"] != ":"
     return Time(seconds, "other" if shows_unit else "short")
+
+
+def _offset(zone: str) -> int:
+    """Return the seconds by which a zone such as +01:00 is ahead of UTC."""
+    digits = zone[1:].replace(":", "")
+    seconds = 3600 * int(digits[:2]) + 60 * int(digits[2:] or 0)
+    return -seconds if zone.startswith("-") else seconds
 
 
 def read_numbers_or_times(column: "pd.Series[Any]", marks: Marks) -> tuple[Numbers, Notation]:
@@ -141,7 +146,8 @@ def read_numbers_or_times(column: "pd.Series[Any]", marks: Marks) -> tuple[Numbe
 
 def _read_times(cells: Sequence[Any]) -> _Times:
     """Parse those of a column's distinct cells that are times, reading each in the light of the others."""
-    times = {cell: time for cell in cells if (time := time_of(cell))}
+    parsed = {cell: time_of(cell) for cell in cells}
+    times = {cell: time for cell, time in parsed.items() if time is not None}
     forms = {time.form for time in times.values()}
     if not times or (forms == {"letter"} and _are_names_or_metres(list(times))):
         return _Times({}, "number", {})

@@ -134,7 +134,10 @@ def _has_odd_blank(blanks: list[np.ndarray], labelled: np.ndarray) -> np.ndarray
 def _statistics_after(table: Table, is_total: np.ndarray) -> np.ndarray:
     """Mark the rows, such as "Max" and "SD", that follow the last total."""
     found = np.zeros(len(table), bool)
-    for row in range(np.flatnonzero(is_total)[-1] + 1, len(table)) if is_total.any() else ():
+    if not is_total.any():
+        return found
+    last_total = np.flatnonzero(is_total)[-1]
+    for row in range(last_total + 1, len(table)):
         if not any(_STATISTIC.fullmatch(str(cell).strip().lower()) for cell in table.frame.iloc[row]):
             break
         found[row] = True
@@ -163,7 +166,8 @@ def _totals_among_counts(table: Table, count: str, ordinary: Ordinary | None) ->
     if labelled.any():
         chance = chances([table.parse(count).values], _keys(table, numeric, labels), labelled, loose=True)
         for label in labels:
-            if wrong := label.rows[np.isinf(chance[label.rows])].tolist():
+            wrong = label.rows[np.isinf(chance[label.rows])].tolist()
+            if wrong:
                 refuse_rows(table, wrong[:1], f"is labelled {label.text!r}, but is no sum or mean of other rows")
     return labelled
 
@@ -195,7 +199,9 @@ def refuse_subtotals(table: Table, count: str, filled: pd.DataFrame) -> None:
         refuse_rows(table, doubted, "leaves a key blank, as a subtotal does")
 
     # The blank may be in a key that is no feature.
-    has_blank = np.any([key.codes < 0 for key in keys.values()], axis=0) & np.ones(len(table), bool)
+    has_blank = np.zeros(len(table), bool)
+    for key in keys.values():
+        has_blank |= key.codes < 0
     is_large = counts > np.nanmax(counts[~has_blank], initial=0)
     is_sum = chances([counts], keys, has_blank, means=False, loose=True) < 1
     if (is_sum & is_large).any():
@@ -217,11 +223,13 @@ def _labels(table: Table, numeric: list[str]) -> list[_Label]:
         if table[name].dtype.kind != "O" or (name in numeric and not table.parse(name).words.any()):
             continue
         codes, texts = pd.factorize(table.labels(name))
+        if len(texts) == 1:
+            continue
         rows_of: dict[int, list[int]] = defaultdict(list)
         matching = [code for code, text in enumerate(texts) if _PLAIN_LABEL.fullmatch(text) or _PHRASE.fullmatch(text)]
         for row in np.flatnonzero(np.isin(codes, matching)).tolist():
             rows_of[codes[row]].append(row)
-        for code, rows in rows_of.items() if len(texts) > 1 else ():
+        for code, rows in rows_of.items():
             is_plain = bool(_PLAIN_LABEL.fullmatch(texts[code]))
             found.append(_Label(name, texts[code], np.array(rows), is_plain))
     return found

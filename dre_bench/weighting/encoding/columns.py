@@ -54,7 +54,9 @@ class Number:
 
     @property
     def features(self) -> list[str]:
-        return [self.name] + [f"{self.name} missing"] * self.marks_gaps
+        if self.marks_gaps:
+            return [self.name, f"{self.name} missing"]
+        return [self.name]
 
     @property
     def missing_feature(self) -> int | None:
@@ -66,20 +68,28 @@ class Number:
         counts = [np.bincount(~np.isnan(side), minlength=2) for side in sides]
         values = np.concatenate([side[~np.isnan(side)] for side in sides], dtype=np.float64)
         distinct = np.unique(values)
-        low, high, median = float(distinct[0]), float(distinct[-1]), float(np.median(values))
         notations = [table.notation(name, scale) for table in tables]
         explicit = notations.index(max(notations, key=_EXPLICITNESS.index))
-        single = _differ_by_precision(distinct)
-        marks_gaps = _has_indicator(counts, for_weights)
-        size = _size(sides[explicit])
-        return cls(name, scale, low, high, median, single, marks_gaps, notation=notations[explicit], size=size)
+        return cls(
+            name=name,
+            scale=scale,
+            low=float(distinct[0]),
+            high=float(distinct[-1]),
+            median=float(np.median(values)),
+            single=_differ_by_precision(distinct),
+            marks_gaps=_has_indicator(counts, for_weights),
+            notation=notations[explicit],
+            size=_size(sides[explicit]),
+        )
 
     def read(self, table: Table) -> Cells:
         values = table.numbers(self.name, self.scale)
         self._require_same_unit(table, values)
         missing = np.isnan(values)
         codes = (~missing).astype(np.int8) if missing.any() else np.broadcast_to(np.int8(1), len(values))
-        return Cells(codes, values.clip(-1e38, 1e38).astype(np.float32) if self.single else values)
+        if self.single:
+            values = values.clip(-1e38, 1e38).astype(np.float32)
+        return Cells(codes, values)
 
     def _require_same_unit(self, table: Table, values: Array) -> None:
         """Raise if the table writes this column in another notation, and the sizes suggest another unit too."""
@@ -107,7 +117,8 @@ class Number:
         assert cells.values is not None
         missing = cells.codes == MISSING
         filled = np.where(missing, self.median, cells.values.astype(np.float64))
-        return np.column_stack([filled] + [missing] * self.marks_gaps)
+        features = [filled, missing] if self.marks_gaps else [filled]
+        return np.column_stack(features)
 
     def spell(self, value: float, digits: int = 7) -> str:
         if self.scale == "date":
@@ -121,7 +132,8 @@ class Number:
         """Mark the values that lie outside the fitted range by more than half its width."""
         assert cells.values is not None
         width = self.high - self.low + 1e-6 * abs(self.low)  # a constant column may differ by rounding
-        return np.asarray(np.abs(cells.values - (self.low + self.high) / 2) > width)
+        middle = (self.low + self.high) / 2
+        return np.asarray(np.abs(cells.values - middle) > width)
 
 
 @dataclass(frozen=True)
@@ -139,7 +151,9 @@ class Categorical:
     @property
     def features(self) -> list[str]:
         values = [self.labels[code] or self.missing_name for code in self.common]
-        return [f"{self.name} = {value}" for value in values + [self.other_name] * (self.rare > 0)]
+        if self.rare:
+            values.append(self.other_name)
+        return [f"{self.name} = {value}" for value in values]
 
     @property
     def missing_feature(self) -> int | None:
@@ -157,7 +171,8 @@ class Categorical:
         """Return a column that encodes every row as this one does, but does not know the private labels."""
         kept = np.setdiff1d(np.arange(len(self.labels)), self.private)
         common = tuple(np.searchsorted(kept, self.common).tolist())
-        return replace(self, labels=tuple(self.labels[code] for code in kept), common=common, private=())
+        labels = tuple(self.labels[code] for code in kept)
+        return replace(self, labels=labels, common=common, private=())
 
     def _unused(self, word: str) -> str:
         """Put the word in brackets until it differs from every real label."""
@@ -169,23 +184,31 @@ class Categorical:
 
     @classmethod
     def learn(cls, name: str, tables: Sequence[Table], for_weights: bool) -> "Categorical":
-        labels = tuple(join_labels([{"": 0}, *(table.counts(name) for table in tables)]))
+        labels = _labels_of(name, tables)
         by_side = [np.bincount(table.codes(name, labels), minlength=len(labels)) for table in tables]
         marks_gaps = _has_indicator(by_side, for_weights)
-        counts = np.sum(by_side, 0)
-        counts[MISSING] *= marks_gaps
+        counts = np.sum(by_side, axis=0)
+        if not marks_gaps:
+            counts[MISSING] = 0
         commonest = np.argsort(counts, kind="stable")[1 - MOST_LABELS :]
         common = np.sort(commonest[counts[commonest] >= LEAST_COUNT])
         private = 1 + np.flatnonzero(counts[1:] < LEAST_COUNT)
-        share = max(float(side[private].sum() / max(side.sum(), 1)) for side in by_side)
-        rare = int(np.count_nonzero(counts)) - len(common)
-        return cls(name, labels, tuple(common.tolist()), rare, marks_gaps, tuple(private.tolist()), share)
+        private_shares = [side[private].sum() / max(side.sum(), 1) for side in by_side]
+        return cls(
+            name=name,
+            labels=labels,
+            common=tuple(common.tolist()),
+            rare=int(np.count_nonzero(counts)) - len(common),
+            marks_gaps=marks_gaps,
+            private=tuple(private.tolist()),
+            private_share=float(max(private_shares)),
+        )
 
     @classmethod
     def unpooled(cls, name: str, tables: Sequence[Table]) -> "Categorical":
         """Give every label an indicator, and missing values none."""
-        labels = tuple(join_labels([{"": 0}, *(table.counts(name) for table in tables)]))
-        return cls(name, labels, tuple(range(1, len(labels))), 0, False)
+        labels = _labels_of(name, tables)
+        return cls(name, labels, common=tuple(range(1, len(labels))), rare=0, marks_gaps=False)
 
     def read(self, table: Table) -> Cells:
         return Cells(table.codes(self.name, self.labels))
@@ -200,7 +223,8 @@ class Categorical:
         """Mark the labels that the column does not know, unless they are few enough to be its private ones."""
         unknown = cells.codes < 0
         expected = min(2 * self.private_share, (1 + self.private_share) / 2)
-        return np.asarray(unknown & (unknown.sum() > expected * len(unknown)))
+        are_too_many = unknown.sum() > expected * len(unknown)
+        return np.asarray(unknown & are_too_many)
 
 
 Column = Number | Categorical
@@ -209,6 +233,12 @@ Column = Number | Categorical
 def unmarked_missing(column: Column, cells: Cells) -> np.ndarray:
     """Mark the rows whose value is missing, if the column has no indicator for that."""
     return np.asarray((cells.codes == MISSING) & (not column.marks_gaps))
+
+
+def _labels_of(name: str, tables: Sequence[Table]) -> tuple[str, ...]:
+    """Return a column's labels in all the tables, starting with "" for a missing value."""
+    counts = [table.counts(name) for table in tables]
+    return tuple(join_labels([{"": 0}, *counts]))
 
 
 def _size(values: Array) -> float:
@@ -227,8 +257,11 @@ def _has_indicator(counts: Sequence[np.ndarray], for_weights: bool) -> bool:
     numerator, denominator = (side[MISSING] for side in counts)
     if numerator + denominator < LEAST_COUNT:
         return False
-    shares = [side[MISSING] / side.sum() for side in counts]
-    return bool(not for_weights or shares[0] <= shares[1] * (_MOST_MISSING_RATIO if denominator >= LEAST_COUNT else 2))
+    if not for_weights:
+        return True
+    numerator_share, denominator_share = (side[MISSING] / side.sum() for side in counts)
+    most_ratio = _MOST_MISSING_RATIO if denominator >= LEAST_COUNT else 2
+    return bool(numerator_share <= denominator_share * most_ratio)
 
 
 def _differ_by_precision(distinct: Array) -> bool:
@@ -239,4 +272,7 @@ def _differ_by_precision(distinct: Array) -> bool:
     low, high = usual_range(distinct)
     if len(distinct) > 10_000 or max(-low, high) > 1e3 * (high - low):  # many values merge by chance
         return False
-    return np.abs(distinct).max() < 1e30 and len(np.unique(distinct.astype(np.float32))) <= 0.995 * len(distinct)
+    if np.abs(distinct).max() >= 1e30:
+        return False
+    distinct_as_single = np.unique(distinct.astype(np.float32))
+    return len(distinct_as_single) <= 0.995 * len(distinct)

@@ -17,13 +17,21 @@ _MOST_NAMED = 3
 
 def note_missing(texts: Sequence[str], tables: Sequence[Table], names: Sequence[str], remarks: Remarks) -> None:
     """Note the cells that each bare ``missing`` value took. Raise if COLUMN=VALUE names no column."""
-    for text in (x for x in texts if not any(name in table for name, _ in scopes_of(x) for table in tables)):
-        counts = {name: sum(table.holds(name, [text]).sum() for table in tables if name in table) for name in names}
-        taken = [f"{count:,} cell{'s' * int(count > 1)} of {name!r}" for name, count in counts.items() if count]
+    for text in texts:
+        if any(name in table for name, _ in scopes_of(text) for table in tables):
+            continue
+        taken = []
+        for name in dict.fromkeys(names):
+            count = sum(table.holds(name, [text]).sum() for table in tables if name in table)
+            if count:
+                noun = "cells" if count > 1 else "cell"
+                taken.append(f"{count:,} {noun} of {name!r}")
         if scopes_of(text) and not taken:
             raise InputError(f"--missing {text} names no column, and no cell holds that text. Check its spelling.")
-        advice = f" For one column only, give {missing_option('COLUMN', text)}." * (len(taken) > 1)
-        remarks.note(f"The value {text!r} is read as missing in {', '.join(taken) or 'no cell'}.{advice}")
+        note = f"The value {text!r} is read as missing in {', '.join(taken) or 'no cell'}."
+        if len(taken) > 1:
+            note += f" For one column only, give {missing_option('COLUMN', text)}."
+        remarks.note(note)
 
 
 def describe_column(column: Column, sides: Sequence[Cells]) -> str:
@@ -32,16 +40,22 @@ def describe_column(column: Column, sides: Sequence[Cells]) -> str:
         if column.is_time:
             parts.append("hours:minutes in days" if column.notation == "short" else "time in days")
     else:
-        parts = [f"category of {len(column.labels) - 1} value{'s' * (len(column.labels) != 2)}"]
-        parts += [f"{column.rare} rare ones pooled"] if column.rare else []
+        count = len(column.labels) - 1
+        noun = "value" if count == 1 else "values"
+        parts = [f"category of {count} {noun}"]
+        if column.rare:
+            parts.append(f"{column.rare} rare ones pooled")
     missing = sum(np.count_nonzero(side.codes == MISSING) for side in sides)
-    return ", ".join(parts + [f"{missing:,} missing"] * bool(missing))
+    if missing:
+        parts.append(f"{missing:,} missing")
+    return ", ".join(parts)
 
 
 def column_notes(column: Column, sides: Sequence[Cells], tables: Sequence[Table], filled: bool) -> Iterator[str]:
     """Yield the notes on one column. ``filled`` says that the numerator's missing values may have been imputed."""
     name = column.name
-    if filled and (missing := int(unmarked_missing(column, sides[0]).sum())) >= _MOST_NAMED:
+    missing = int(unmarked_missing(column, sides[0]).sum())
+    if filled and missing >= _MOST_NAMED:
         where = f"Column {name!r} has {missing:,} missing values in the numerator and hardly any in the denominator"
         yield f"{where}, so they are imputed from similar rows for the fit."
     if isinstance(column, Categorical):
@@ -57,7 +71,8 @@ def column_notes(column: Column, sides: Sequence[Cells], tables: Sequence[Table]
         yield f"Column {name!r} is used as a feature. {advice}"
     for table in tables:
         raw = table[name]
-        if raw.dtype.kind in "iu" and len(raw) >= 50 and raw.is_unique and tables[1][name].is_unique:
+        are_many_integers = raw.dtype.kind in "iu" and len(raw) >= 50
+        if are_many_integers and raw.is_unique and tables[1][name].is_unique:
             yield f"In {table.source}, column {name!r} has distinct whole numbers. If it is an id, name it in --id."
 
 
@@ -68,9 +83,12 @@ def _time_notes(name: str, tables: Sequence[Table]) -> Iterator[str]:
 
 
 def _label_notes(column: Categorical, tables: Sequence[Table]) -> Iterator[str]:
-    name, labels = column.name, join_labels([table.counts(column.name) for table in tables])
+    name = column.name
+    labels = join_labels([table.counts(name) for table in tables])
     merged = [labels[label] for label in column.labels if len(labels.get(label, ())) > 1]
-    if joined := [" and ".join(map(repr, spellings)) for spellings in merged]:
+    if merged:
+        joined = [" and ".join(map(repr, spellings)) for spellings in merged]
         yield f"In column {name!r}, these spellings count as one value: {'; '.join(joined[:_MOST_NAMED])}."
-    if doubted := next((label for label in labels if label and key_of(label) in NA_TEXTS), None):
+    doubted = next((label for label in labels if label and key_of(label) in NA_TEXTS), None)
+    if doubted:
         yield f"In column {name!r}, {doubted!r} is a label. If it is no answer, give {missing_option(name, doubted)}."

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -10,7 +11,9 @@ from dre_bench.reading.limits import MOST_FEATURES, require_cells
 from dre_bench.reading.table import Table
 from dre_bench.weighting.encoding.columns import Categorical, Cells, Column, unmarked_missing
 
-_MOST_DONORS, _PREDICTORS, _NEIGHBOURS = 2000, 8, 5
+_MOST_DONORS = 2000
+_PREDICTORS = 8
+_NEIGHBOURS = 5
 
 
 @dataclass(frozen=True)
@@ -24,8 +27,9 @@ class Encoding:
     @property
     def spans(self) -> list[slice]:
         """For each table column, the slice of the matrix that holds its features."""
-        ends = np.cumsum([0, *(len(column.features) for column in self.columns)]).tolist()
-        return list(map(slice, ends[:-1], ends[1:]))
+        widths = [len(column.features) for column in self.columns]
+        ends = np.cumsum([0, *widths]).tolist()
+        return [slice(start, stop) for start, stop in pairwise(ends)]
 
     def without_private_labels(self) -> "Encoding":
         return Encoding(tuple(x.without_private_labels() if isinstance(x, Categorical) else x for x in self.columns))
@@ -35,11 +39,14 @@ class Encoding:
 
     def encode(self, cells: Sequence[Cells]) -> Array:
         spans = self.spans
-        shape = len(cells[0].codes), spans[-1].stop
-        if shape[1] > len(self.columns):
-            require_cells("With an indicator for each category, a table", *shape, MOST_FEATURES)
-        matrix = np.empty(shape)
-        for column, found, span in zip(self.columns, cells, spans, strict=True) if len(matrix) else ():
+        rows = len(cells[0].codes)
+        width = spans[-1].stop
+        if width > len(self.columns):
+            require_cells("With an indicator for each category, a table", rows, width, most_columns=MOST_FEATURES)
+        matrix = np.empty((rows, width))
+        if not rows:
+            return matrix
+        for column, found, span in zip(self.columns, cells, spans, strict=True):
             matrix[:, span] = column.encode(found)
         return matrix
 
@@ -52,7 +59,8 @@ class Encoding:
             missing = unmarked_missing(column, found)
             if missing.any() and not missing.all():
                 donors = rng.permutation(np.flatnonzero(~missing))[:_MOST_DONORS]
-                matrix[missing, span] = matrix[_nearest(matrix, span, np.flatnonzero(missing), donors, rng), span]
+                chosen = _nearest(matrix, span, rows=np.flatnonzero(missing), donors=donors, rng=rng)
+                matrix[missing, span] = matrix[chosen, span]
 
 
 def _nearest(matrix: Array, span: slice, rows: np.ndarray, donors: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -63,14 +71,21 @@ def _nearest(matrix: Array, span: slice, rows: np.ndarray, donors: np.ndarray, r
     from scipy.spatial import KDTree
 
     known = matrix[donors]
-    center, spread = known.mean(0), np.where(np.ptp(known, axis=0) > 0, known.std(0), np.inf)
+    center = known.mean(axis=0)
+    varies = np.ptp(known, axis=0) > 0
+    spread = np.where(varies, known.std(axis=0), np.inf)
     known = (known - center) / spread
     relevance = np.abs(known.T @ known[:, span]).max(1) / len(donors)
     relevance[span] = 0
     best = np.argsort(-relevance, kind="stable")[:_PREDICTORS]
     wanted = (matrix[np.ix_(rows, best)] - center[best]) / spread[best]
     # A little noise breaks ties. Otherwise the same few donors would serve every row of a category.
-    offered, asked = (x * relevance[best] + rng.normal(0, 1e-3, x.shape) for x in (known[:, best], wanted))
+    offered = known[:, best] * relevance[best]
+    offered += rng.normal(0, 1e-3, offered.shape)
+    asked = wanted * relevance[best]
+    asked += rng.normal(0, 1e-3, asked.shape)
     count = min(_NEIGHBOURS, len(donors))
-    neighbours = np.reshape(KDTree(offered).query(asked, count)[1], (len(rows), count))
-    return np.asarray(donors[neighbours[np.arange(len(rows)), rng.integers(count, size=len(rows))]])
+    _, neighbours = KDTree(offered).query(asked, k=count)
+    neighbours = np.reshape(neighbours, (len(rows), count))
+    picks = rng.integers(count, size=len(rows))
+    return np.asarray(donors[neighbours[np.arange(len(rows)), picks]])

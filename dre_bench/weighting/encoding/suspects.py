@@ -20,21 +20,27 @@ _NINES = re.compile(r"-9+|99+")  # as surveys code an answer that was not given
 
 
 def suspicions(name: str, scale: Scale, tables: Sequence[Table]) -> Iterator[str]:
+    """Yield the warnings on one column of numbers or dates."""
     sides = [table.numbers(name, scale) for table in tables]
     distinct = [np.unique(side[~np.isnan(side)]).astype(np.float64) for side in sides]
     if not all(map(len, distinct)):
         return
     is_time = any(table.notation(name, scale) != "number" for table in tables)
-    if len(far := _far_values(distinct)):
+    far = _far_values(distinct)
+    if len(far):
         far_text = as_date(far[0]) if scale == "date" else spelling_of(far[0])
         if is_time:
-            far_text = spelling_of(_first_cell(far[0], name, tables, sides)[1].iloc[0])
+            _, cell = _first_cell(far[0], name, tables, sides)
+            far_text = spelling_of(cell.iloc[0])
         places = "; ".join(_place(value, name, tables, sides) for value in far[:_MOST_NAMED])
-        more = f"; and {len(far) - _MOST_NAMED:,} more" * (len(far) > _MOST_NAMED)
+        if len(far) > _MOST_NAMED:
+            places += f"; and {len(far) - _MOST_NAMED:,} more"
         advice = f"If one is a typo, or means no answer, give an option such as {missing_option(name, far_text)}."
-        yield f"Column {name!r} has values far from its others: {places}{more}. They are used as they are. {advice}"
+        yield f"Column {name!r} has values far from its others: {places}. They are used as they are. {advice}"
+    if scale == "date" or is_time:
+        return
     for exact, rounded in permutations(range(len(tables)), 2):
-        if scale == "number" and not is_time and (example := _rounding(distinct[exact], distinct[rounded])):
+        if example := _rounding(distinct[exact], distinct[rounded]):
             found = f"{tables[exact].source} has {example[0]:.10g} where {tables[rounded].source} has {example[1]:.10g}"
             yield f"Column {name!r} seems to differ by rounding: {found}. Round both alike, or that counts as a shift."
 
@@ -47,13 +53,16 @@ def usual_range(distinct: Array) -> tuple[float, float]:
     """
     if len(distinct) < 3:
         return distinct[0], distinct[-1]
-    tail = max(1, min(max(3, len(distinct) // 20), (len(distinct) - 1) // 3))
+    wanted = max(3, len(distinct) // 20)
+    available = (len(distinct) - 1) // 3
+    tail = max(1, min(wanted, available))  # the values at each end that may be outliers
 
     def end(rising: Array) -> float:
         steps = np.diff(rising)
-        widths = np.maximum(rising[-tail - 1 : -1] - rising[tail], steps.min())
+        inner_ends = rising[-tail - 1 : -1]
+        widths = np.maximum(inner_ends - rising[tail], steps.min())
         is_wide = steps[-tail:] > _wide(len(rising)) * widths
-        return float(rising[-tail - 1 + is_wide.argmax()] if is_wide.any() else rising[-1])
+        return float(inner_ends[is_wide.argmax()] if is_wide.any() else rising[-1])
 
     return -end(-distinct[::-1]), end(distinct)
 
@@ -75,10 +84,14 @@ def _far_values(sides: Sequence[Array]) -> Array:
     ranges = np.array(list(map(usual_range, sides)))
     beyond = np.maximum(ranges.min() - distinct, distinct - ranges.max())
     is_far = beyond > _wide(len(distinct)) * np.ptp(ranges)
-    for end, neighbour in ((0, 1), (-1, -2)) if len(distinct) > 3 else ():
-        stands_apart = abs(distinct[end] - distinct[neighbour]) > 20 * np.median(np.diff(distinct))
-        is_far[end] |= stands_apart and bool(_NINES.fullmatch(spelling_of(distinct[end])))
-    return np.asarray(distinct[is_far][np.argsort(-beyond[is_far])])
+    if len(distinct) > 3:
+        usual_step = np.median(np.diff(distinct))
+        for end, neighbour in ((0, 1), (-1, -2)):
+            stands_apart = abs(distinct[end] - distinct[neighbour]) > 20 * usual_step
+            if stands_apart and _NINES.fullmatch(spelling_of(distinct[end])):
+                is_far[end] = True
+    farthest_first = np.argsort(-beyond[is_far])
+    return np.asarray(distinct[is_far][farthest_first])
 
 
 def _first_cell(
@@ -100,11 +113,14 @@ def _rounding(exact: Array, rounded: Array) -> tuple[float, float] | None:
     """Return a value and its rounded form if ``rounded`` seems to be ``exact`` with fewer decimals, or else None."""
     if not 2 <= len(exact) <= _FEW or not 2 <= len(rounded) <= _FEW:
         return None
-    nearest = rounded[np.abs(exact[:, None] - rounded).argmin(1)]
+    distances = np.abs(exact[:, None] - rounded)
+    nearest = rounded[distances.argmin(axis=1)]
     errors = np.abs(exact - nearest)
-    agrees = errors <= 0.5001 * 10.0 ** -np.array(list(map(decimals, nearest)))
+    places = np.array(list(map(decimals, nearest)))
+    agrees = errors <= 0.5001 * 10.0**-places
     is_longer = np.array(list(map(decimals, exact))) > max(map(decimals, rounded))
-    is_shorter = agrees & is_longer & (errors > 1e-7 * np.abs(exact)) & ~np.isin(nearest, exact)
+    is_beyond_precision = errors > 1e-7 * np.abs(exact)
+    is_shorter = agrees & is_longer & is_beyond_precision & ~np.isin(nearest, exact)
     if agrees.mean() < 0.8 or len(set(nearest)) < 0.8 * len(exact) or not is_shorter.any():
         return None
     return exact[is_shorter][0], nearest[is_shorter][0]
