@@ -99,6 +99,9 @@ class _Column:
         ordered = np.sort(self.data)
         alike = np.searchsorted(ordered, self.cells, side="right") - np.searchsorted(ordered, self.cells)
         self.share_alike = alike / len(self.data)
+        distinct = np.unique(ordered[~np.isnan(ordered)])
+        tail = (len(distinct) + 5) // 10
+        self.usual_width = distinct[-1 - tail] - distinct[tail] if len(distinct) else 0.0
 
     @np.errstate(all="ignore")
     def chances(self, blocks: _Blocks, *, means: bool, loose: bool) -> Array:
@@ -114,6 +117,7 @@ class _Column:
         total = block_sum(terms)
         mean = total / count
         spread = np.sqrt(np.maximum(block_sum(terms**2) / count - mean**2, 0))
+        spread = np.minimum(spread, self.usual_width)  # an outlier must not make a rounded mean look precise
 
         size = np.abs(self.cells)
         error = np.abs(self.cells - total)

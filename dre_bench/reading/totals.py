@@ -116,8 +116,9 @@ def _agree_in_company(table: Table, labels: list[_Label], chance: Array) -> np.n
     found = np.zeros(len(table), bool)
     for column in {label.column for label in labels}:
         rows = _mask(table, [label for label in labels if label.column == column])
-        telling = chance[rows & (chance < _CLEAR_IN_COMPANY)]
-        if 2 * len(telling) > rows.sum() and telling.prod() < _CLEAR / 10:
+        telling = np.sort(chance[rows & (chance < _CLEAR_IN_COMPANY)])
+        # The clearest is left out, so that one real total cannot vouch for a namesake.
+        if 2 * len(telling) > rows.sum() and telling[1:].prod() < _CLEAR:
             found |= rows & np.isfinite(chance)
     return found
 

@@ -11,8 +11,8 @@ from hypothesis import HealthCheck, given, settings, strategies as st
 
 import dre_bench
 from dre_bench import InputError
-from dre_bench.reading.loading import Spelling
-from dre_bench.reading.table import Remarks
+from dre_bench.reading.numerals import Marks
+from dre_bench.reading.table import Remarks, Table
 from dre_bench.reading.totals import without_totals
 from dre_bench.weighting.encoding.reader import Reader
 
@@ -224,16 +224,18 @@ def clean_table(rng):
         share = rng.choice([0.02, 0.1, 0.4])
         word = rng.choice(["Average", "All", "Total"])
         labels = rng.choice([word, "Good", "Poor"], rows, p=[share, 0.5, 0.5 - share])
-    frame = pd.DataFrame({"label": labels, **columns})
+    texts = {"label": labels}
     if rng.random() < 0.2:
-        frame["sector"] = rng.choice(["oil", "air", "food", None], rows)
-    return frame.iloc[order] if rng.random() < 0.3 else frame
+        texts["sector"] = rng.choice(["oil", "air", "food", None], rows)
+    order = order if rng.random() < 0.3 else np.arange(rows)
+    cells = {name: pd.Series(values[order], dtype=object) for name, values in texts.items()}
+    return pd.DataFrame(cells | {name: values[order] for name, values in columns.items()})
 
 
 def test_of_2000_clean_tables_none_loses_a_row_or_is_refused():
     rng = np.random.default_rng(0)
     for _ in range(2000):
-        table = Spelling().load(clean_table(rng), "rows")
+        table = Table(clean_table(rng), "rows", Marks(), day_first=None)
         assert len(without_totals(table, Remarks())) == len(table), table.frame
 
 
