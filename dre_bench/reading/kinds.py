@@ -38,6 +38,8 @@ def kind_of(name: str, tables: Sequence[Table]) -> Kind:
     if any(dtype.kind == "M" for dtype in dtypes):
         return "date"
     scales: list[Scale] = ["number"] if any(are_versions(table[name]) for table in tables) else ["number", "date"]
+    if "date" in scales and _are_dates_beside_numbers(name, tables):
+        return "date"  # so that the error names the numbers, which may be a spreadsheet's serial dates
     for scale in scales:
         if _is_mostly(name, tables, scale):
             return scale
@@ -46,6 +48,13 @@ def kind_of(name: str, tables: Sequence[Table]) -> Kind:
         if _is_mostly(name, [table], scale) and table[name].nunique() > _FEW:
             return scale
     return "category" if _is_categorical(name, tables) else "free text"
+
+
+def _are_dates_beside_numbers(name: str, tables: Sequence[Table]) -> bool:
+    """Return whether one table has many distinct dates in this column, and another has plain numbers."""
+    numeric = [table for table in tables if table[name].dtype.kind in "iuf" and not table.is_blank(name)]
+    texts = [table for table in tables if table[name].dtype.kind == "O"]
+    return bool(numeric) and any(table[name].nunique() > _FEW and _is_mostly(name, [table], "date") for table in texts)
 
 
 def _is_categorical(name: str, tables: Sequence[Table]) -> bool:

@@ -111,7 +111,8 @@ class _Column:
         length = max(blocks.of_data.max(), blocks.of_suspects.max()) + 2  # the last block, at -1, is empty
 
         def block_sum(values: np.ndarray | None) -> np.ndarray:
-            return np.bincount(blocks.of_data[is_known], values, length)[blocks.of_suspects]
+            sums = np.bincount(blocks.of_data[is_known], weights=values, minlength=length)
+            return np.asarray(sums[blocks.of_suspects])
 
         count = block_sum(None)
         total = block_sum(terms)

@@ -207,6 +207,13 @@ def test_dates_in_doubt_need_an_option():
     assert [both(content, day_first=first).samples.numerator[1, 0] for first in (True, False)] == [31, 1]
 
 
+def test_serial_numbers_opposite_dates_are_named():
+    pd.DataFrame({"day": pd.date_range("2024-01-01", periods=20)}).to_csv("a.csv", index=False)
+    pd.DataFrame({"day": range(45_292, 45_392, 2)}).to_csv("b.csv", index=False)
+    with pytest.raises(InputError, match=r"b\.csv.*'45292'.*format the column as dates"):
+        Reader().read("a.csv", "b.csv")
+
+
 def test_workbooks_archives_and_folders_are_read():
     with pd.ExcelWriter("b.xlsx") as book:
         pd.DataFrame(["About this survey"]).to_excel(book, sheet_name="cover")
