@@ -214,6 +214,11 @@ def test_serial_numbers_opposite_dates_are_named():
         Reader().read("a.csv", "b.csv")
 
 
+def test_a_label_with_a_stray_period_is_noted():
+    notes = both("region\n" + "North\nSouth\n" * 10 + "North.\n").remarks.notes
+    assert any("'North' also occurs with a period" in note for note in notes)
+
+
 def test_workbooks_archives_and_folders_are_read():
     with pd.ExcelWriter("b.xlsx") as book:
         pd.DataFrame(["About this survey"]).to_excel(book, sheet_name="cover")

@@ -89,6 +89,10 @@ def _label_notes(column: Categorical, tables: Sequence[Table]) -> Iterator[str]:
     if merged:
         joined = [" and ".join(map(repr, spellings)) for spellings in merged]
         yield f"In column {name!r}, these spellings count as one value: {'; '.join(joined[:_MOST_NAMED])}."
+    keys = set(map(key_of, labels))
+    dotted = [label for label in column.labels if label and f"{key_of(label)}." in keys]
+    if dotted:
+        yield f"In column {name!r}, {dotted[0]!r} also occurs with a period after it. They count as two values."
     doubted = next((label for label in labels if label and key_of(label) in NA_TEXTS), None)
     if doubted:
         yield f"In column {name!r}, {doubted!r} is a label. If it is no answer, give {missing_option(name, doubted)}."
