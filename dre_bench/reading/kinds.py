@@ -52,9 +52,11 @@ def kind_of(name: str, tables: Sequence[Table]) -> Kind:
 
 def _are_dates_beside_numbers(name: str, tables: Sequence[Table]) -> bool:
     """Return whether one table has many distinct dates in this column, and another has plain numbers."""
-    numeric = [table for table in tables if table[name].dtype.kind in "iuf" and not table.is_blank(name)]
-    texts = [table for table in tables if table[name].dtype.kind == "O"]
-    return bool(numeric) and any(table[name].nunique() > _FEW and _is_mostly(name, [table], "date") for table in texts)
+    if not any(table[name].dtype.kind in "iuf" and not table.is_blank(name) for table in tables):
+        return False
+    # 2010.05 has the form of a date too.
+    texts = [table for table in tables if not table.is_numeric(name) and table[name].nunique() > _FEW]
+    return any(_is_mostly(name, [table], "date") for table in texts)
 
 
 def _is_categorical(name: str, tables: Sequence[Table]) -> bool:

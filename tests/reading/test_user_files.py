@@ -214,6 +214,11 @@ def test_serial_numbers_opposite_dates_are_named():
         Reader().read("a.csv", "b.csv")
 
 
+def test_amounts_that_resemble_a_year_and_a_month_are_numbers():
+    amounts = pd.DataFrame({"spend": np.arange(2001, 2031) + 0.11})
+    assert_clean(Reader().read(amounts, amounts.astype(str)))
+
+
 def test_a_label_with_a_stray_period_is_noted():
     notes = both("region\n" + "North\nSouth\n" * 10 + "North.\n").remarks.notes
     assert any("'North' also occurs with a period" in note for note in notes)
