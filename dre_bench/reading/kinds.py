@@ -37,6 +37,11 @@ def kind_of(name: str, tables: Sequence[Table]) -> Kind:
         return "number"
     if any(dtype.kind == "M" for dtype in dtypes):
         return "date"
+    return _kind_of_text(name, tables)
+
+
+def _kind_of_text(name: str, tables: Sequence[Table]) -> Kind:
+    """Decide what a column holds if its types do not show it."""
     scales: list[Scale] = ["number"] if any(are_versions(table[name]) for table in tables) else ["number", "date"]
     if "date" in scales and _are_dates_beside_numbers(name, tables):
         return "date"  # so that the error names the numbers, which may be a spreadsheet's serial dates
@@ -52,7 +57,7 @@ def kind_of(name: str, tables: Sequence[Table]) -> Kind:
 
 def _are_dates_beside_numbers(name: str, tables: Sequence[Table]) -> bool:
     """Return whether one table has many distinct dates in this column, and another has plain numbers."""
-    if not any(table[name].dtype.kind in "iuf" and not table.is_blank(name) for table in tables):
+    if not any(table.is_numeric(name) for table in tables):
         return False
     # 2010.05 has the form of a date too.
     texts = [table for table in tables if not table.is_numeric(name) and table[name].nunique() > _FEW]

@@ -141,7 +141,7 @@ class Table:
         """Return a column as numbers, with NaN where missing. Raise at a word, an ambiguous cell or an infinity."""
         values, words, faults = self.parse(name, scale)
         advice = "Mend it. Or name it in --missing, or the column in --categorical, --exclude or --id."
-        if scale == "date" and self[name].dtype.kind in "iuf":
+        if scale == "date" and words.any() and self.is_numeric(name):
             advice = "If a spreadsheet stored its dates as numbers, format the column as dates and save it again."
         self.refuse(name, words, f"is not a {scale}. {advice}")
         if faults:
