@@ -207,6 +207,23 @@ def test_dates_in_doubt_need_an_option():
     assert [both(content, day_first=first).samples.numerator[1, 0] for first in (True, False)] == [31, 1]
 
 
+def test_serial_numbers_opposite_dates_are_named():
+    pd.DataFrame({"day": pd.date_range("2024-01-01", periods=20)}).to_csv("a.csv", index=False)
+    pd.DataFrame({"day": range(45_292, 45_392, 2)}).to_csv("b.csv", index=False)
+    with pytest.raises(InputError, match=r"b\.csv.*'45292'.*format the column as dates"):
+        Reader().read("a.csv", "b.csv")
+
+
+def test_amounts_that_resemble_a_year_and_a_month_are_numbers():
+    amounts = pd.DataFrame({"spend": np.arange(2001, 2031) + 0.11})
+    assert_clean(Reader().read(amounts, amounts.astype(str)))
+
+
+def test_a_label_with_a_stray_period_is_noted():
+    notes = both("region\n" + "North\nSouth\n" * 10 + "North.\n").remarks.notes
+    assert any("'North' also occurs with a period" in note for note in notes)
+
+
 def test_workbooks_archives_and_folders_are_read():
     with pd.ExcelWriter("b.xlsx") as book:
         pd.DataFrame(["About this survey"]).to_excel(book, sheet_name="cover")
