@@ -9,7 +9,10 @@ from dre_bench.protocol import Array, InputError
 from dre_bench.reading.limits import LEAST_ROWS
 from dre_bench.reading.table import Table
 
-_ENOUGH_ROWS, _MOST_ROWS, _ROWS_A_CELL = 20_000, 200_000, 10
+_ENOUGH_ROWS = 20_000
+_MOST_ROWS = 200_000
+_ROWS_A_CELL = 10
+_MOST_IN_GRID = 1000  # rows
 
 
 def copies_of(counts: Array, exact: bool, source: str) -> tuple[np.ndarray, Array]:
@@ -24,19 +27,23 @@ def copies_of(counts: Array, exact: bool, source: str) -> tuple[np.ndarray, Arra
     most = np.clip(_ROWS_A_CELL * len(counts), _ENOUGH_ROWS, max(_MOST_ROWS, len(counts)))
     sizes = counts * min(1, most / counts.sum())
     if not exact:
-        return np.diff(sizes.cumsum().round(), prepend=0).astype(int), np.ones(len(counts))
+        rounded = np.diff(sizes.cumsum().round(), prepend=0)
+        return rounded.astype(int), np.ones(len(counts))
     copies = np.ceil(sizes)
     return copies.astype(int), sizes / copies.clip(min=1)
 
 
 def cell_order(table: Table, names: Iterable[str], *numbers: Array) -> np.ndarray:
     """Return the positions of the cells, sorted by their values, so that a file's order cannot change the weights."""
-    return np.lexsort([*numbers, *(table.labels(name) for name in reversed(list(names)))])
+    labels = [table.labels(name) for name in names]
+    return np.lexsort([*numbers, *reversed(labels)])
 
 
 def is_grid(table: Table, names: Iterable[str]) -> bool:
     """Return whether the table looks like one of counts: small, with one row for most combinations of its values."""
     names = list(names)
-    if prod(table[name].nunique(dropna=False) for name in names) > 2 * len(table):
+    combinations = prod(table[name].nunique(dropna=False) for name in names)
+    if combinations > 2 * len(table) or len(table) > _MOST_IN_GRID:
         return False
-    return len(set(zip(*(table.labels(name) for name in names), strict=True))) == len(table) <= _ENOUGH_ROWS // 20
+    distinct = set(zip(*(table.labels(name) for name in names), strict=True))
+    return len(distinct) == len(table)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -31,8 +30,12 @@ class Margin(NamedTuple):
 
     def cell_of(self, x: Array) -> np.ndarray:
         """Return each encoded row's cell, or -1 if it has a missing value or is in none."""
-        positions = [np.where(x[:, span].any(1), x[:, span].argmax(1), -1) for span in self.spans]
-        return pd.MultiIndex.from_arrays(list(self.cells.T)).get_indexer(pd.MultiIndex.from_arrays(positions))
+        positions = []
+        for span in self.spans:
+            indicators = x[:, span]
+            positions.append(np.where(indicators.any(1), indicators.argmax(1), -1))
+        listed = pd.MultiIndex.from_arrays(list(self.cells.T))
+        return listed.get_indexer(pd.MultiIndex.from_arrays(positions))
 
 
 @dataclass(frozen=True)
@@ -53,37 +56,60 @@ def filled_keys(table: Table, names: list[str], shared: list[str], ordinary: Ord
 
     The keys are the ``shared`` columns, and any other among ``names`` that is filled only where all those are blank.
     """
-    blanks = {name: np.isin(table.labels(name), list(NA_TEXTS.difference(ordinary(name)))) for name in names}
+    blanks = {}
+    for name in names:
+        blank_texts = list(NA_TEXTS.difference(ordinary(name)))
+        blanks[name] = np.isin(table.labels(name), blank_texts)
     filled = ~pd.DataFrame(blanks, table.frame.index, dtype=bool)
     has_shared = filled[shared].any(axis=1)
-    return filled[[x for x in names if filled[x].any() and (x in shared or not filled[x][has_shared].any())]]
+    used = [name for name in names if filled[name].any()]
+    keys = [name for name in used if name in shared or not filled[name][has_shared].any()]
+    return filled[keys]
 
 
 def read_margins(
     tables: Sequence[Table], filled: pd.DataFrame, names: list[str], counts: Array, remarks: Remarks
 ) -> tuple[Encoding, tuple[Margin, ...], float]:
     """Return the encoding of the columns in ``names``, their margins, and the number of units that were counted."""
-    (target, source), filled = tables, filled.loc[tables[0].frame.index]
-    if len(blank := np.flatnonzero(~filled.any(axis=1))):
-        refuse_rows(target, blank.tolist(), "fills no key")
-    holds = [filled[target[name].name].to_numpy() for name in names]
-    columns = [Categorical.unpooled(name, [target.keep(rows), source]) for name, rows in zip(names, holds, strict=True)]
-    encoding, margins, totals = Encoding(tuple(columns)), [], []
+    target, source = tables
+    filled = filled.loc[target.frame.index]
+    keyless = np.flatnonzero(~filled.any(axis=1))
+    if len(keyless):
+        refuse_rows(target, keyless.tolist(), "fills no key")
+    fills = {name: filled[target[name].name].to_numpy() for name in names}
+    columns = [Categorical.unpooled(name, [target.keep(fills[name]), source]) for name in names]
+    encoding = Encoding(tuple(columns))
     x = encoding.encode(encoding.read(source))
-    for rows in map(np.asarray, filled.groupby(list(filled)).indices.values()):
-        if keys := list(compress(zip(columns, encoding.spans, strict=True), (own[rows[0]] for own in holds))):
-            margins.append(margin := _margin(keys, target.take(rows), counts[rows]))
-            totals.append(counts[rows].sum())
-            unlisted = (margin.cell_of(x) < 0) & np.all([x[:, span].any(1) for span in margin.spans], 0)
-            why = f"has no count in the margin of {margin.name}. Add one, which may be 0. Or name it in --missing."
-            source.refuse(keys[0][0].name, unlisted, why)
-    if max(totals) > _MOST_APART * min(totals):
-        found = ", ".join(f"{total:,.9g} for {margin.name}" for margin, total in zip(margins, totals, strict=True))
-        raise InputError(f"The totals of the margins in {target.source} differ by over 2%: {found}. Mend the counts.")
+    margins = []
+    totals = []
+    rows_by_margin = filled.groupby(list(filled)).indices
+    for rows in map(np.asarray, rows_by_margin.values()):
+        keys = [(key, span) for key, span in zip(columns, encoding.spans, strict=True) if fills[key.name][rows[0]]]
+        if not keys:  # its columns are excluded
+            continue
+        margin = _margin(keys, target.take(rows), counts[rows])
+        _require_listed(margin, source, x, column=keys[0][0].name)
+        margins.append(margin)
+        totals.append(counts[rows].sum())
+    _require_equal_totals(margins, totals, target.source)
     remarks.readings |= {column.name: f"margin of {len(column.common)} values" for column in columns}
     # Shares and percentages do not say how many were counted, so they are taken as exact.
     is_shares = any(abs(max(totals) / whole - 1) < _MOST_APART - 1 for whole in (1, 100))
     return encoding, tuple(margins), np.inf if is_shares else max(totals)
+
+
+def _require_listed(margin: Margin, source: Table, x: Array, column: str) -> None:
+    """Raise at a row of the source whose values have no cell in the margin."""
+    has_values = np.all([x[:, span].any(1) for span in margin.spans], 0)
+    is_unlisted = has_values & (margin.cell_of(x) < 0)
+    why = f"has no count in the margin of {margin.name}. Add one, which may be 0. Or name it in --missing."
+    source.refuse(column, is_unlisted, why)
+
+
+def _require_equal_totals(margins: Sequence[Margin], totals: Sequence[float], source: str) -> None:
+    if max(totals) > _MOST_APART * min(totals):
+        found = ", ".join(f"{total:,.9g} for {margin.name}" for margin, total in zip(margins, totals, strict=True))
+        raise InputError(f"The totals of the margins in {source} differ by over 2%: {found}. Mend the counts.")
 
 
 def raked_copy(
@@ -91,20 +117,35 @@ def raked_copy(
 ) -> tuple[Sides, tuple[list[np.ndarray], list[np.ndarray]], Sampling]:
     """Let a raked copy of the source stand for the target. Return both samples, with their codes and sampling."""
     cells = encoding.read(source)
-    x, codes = encoding.encode(cells), [found.codes for found in cells]
+    x = encoding.encode(cells)
+    codes = [found.codes for found in cells]
     base = sampling.weights.denominator if sampling.weights else np.ones(len(x))
-    weights = base * np.exp(rake(margins, x, base)(x))
+    log_ratio = rake(margins, x, base)
+    weights = base * np.exp(log_ratio(x))
     kept = weights > 0
-    groups = sampling.groups and (sampling.groups[1].max() + 1 + np.flatnonzero(kept), sampling.groups[1])
-    return Sides(x[kept], x), ([side[kept] for side in codes], codes), Sampling(Sides(weights[kept], base), groups)
+    groups = None
+    if sampling.groups:  # the copy shares no group with the source
+        source_groups = sampling.groups[1]
+        groups = source_groups.max() + 1 + np.flatnonzero(kept), source_groups
+    kept_codes = [column[kept] for column in codes]
+    return Sides(x[kept], x), (kept_codes, codes), Sampling(Sides(weights[kept], base), groups)
 
 
 def _margin(keys: list[tuple[Categorical, slice]], rows: Table, counts: Array) -> Margin:
     columns, spans = zip(*keys, strict=True)
-    cells, cell_of = np.unique(np.transpose([x.read(rows).codes for x in columns]), axis=0, return_inverse=True)
-    labels = [" and ".join(repr(x.labels[code]) for x, code in zip(columns, cell, strict=True)) for cell in cells]
-    shares = np.bincount(cell_of.ravel(), counts) / (counts.sum() or 1)
-    return Margin(" by ".join(repr(column.name) for column in columns), spans, cells - 1, labels, shares)
+    codes = np.transpose([column.read(rows).codes for column in columns])
+    cells, cell_of = np.unique(codes, axis=0, return_inverse=True)
+    labels = []
+    for cell in cells:
+        values = [column.labels[code] for column, code in zip(columns, cell, strict=True)]
+        labels.append(" and ".join(map(repr, values)))
+    return Margin(
+        name=" by ".join(repr(column.name) for column in columns),
+        spans=spans,
+        cells=cells - 1,  # a missing value has the code 0, and no indicator
+        labels=labels,
+        shares=np.bincount(cell_of.ravel(), counts) / (counts.sum() or 1),
+    )
 
 
 def rake(margins: Sequence[Margin], x: Array, weights: Array, cap: float = np.inf) -> Raked:
@@ -113,30 +154,65 @@ def rake(margins: Sequence[Margin], x: Array, weights: Array, cap: float = np.in
     This exponential tilt is what iterative proportional fitting converges to. A margin is matched among the rows that
     have a value for it. If no weights can match the margins, the error names those at fault.
     """
-    rows = pd.DataFrame({index: margin.cell_of(x) for index, margin in enumerate(margins)})
-    masses = pd.Series(weights / weights.sum()).groupby([rows[index] for index in rows]).sum()
-    cells = masses.index.to_frame().to_numpy().T
-    counted = np.all([np.append(margin.shares, 1)[own] > 0 for margin, own in zip(margins, cells, strict=True)], 0)
-    terms = []
-    for margin, own in zip(margins, cells[:, counted], strict=True):
-        if len(absent := np.setdiff1d(np.flatnonzero(margin.shares), own)):
-            lack = f"no row of the source can stand for {margin.labels[absent[0]]}. Merge it with another value."
-            raise InputError(f"No weights can match the margin of {margin.name}: {lack}")
-        terms.append(((own[:, None] == np.arange(len(margin.shares))) - margin.shares) * (own >= 0)[:, None])
-
-    def solve(chosen: Sequence[int]) -> Tilt:
-        source = np.hstack([terms[index] for index in chosen])
-        shares = Sides(np.ones(1), masses.to_numpy()[counted])
-        return tilt(Sides(np.zeros((1, source.shape[1])), source), shares, ceiling=cap)
-
-    at_fault = list(range(len(margins)))
-    if not (found := solve(at_fault)).exact:
-        for index in range(len(margins)):  # leave out each margin that the conflict does not need
-            if (others := [other for other in at_fault if other != index]) and not solve(others).exact:
-                at_fault = others
-        names = " and ".join(margins[index].name for index in at_fault)
+    raking = _Raking.of(margins, x, weights)
+    found = raking.solve(cap)
+    if not found.exact:
+        names = " and ".join(margin.name for margin in raking.at_fault(cap))
         why = "they contradict each other, or the source lacks a combination of their values. Merge some values."
-        raise InputError(f"No weights can match the margins of {names}: {'raise --clip.' if cap < np.inf else why}")
-    slopes = np.split(found.slopes, np.cumsum([len(margin.shares) for margin in margins])[:-1])
-    effects = [np.where(m.shares > 0, own - own @ m.shares, -np.inf) for m, own in zip(margins, slopes, strict=True)]
-    return Raked(margins, [np.append(effect, 0) for effect in effects], found.intercept)
+        if cap < np.inf:
+            why = "raise --clip."
+        raise InputError(f"No weights can match the margins of {names}: {why}")
+    ends = np.cumsum([len(margin.shares) for margin in margins])
+    effects = []
+    for margin, slopes in zip(raking.margins, np.split(found.slopes, ends[:-1]), strict=True):
+        effect = np.where(margin.shares > 0, slopes - slopes @ margin.shares, -np.inf)
+        effects.append(np.append(effect, 0))
+    return Raked(margins, effects, found.intercept)
+
+
+class _Raking(NamedTuple):
+    """The margins, and the source gathered into the combinations of their cells that it has."""
+
+    margins: Sequence[Margin]
+    cells: np.ndarray  # (margins, combinations): the cell in each margin, or -1 for a missing value
+    masses: Array  # each combination's share of the source
+
+    @classmethod
+    def of(cls, margins: Sequence[Margin], x: Array, weights: Array) -> "_Raking":
+        """Gather the source's rows, without those in a cell that counts nobody."""
+        masses = pd.Series(weights / weights.sum()).groupby([margin.cell_of(x) for margin in margins]).sum()
+        cells = masses.index.to_frame().to_numpy().T
+        is_counted = np.ones(len(masses), bool)
+        for margin, own in zip(margins, cells, strict=True):
+            is_counted &= (own < 0) | (margin.shares[own] > 0)
+        cells = cells[:, is_counted]
+        for margin, own in zip(margins, cells, strict=True):
+            absent = np.setdiff1d(np.flatnonzero(margin.shares), own)
+            if len(absent):
+                lack = f"no row of the source can stand for {margin.labels[absent[0]]}. Merge it with another value."
+                raise InputError(f"No weights can match the margin of {margin.name}: {lack}")
+        return cls(margins, cells, masses.to_numpy()[is_counted])
+
+    def terms(self) -> Array:
+        """Return an indicator of each cell less its share, which is 0 where the margin's value is missing."""
+        blocks = []
+        for margin, own in zip(self.margins, self.cells, strict=True):
+            indicators = own[:, None] == np.arange(len(margin.shares))
+            has_value = own[:, None] >= 0
+            blocks.append(np.where(has_value, indicators - margin.shares, 0))
+        return np.hstack(blocks)
+
+    def solve(self, cap: float) -> Tilt:
+        terms = self.terms()
+        no_gaps = np.zeros((1, terms.shape[1]))
+        return tilt(Sides(no_gaps, terms), Sides(np.ones(1), self.masses), ceiling=cap)
+
+    def at_fault(self, cap: float) -> list[Margin]:
+        """Return margins that cannot be matched together, leaving out each that the conflict does not need."""
+        needed = list(range(len(self.margins)))
+        for index in range(len(self.margins)):
+            others = [other for other in needed if other != index]
+            fewer = _Raking([self.margins[other] for other in others], self.cells[others], self.masses)
+            if others and not fewer.solve(cap).exact:
+                needed = others
+        return [self.margins[index] for index in needed]

@@ -41,8 +41,10 @@ class Pair:
 
     def answering(self, name: str) -> "Pair":
         """Keep this outcome alone, and the denominator's rows that have a value for it."""
-        answered = ~np.isnan(values := self.outcomes[name])
-        return replace(self.take([np.arange(len(self.samples[0])), answered]), outcomes={name: values[answered]})
+        values = self.outcomes[name]
+        answered = ~np.isnan(values)
+        whole_numerator = np.arange(len(self.samples.numerator))
+        return replace(self.take([whole_numerator, answered]), outcomes={name: values[answered]})
 
     def sampled(self, limit: int, rng: np.random.Generator) -> "Pair":
         """Subsample each side to at most ``limit`` rows, in random order."""
@@ -50,9 +52,11 @@ class Pair:
 
     def take(self, rows: Sequence[np.ndarray]) -> "Pair":
         """Keep these rows of each side. ``usable``, ``ids`` and ``outcomes`` then no longer line up with them."""
-        samples = Sides(*(side[kept] for side, kept in zip(self.samples, rows, strict=True)))
-        first, second = ([codes[kept] for codes in side] for side, kept in zip(self.codes, rows, strict=True))
-        return replace(self, samples=samples, sampling=self.sampling.take(rows), codes=(first, second))
+        samples = Sides(self.samples.numerator[rows[0]], self.samples.denominator[rows[1]])
+        numerator_codes = [codes[rows[0]] for codes in self.codes[0]]
+        denominator_codes = [codes[rows[1]] for codes in self.codes[1]]
+        sampling = self.sampling.take(rows)
+        return replace(self, samples=samples, sampling=sampling, codes=(numerator_codes, denominator_codes))
 
 
 def encode(
@@ -70,7 +74,9 @@ def encode(
             remarks.note(note)
         if isinstance(column, Number):
             remarks.warnings += suspicions(column.name, column.scale, tables)
-    return samples, encoding, ([found.codes for found in cells[0]], [found.codes for found in cells[1]])
+    numerator_codes = [found.codes for found in cells[0]]
+    denominator_codes = [found.codes for found in cells[1]]
+    return samples, encoding, (numerator_codes, denominator_codes)
 
 
 def _learn(name: str, kind: Kind, tables: Sequence[Table], for_weights: bool) -> Column:

@@ -17,7 +17,11 @@ _WEIGHT_NAME = re.compile(r"((.*[_.-])?([pfa]|sample|sampling|survey|design|base
 
 def as_names(names: Names | None) -> list[str]:
     """Return a list of column names. A string is one name, even if it holds commas."""
-    return [] if names is None else [names] if isinstance(names, str) else list(map(str, names))
+    if names is None:
+        return []
+    if isinstance(names, str):
+        return [names]
+    return list(map(str, names))
 
 
 def among(name: str, names: Iterable[str]) -> bool:
@@ -45,7 +49,10 @@ def groups_of(tables: Sequence[Table], name: str) -> Groups:
 
     A label means the same group in both. A row without a label is a group of its own.
     """
-    labels = list(join_labels([{"": 0}, *(table.counts(name) for table in tables if name in table)]))
-    codes = np.concatenate([x.codes(name, labels) if name in x else np.zeros(len(x), int) for x in tables])
-    codes = np.where(codes == 0, -1 - np.arange(len(codes)), codes)
+    counts = [table.counts(name) for table in tables if name in table]
+    labels = list(join_labels([{"": 0}, *counts]))
+    by_table = [table.codes(name, labels) if name in table else np.zeros(len(table), int) for table in tables]
+    codes = np.concatenate(by_table)
+    own_groups = -1 - np.arange(len(codes))
+    codes = np.where(codes == 0, own_groups, codes)
     return codes[: len(tables[0])], codes[len(tables[0]) :]

@@ -20,9 +20,12 @@ def complete_rows(table: Table, kinds: dict[str, Kind], remarks: Remarks) -> Tab
             series.append((name, values))
         else:
             labels = table.labels(name)
-            missing |= labels == ""
-            common = pd.Series(labels[labels != ""]).value_counts().index[:MOST_LABELS]
-            series += [(name, np.where(labels == "", np.float32("nan"), labels == label)) for label in common]
+            is_blank = labels == ""
+            missing |= is_blank
+            common = pd.Series(labels[~is_blank]).value_counts().index[:MOST_LABELS]
+            for label in common:
+                indicator = np.where(is_blank, np.float32("nan"), labels == label)
+                series.append((name, indicator))
     if missing.any():
         remarks.note(f"Left out {missing.sum()} rows of {table.source} for missing values.")
         p_value, name = min((_rank_p_value(values, missing), name) for name, values in series)
@@ -36,5 +39,9 @@ def _rank_p_value(values: Array, chosen: np.ndarray) -> float:
     """Return the p-value of the rank-sum test of the ``chosen`` rows against the others."""
     from scipy.stats import mannwhitneyu
 
-    first, second = (values[np.isfinite(values) & rows] for rows in (chosen, ~chosen))
-    return float(mannwhitneyu(first, second, method="asymptotic").pvalue) if len(first) and len(second) else 1.0
+    is_known = np.isfinite(values)
+    first = values[is_known & chosen]
+    second = values[is_known & ~chosen]
+    if not len(first) or not len(second):
+        return 1.0
+    return float(mannwhitneyu(first, second, method="asymptotic").pvalue)
