@@ -74,7 +74,8 @@ def compare(
     """Rank methods on your two files, by held-out loss."""
     comparison = dre_bench.compare(**_keywords(context), verbose=True)
     print(comparison)
-    raise Exit(int(comparison.ranking["status"].isin(RETRIED).any()))
+    has_failures = comparison.ranking["status"].isin(RETRIED).any()
+    raise Exit(1 if has_failures else 0)
 
 
 @with_options_of(_roles, _spelling)
@@ -137,7 +138,8 @@ def _keywords(context: Context) -> dict[str, Any]:
 
 def _names(values: Texts) -> list[str]:
     """Flatten a list option, which may be repeated or may hold names separated by commas."""
-    return [name.strip() for value in values or () for name in value.split(",") if name.strip()]
+    names = [name.strip() for value in values or () for name in value.split(",")]
+    return [name for name in names if name]
 
 
 COMMANDS = {"compare": compare, "weights": weights, "apply": apply, "drift": drift}

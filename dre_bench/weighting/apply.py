@@ -14,7 +14,7 @@ from dre_bench.reading.footnotes import without_footnotes
 from dre_bench.reading.labels import key_of
 from dre_bench.reading.limits import within_memory
 from dre_bench.reading.loading import Spelling, SpellingOptions
-from dre_bench.reading.table import Remarks
+from dre_bench.reading.table import Remarks, Table
 from dre_bench.reading.totals import without_totals
 from dre_bench.weighting.balance import balance_text, diagnostics
 from dre_bench.weighting.encoding import roles
@@ -62,8 +62,11 @@ class Applied:
         weights = self.table["weight"].dropna()
         summary = f"Weighted {len(weights):,} rows. Mean weight {weights.mean():.3g}, largest {weights.max():.3g}."
         summary += f"\nEffective sample size: {self.effective_sample_size:,.0f}"
-        tables = [] if self.balance is None else [balance_text.as_text(balance_text.tables(self.balance))]
-        return "\n\n".join([summary, *tables, *(f"Warning: {warning}" for warning in self.warnings)])
+        parts = [summary]
+        if self.balance is not None:
+            parts.append(balance_text.as_text(balance_text.tables(self.balance)))
+        parts += [f"Warning: {warning}" for warning in self.warnings]
+        return "\n\n".join(parts)
 
 
 @with_reading_options(Spelling)
@@ -105,14 +108,10 @@ def apply(
     out = None if out is None else Path(out)
     require_writable(out, [], [model, denominator])
     model = model if isinstance(model, TableModel) else load_model(Path(model))
-    spelled = model._spelling.given() | Spelling(**spelling).given()
-    spelled["missing"] = (*model._spelling.missing, *spelled.get("missing", ()))
-    all_ids = [*model._ids, *roles.as_names(ids)]
-    reader = Reader(columns=model._order, ids=all_ids, categorical=model._categories, **spelled)
+    reader = _reader_for(model, ids, Spelling(**spelling))
     remarks = Remarks()
     given = reader.load(denominator, "the denominator", reader.is_text)
-    labels = {column_key(x.name): set(map(key_of, getattr(x, "labels", ()))) for x in model._encoding.columns}
-    table = without_totals(without_footnotes(given, remarks), remarks, None, lambda x: labels.get(column_key(x), ()))
+    table = _data_rows(given, model, remarks)
     note_missing(Spelling(**spelling).missing, [table], model._order, remarks)
     for name in roles.as_names(ids):
         table.require(name)
@@ -129,12 +128,36 @@ def apply(
     def in_place(values: Any) -> Any:
         return pd.Series(values, table.frame.index).reindex(given.frame.index).to_numpy()
 
-    carried = given.frame[[name for name in given.names.values() if reader.may_be_id(name)]].set_axis(given.index)
-    ratio, base = np.exp(log_ratio), roles.sampling_weights(table, weight)
-    weights = weights_table(carried, in_place(ratio), None if weight is None else in_place(base))
-    result = Applied(weights, [*remarks.warnings, *warnings], model, _balance(model, cells, base, ratio))
-    write_all(result.table, out, {})
+    id_names = [name for name in given.names.values() if reader.may_be_id(name)]
+    carried = given.frame[id_names].set_axis(given.index)
+    ratio = np.exp(log_ratio)
+    base = roles.sampling_weights(table, weight)
+    result = Applied(
+        table=weights_table(carried, in_place(ratio), None if weight is None else in_place(base)),
+        warnings=[*remarks.warnings, *warnings],
+        model=model,
+        balance=_balance(model, cells, base, ratio),
+    )
+    write_all(result.table, out, beside={})
     return result
+
+
+def _reader_for(model: TableModel, ids: Names, spelling: Spelling) -> Reader:
+    """Return a reader with the model's options. Those in ``spelling`` replace them, but ``missing`` adds to them."""
+    options = model._spelling.given() | spelling.given()
+    options["missing"] = (*model._spelling.missing, *options.get("missing", ()))
+    all_ids = [*model._ids, *roles.as_names(ids)]
+    return Reader(columns=model._order, ids=all_ids, categorical=model._categories, **options)
+
+
+def _data_rows(given: Table, model: TableModel, remarks: Remarks) -> Table:
+    """Set aside footnotes and totals. A label that the model knows marks no total."""
+    known = {}
+    for column in model._encoding.columns:
+        labels = getattr(column, "labels", ())
+        known[column_key(column.name)] = set(map(key_of, labels))
+    table = without_footnotes(given, remarks)
+    return without_totals(table, remarks, None, lambda name: known.get(column_key(name), ()))
 
 
 def _balance(model: TableModel, cells: list[Cells], base: Array, ratio: Array) -> pd.DataFrame | None:
@@ -144,6 +167,9 @@ def _balance(model: TableModel, cells: list[Cells], base: Array, ratio: Array) -
 
     def moments(weights: Array) -> Array:
         blocks = (column.encode(found) for column, found in zip(columns, cells, strict=True))
-        return diagnostics.moments_by_feature(columns, blocks, (found.codes for found in cells), weights)
+        codes = (found.codes for found in cells)
+        return diagnostics.moments_by_feature(columns, blocks, codes, weights)
 
-    return diagnostics.differences(model._encoding.features, model._target, moments(base), moments(base * ratio))
+    before = moments(base)
+    after = moments(base * ratio)
+    return diagnostics.differences(model._encoding.features, model._target, before, after)

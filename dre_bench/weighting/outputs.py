@@ -15,10 +15,14 @@ from dre_bench.protocol import Array, InputError
 
 def weights_table(ids: pd.DataFrame, ratio: Array, sampling_weights: Array | None) -> pd.DataFrame:
     """Build the output table: ``row``, the ids and ``weight``, and also ``ratio`` if there are sampling weights."""
-    values = {"weight": ratio} if sampling_weights is None else {"ratio": ratio, "weight": sampling_weights * ratio}
+    values = {"weight": ratio}
+    if sampling_weights is not None:
+        values = {"ratio": ratio, "weight": sampling_weights * ratio}
 
     def title(name: str) -> str:
-        return f"input_{name}" if column_key(name) in ("row", *values) else name or "input_index"
+        if column_key(name) in ("row", *values):
+            return f"input_{name}"
+        return name or "input_index"
 
     table = ids.rename(columns=title)
     table.insert(0, "row", np.arange(1, len(table) + 1))
@@ -29,21 +33,27 @@ def require_writable(out: Path | None, others: Iterable[Path], inputs: Iterable[
     """Raise if an output cannot be written or would overwrite an input. Call it before fitting, to fail early."""
     if out is not None and out.suffix.lower() not in (".csv", ".tsv", ".parquet"):
         raise InputError(f"The output must end in .csv, .tsv or .parquet: {out}")
-    paths = [*([out] if out else []), *others]
+    paths = list(others) if out is None else [out, *others]
     if len({path.resolve() for path in paths}) < len(paths):
         raise InputError(f"Two outputs would be one file, among {', '.join(map(str, paths))}.")
     inputs = list(inputs)
     for path in paths:
-        try:
-            require_not_input([path], inputs)
-            if path.is_dir():
-                raise InputError(f"Cannot write {path}: it is a folder.")
-            tempfile.TemporaryFile(dir=next(x for x in path.absolute().parents if x.exists())).close()
-        except OSError as error:
-            raise InputError(f"Cannot write {path}: {error.strerror}.") from None
-        for folder in (Path(given) for given in inputs if isinstance(given, str | Path)):
-            if folder.resolve() in path.resolve().parents:
-                raise InputError(f"{path} would become part of the input {folder}. Write it elsewhere.")
+        _require_writable_file(path, inputs)
+
+
+def _require_writable_file(path: Path, inputs: list[object]) -> None:
+    try:
+        require_not_input([path], inputs)
+        if path.is_dir():
+            raise InputError(f"Cannot write {path}: it is a folder.")
+        nearest_folder = next(folder for folder in path.absolute().parents if folder.exists())
+        tempfile.TemporaryFile(dir=nearest_folder).close()
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+    input_paths = [Path(given) for given in inputs if isinstance(given, str | Path)]
+    for folder in input_paths:
+        if folder.resolve() in path.resolve().parents:
+            raise InputError(f"{path} would become part of the input {folder}. Write it elsewhere.")
 
 
 def write_all(table: pd.DataFrame, out: Path | None, beside: Mapping[Path, bytes]) -> None:
@@ -56,4 +66,5 @@ def write_all(table: pd.DataFrame, out: Path | None, beside: Mapping[Path, bytes
                 mixed = [name for name, column in table.items() if column.dtype == object]
                 table.astype(dict.fromkeys(mixed, "string")).to_parquet(stream, index=False)
         elif out is not None:
-            write_csv(out, table, "\t" if out.suffix.lower() == ".tsv" else ",")
+            separator = "\t" if out.suffix.lower() == ".tsv" else ","
+            write_csv(out, table, separator)
