@@ -15,10 +15,11 @@ Texts = list[str] | None
 Numerator = Annotated[Path, Option(help="The sample to be matched: the target. CSV, TSV, xlsx, Parquet or .npy.")]
 Denominator = Annotated[Path, Option(help="The sample to be weighted: the source.")]
 Ids = Annotated[Texts, Option("--id", metavar="A,B", help="Columns that identify rows; never features.")]
-DenominatorWeight = Annotated[str | None, Option(metavar="COLUMN", help="The denominator's sampling weights.")]
+# An option of one column is a list too, so that a repeated flag is refused and not overwritten.
+DenominatorWeight = Annotated[Texts, Option(metavar="COLUMN", help="The denominator's sampling weights.")]
 Folds = Annotated[int, Option(min=2, max=100, help="Folds for cross-validation.")]
 Threads = Annotated[int | None, Option(help="Methods fitted at once.  [default: one for each core, up to 4]")]
-_COLUMN_LISTS = ("columns", "exclude", "ids", "categorical")
+_COLUMN_LISTS = ("columns", "exclude", "ids", "categorical", "group")
 
 
 def _roles(
@@ -27,11 +28,11 @@ def _roles(
     ids: Ids = None,
     categorical: Annotated[Texts, Option(metavar="A,B", help="Columns whose numbers are codes.")] = None,
     numerator_count: Annotated[
-        str | None, Option(metavar="COLUMN", help="The counts in a census table, of cells or of margins.")
+        Texts, Option(metavar="COLUMN", help="The counts in a census table, of cells or of margins.")
     ] = None,
-    numerator_weight: Annotated[str | None, Option(metavar="COLUMN", help="The numerator's sampling weights.")] = None,
+    numerator_weight: Annotated[Texts, Option(metavar="COLUMN", help="The numerator's sampling weights.")] = None,
     denominator_weight: DenominatorWeight = None,
-    group: Annotated[str | None, Option(metavar="COLUMN", help="Groups dependent rows, such as one person's.")] = None,
+    group: Annotated[Texts, Option(metavar="A,B", help="Columns that together group dependent rows.")] = None,
     drop_missing: Annotated[
         bool, Option("--drop-missing", help="Leave out rows with an empty, NaN or infinite cell.")
     ] = False,

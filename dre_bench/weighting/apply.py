@@ -105,6 +105,7 @@ def apply(
         ``table["weight"]`` has a weight for each row. There are also ``warnings``, ``effective_sample_size``,
         ``balance`` against the original numerator, and the ``model``.
     """
+    denominator_weight = roles.one_name(denominator_weight, "--denominator-weight")
     out = None if out is None else Path(out)
     require_writable(out, [], [model, denominator])
     model = model if isinstance(model, TableModel) else load_model(Path(model))

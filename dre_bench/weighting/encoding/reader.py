@@ -54,7 +54,7 @@ class ReaderOptions(SpellingOptions, total=False):
     numerator_count: str | None
     numerator_weight: str | None
     denominator_weight: str | None
-    group: str | None
+    group: Names | None
     drop_missing: bool
 
 
@@ -79,9 +79,9 @@ class Reader(Spelling):
         other column, the table holds margins, which ``weights`` matches by raking.
     numerator_weight, denominator_weight : str, optional
         The column of sampling weights in that sample. The method must support sampling weights.
-    group : str, optional
-        A column whose value is shared by dependent rows, such as those of one person. A group stays in one fold, and
-        counts as one unit in tests and intervals.
+    group : str or sequence of str, optional
+        A column whose value is shared by dependent rows, such as those of one person. With several columns, a group is
+        the rows that agree in all of them. A group stays in one fold, and counts as one unit in tests and intervals.
     drop_missing : bool, default=False
         Leave out the rows with a missing or infinite value in a feature or an outcome. By default rows with missing
         values stay, and an infinite value is an error.
@@ -94,8 +94,15 @@ class Reader(Spelling):
     numerator_count: str | None = None
     numerator_weight: str | None = None
     denominator_weight: str | None = None
-    group: str | None = None
+    group: Names | None = None
     drop_missing: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for field in ("numerator_count", "numerator_weight", "denominator_weight"):
+            option = f"--{field.replace('_', '-')}"
+            object.__setattr__(self, field, roles.one_name(getattr(self, field), option))
+        object.__setattr__(self, "group", tuple(roles.distinct_names(self.group)) or None)
 
     @property
     def is_weighted(self) -> bool:
@@ -250,7 +257,7 @@ class Reader(Spelling):
         weights = None
         if self.is_weighted or np.ptp(target_weights):
             weights = Sides(target_weights[target_weights > 0], source_weights[source_weights > 0])
-        groups = None if self.group is None else roles.groups_of(kept, self.group)
+        groups = None if self.group is None else roles.groups_of(kept, as_names(self.group))
         return kept, Sampling(weights, groups), population
 
 
