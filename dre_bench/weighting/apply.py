@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from dre_bench.common.samples import column_key
-from dre_bench.common.sampling import effective_size
 from dre_bench.protocol import Array
 from dre_bench.reading.footnotes import without_footnotes
 from dre_bench.reading.labels import key_of
@@ -43,8 +42,8 @@ class Applied:
         The model that was applied.
     balance : DataFrame or None
         For each feature, the standardised mean difference from the original numerator, ``before`` and ``after``
-        weighting. None if there are no rows, or if the model does not hold the numerator's means, as one from release
-        0.2 or from ``DensityRatio`` does not.
+        weighting. None if the sampling weights do not add up to over 0, or if the model does not hold the numerator's
+        means, as one from release 0.2 or from ``DensityRatio`` does not.
     """
 
     table: pd.DataFrame
@@ -56,7 +55,10 @@ class Applied:
     def effective_sample_size(self) -> float:
         """Kish's effective sample size of the weights: (Σw)² / Σw²."""
         weights = self.table["weight"].dropna().to_numpy()
-        return effective_size(weights) if weights.any() else 0.0
+        if not weights.any():
+            return 0.0
+        relative = weights / np.abs(weights).max()
+        return float(relative.sum() ** 2 / np.square(relative).sum())
 
     def __str__(self) -> str:
         weights = self.table["weight"].dropna()
@@ -96,6 +98,7 @@ def apply(
         Write the table of weights to this .csv, .tsv or .parquet file.
     denominator_weight : str, optional
         The column of sampling weights. By default it is the one that the model was fitted with, if the rows have it.
+        They are only multiplied by the ratio, so they may be negative, as the weights of simulated events can be.
     ids : str or sequence of str, optional
         Columns to copy to the result, besides the model's own id columns.
 
@@ -132,7 +135,7 @@ def apply(
     id_names = [name for name in given.names.values() if reader.may_be_id(name)]
     carried = given.frame[id_names].set_axis(given.index)
     ratio = np.exp(log_ratio)
-    base = roles.sampling_weights(table, weight)
+    base = roles.signed_weights(table, weight)
     result = Applied(
         table=weights_table(carried, in_place(ratio), None if weight is None else in_place(base)),
         warnings=[*remarks.warnings, *warnings],
@@ -162,14 +165,16 @@ def _data_rows(given: Table, model: TableModel, remarks: Remarks) -> Table:
 
 
 def _balance(model: TableModel, cells: list[Cells], base: Array, ratio: Array) -> pd.DataFrame | None:
-    if model._target is None or not len(base):
+    if model._target is None or not base.sum() > 0:
         return None
     columns = model._encoding.columns
 
     def moments(weights: Array) -> Array:
         blocks = (column.encode(found) for column, found in zip(columns, cells, strict=True))
         codes = (found.codes for found in cells)
-        return diagnostics.moments_by_feature(columns, blocks, codes, weights)
+        with np.errstate(divide="ignore", invalid="ignore"):  # signed weights may cancel
+            means, variances = diagnostics.moments_by_feature(columns, blocks, codes, weights)
+        return np.array([means, variances.clip(min=0)])
 
     before = moments(base)
     after = moments(base * ratio)

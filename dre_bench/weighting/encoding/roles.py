@@ -48,12 +48,20 @@ def is_named_like_a_weight(name: str) -> bool:
     return bool(_WEIGHT_NAME.fullmatch(column_key(name)))
 
 
-def sampling_weights(table: Table, name: str | None, what: str = "sampling weight") -> Array:
-    """Read a column of weights or counts. Without a name, every row has 1."""
+def signed_weights(table: Table, name: str | None, what: str = "sampling weight") -> Array:
+    """Read a column of weights of any sign. Without a name, every row has 1."""
     if name is None:
         return np.ones(len(table))
     values = table.numbers(name).astype(np.float64)
     table.refuse(name, np.isnan(values), f"is missing, and every row needs a {what}.")
+    return values
+
+
+def sampling_weights(table: Table, name: str | None, what: str = "sampling weight") -> Array:
+    """Read a column of weights or counts for a fit, which can use no negative one."""
+    values = signed_weights(table, name, what)
+    if name is None:
+        return values
     table.refuse(name, values < 0, f"is negative, and a {what} cannot be.")
     if not values.any():
         raise InputError(f"In {table.source}, every {what} in column {name!r} is 0.")
