@@ -135,7 +135,7 @@ def test_ages_that_count_the_cells_are_no_id(rng):
     for options in ({"numerator_count": "people"}, {"numerator_weight": "people"}):
         pair = Reader(**options).read(cells, sample)
         assert pair.samples.numerator.mean() == pytest.approx(48.5, abs=0.01)
-    for counts, message in ((-1, "negative"), (1 / 62, "add up to 1,")):
+    for counts, message in ((-1, "negative"), (np.arange(62) // 60, "add up to 2,")):
         with pytest.raises(InputError, match=message):
             dre_bench.weights(cells.assign(people=counts), sample, numerator_count="people")
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from dre_bench.protocol import Array, InputError
 from dre_bench.reading.limits import LEAST_ROWS
-from dre_bench.reading.table import Table
+from dre_bench.reading.table import Remarks, Table
 
 _ENOUGH_ROWS = 20_000
 _MOST_ROWS = 200_000
@@ -15,17 +15,36 @@ _ROWS_A_CELL = 10
 _MOST_IN_GRID = 1000  # rows
 
 
+def are_shares(counts: Array) -> bool:
+    """Return whether some count is not a whole number, by more than the error of floating point."""
+    return not np.allclose(counts, counts.round(), rtol=1e-12, atol=0)
+
+
+def units_counted(counts: Array, total: float, source: str, remarks: Remarks) -> float:
+    """Return the size of the sample that a table counts, which is infinite if it holds a population's shares."""
+    if are_shares(counts):
+        return np.inf
+    if abs(total - 100) <= 2:  # rounded percentages need not add up exactly
+        found = f"The counts in {source} add up to {total:.0f}, and are taken as a sample of that size."
+        remarks.note(f"{found} If they are a population's percentages, divide them by 100.")
+    return total
+
+
 def copies_of(counts: Array, exact: bool, source: str) -> tuple[np.ndarray, Array]:
     """Return how many copies to make of each cell, and the sampling weight of each copy.
 
-    A large population is scaled down. If ``exact``, the weights correct for rounding the copies to whole numbers.
-    Otherwise all weights are 1, and the cumulative count is rounded so that errors do not add up.
+    A large population is scaled down, and shares are scaled to the same size. If ``exact``, the weights correct for
+    rounding the copies to whole numbers. Otherwise all weights are 1, and the cumulative count is rounded so that
+    errors do not add up.
     """
-    if counts.sum() < LEAST_ROWS:
-        found = f"The counts in {source} add up to {counts.sum():.3g}, and at least {LEAST_ROWS} are needed."
-        raise InputError(f"{found} If they are shares, multiply them by the size of the population.")
+    total = counts.sum()
     most = np.clip(_ROWS_A_CELL * len(counts), _ENOUGH_ROWS, max(_MOST_ROWS, len(counts)))
-    sizes = counts * min(1, most / counts.sum())
+    if are_shares(counts) or total > most:
+        sizes = counts * (most / total)
+    else:
+        sizes = counts.round()
+    if sizes.sum() < LEAST_ROWS:
+        raise InputError(f"The counts in {source} add up to {total:.3g}, and at least {LEAST_ROWS} are needed.")
     if not exact:
         rounded = np.diff(sizes.cumsum().round(), prepend=0)
         return rounded.astype(int), np.ones(len(counts))

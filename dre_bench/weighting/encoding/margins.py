@@ -70,7 +70,7 @@ def filled_keys(table: Table, names: list[str], shared: list[str], ordinary: Ord
 def read_margins(
     tables: Sequence[Table], filled: pd.DataFrame, names: list[str], counts: Array, remarks: Remarks
 ) -> tuple[Encoding, tuple[Margin, ...], float]:
-    """Return the encoding of the columns in ``names``, their margins, and the number of units that were counted."""
+    """Return the encoding of the columns in ``names``, their margins, and the largest margin's total."""
     target, source = tables
     filled = filled.loc[target.frame.index]
     keyless = np.flatnonzero(~filled.any(axis=1))
@@ -93,9 +93,7 @@ def read_margins(
         totals.append(counts[rows].sum())
     _require_equal_totals(margins, totals, target.source)
     remarks.readings |= {column.name: f"margin of {len(column.common)} values" for column in columns}
-    # Shares and percentages do not say how many were counted, so they are taken as exact.
-    is_shares = any(abs(max(totals) / whole - 1) < _MOST_APART - 1 for whole in (1, 100))
-    return encoding, tuple(margins), np.inf if is_shares else max(totals)
+    return encoding, tuple(margins), max(totals)
 
 
 def _require_listed(margin: Margin, source: Table, x: Array, column: str) -> None:

@@ -32,7 +32,7 @@ class Pair:
     ids: pd.DataFrame  # for every denominator row
     remarks: Remarks
     outcomes: dict[str, Array]  # name -> its values on the denominator's usable rows
-    population: float  # how many units each numerator row stands for; 1 without a column of counts
+    population: float  # how many units each numerator row stands for: 1 without counts, and infinite for shares
     margins: tuple[Margin, ...] = ()  # if the target is margins, the numerator's rows are the denominator's, raked
 
     @property
@@ -48,7 +48,10 @@ class Pair:
 
     def sampled(self, limit: int, rng: np.random.Generator) -> "Pair":
         """Subsample each side to at most ``limit`` rows, in random order."""
-        return self.take(pick_rows(self.samples, limit, rng))
+        fewer = self.take(pick_rows(self.samples, limit, rng))
+        if len(self.samples.numerator) > limit:  # random rows have sampling error, whatever they were drawn from
+            return replace(fewer, population=min(self.population, 1.0))
+        return fewer
 
     def take(self, rows: Sequence[np.ndarray]) -> "Pair":
         """Keep these rows of each side. ``usable``, ``ids`` and ``outcomes`` then no longer line up with them."""

@@ -18,7 +18,7 @@ from dre_bench.reading.loading import Spelling, SpellingOptions
 from dre_bench.reading.table import Remarks, Table
 from dre_bench.reading.totals import without_totals
 from dre_bench.weighting.encoding import roles
-from dre_bench.weighting.encoding.cells import cell_order, copies_of, is_grid
+from dre_bench.weighting.encoding.cells import cell_order, copies_of, is_grid, units_counted
 from dre_bench.weighting.encoding.choosing import choose_features, choose_ids, counted_rows
 from dre_bench.weighting.encoding.description import note_missing
 from dre_bench.weighting.encoding.margins import Margin, raked_copy, read_margins
@@ -159,7 +159,7 @@ class Reader(Spelling):
         whole_source = given[1]
         is_complete = _is_kept(whole_source, tables[1])
         self._require_rows(tables)
-        tables, sampling, population = self._sampling(tables, keys, exact_counts)
+        tables, sampling, population = self._sampling(tables, keys, exact_counts, remarks)
         is_usable = _is_kept(whole_source, tables[1])
         self._require_rows(tables)
 
@@ -168,11 +168,10 @@ class Reader(Spelling):
             samples, encoding, codes = encode(tables, kinds, for_weights, seed, remarks)
         else:
             counts = roles.sampling_weights(tables[0], self.numerator_count, "count")
-            if sampling.weights:
-                counts *= sampling.weights.numerator
-            encoding, found, total = read_margins(tables, filled, list(kinds), counts, remarks)
+            weighted = counts * sampling.weights.numerator if sampling.weights else counts
+            encoding, found, total = read_margins(tables, filled, list(kinds), weighted, remarks)
             samples, codes, sampling = raked_copy(tables[1], encoding, found, sampling)
-            population = total / len(samples.numerator)
+            population = units_counted(counts, total, target.source, remarks) / len(samples.numerator)
         id_names = [name for key, name in whole_source.names.items() if key in ids]
         return Pair(
             samples=samples,
@@ -236,7 +235,7 @@ class Reader(Spelling):
             raise InputError(_too_few(source, limits.LEAST_ROWS))
 
     def _sampling(
-        self, tables: Sequence[Table], keys: dict[str, Kind], exact_counts: bool
+        self, tables: Sequence[Table], keys: dict[str, Kind], exact_counts: bool, remarks: Remarks
     ) -> tuple[list[Table], Sampling, float]:
         """Repeat each cell of the ``keys`` by its count, and drop rows whose sampling weight is 0.
 
@@ -252,7 +251,7 @@ class Reader(Spelling):
             copies, corrections = copies_of(counts[order], exact_counts, target.source)
             target = target.take(order.repeat(copies))
             target_weights = (target_weights[order] * corrections).repeat(copies)
-            population = counts.sum() / len(target)
+            population = units_counted(counts, counts.sum(), target.source, remarks) / len(target)
         kept = [target.keep(target_weights > 0), source.keep(source_weights > 0)]
         weights = None
         if self.is_weighted or np.ptp(target_weights):
