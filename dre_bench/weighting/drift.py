@@ -163,22 +163,23 @@ def _column_p_value(pair: Pair, span: slice) -> float:
     scores = [Sides(*(side[:, index] for side in pair.samples)) for index in range(span.start, span.stop)]
     if len(np.unique(np.concatenate(scores[0]))) > 2:
         scores.append(Sides(*(np.abs(side - 0.5) for side in _ranks(scores[0], pair.sampling))))
-    return _bonferroni([rank_test(x, pair.sampling, both_ways=True)[0] for x in scores])
+    return _bonferroni([rank_test(x, pair.sampling, both_ways=True, population=pair.population)[0] for x in scores])
 
 
-def rank_test(scores: Sides, sampling: Sampling, both_ways: bool = False) -> tuple[float, float]:
+def rank_test(scores: Sides, sampling: Sampling, both_ways: bool = False, population: float = 1) -> tuple[float, float]:
     """Run a rank-sum test that allows for weights and groups. Return its p-value and the area under the ROC curve.
 
-    The alternative is that the numerator's scores are higher or, with ``both_ways``, that either sample's are.
+    The alternative is that the numerator's scores are higher or, with ``both_ways``, that either sample's are. Each
+    numerator row stands for ``population`` units, which divides its sampling variance.
     """
     shares, ranks = sampling.shares(scores), _ranks(scores, sampling)
     residuals = [share * (side - 0.5) for share, side in zip(shares, ranks, strict=True)]
     difference = residuals[0].sum() - residuals[1].sum()
     # The unpooled variance holds under any weights, but may be far too small with few rows or many ties.
-    unpooled = np.square(group_totals([residuals[0], -residuals[1]], sampling.groups)).sum()
+    unpooled = np.square(group_totals([residuals[0] / np.sqrt(population), -residuals[1]], sampling.groups)).sum()
     middle = np.concatenate(ranks).mean()
     spread = np.square(group_totals([ranks[0] - middle, middle - ranks[1]], sampling.groups)).sum()
-    pooled = spread / (sum(map(len, ranks)) - 1) * sum(share @ share for share in shares)
+    pooled = spread / (sum(map(len, ranks)) - 1) * (shares[0] @ shares[0] / population + shares[1] @ shares[1])
     if pooled < 1e-20:
         return 1.0, 0.5
     dof = max(min(sampling.units(scores), *map(effective_size, shares)) - 1, 1)
