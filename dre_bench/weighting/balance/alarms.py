@@ -29,10 +29,11 @@ class Sizes(NamedTuple):
     numerator: float
     before: float
     after: float
+    population: float = 1.0  # the units that each numerator row stands for
 
     def error(self, when: str) -> float:
         """Return the standard error of a standardised mean difference, "before" or "after" weighting."""
-        return float(np.sqrt(1 / self.numerator + 1 / getattr(self, when)))
+        return float(np.sqrt(1 / (self.numerator * self.population) + 1 / getattr(self, when)))
 
     def chance_of_none(self, share: Array | float) -> Array:
         """Return the chance that a random split puts none of these rows in the denominator.
@@ -52,7 +53,7 @@ def alarms(pair: Pair, ratio: Array, scores: Sides, held_out: Callable[[], Sides
     groups = pair.sampling.groups
     labels = [np.unique(side, return_inverse=True)[1] for side in (*groups, groups[1])] if groups else None
     by_unit: list[Any] = list(map(np.bincount, labels, shares)) if labels else shares
-    sizes = Sizes(*map(effective_size, by_unit))
+    sizes = Sizes(*map(effective_size, by_unit))._replace(population=pair.population)
     # A column's statistics skip its missing values, so they speak only for the rest of the rows.
     target, source = (pd.Series([shares[n] @ (x != MISSING) for x in pair.codes[n]], pair.names) for n in (0, 1))
     absent = _absent_values(pair, balance, target, sizes)

@@ -67,7 +67,8 @@ def row_shares(pair: Pair, ratio: Array) -> list[Array]:
 
 def chance_error(pair: Pair) -> float:
     """Return √(1/n₁ + 1/n₂), where the n are the samples' effective sizes."""
-    return float(np.sqrt(sum(shares @ shares for shares in pair.sampling.shares(pair.samples))))
+    numerator, denominator = pair.sampling.shares(pair.samples)
+    return float(np.sqrt(numerator @ numerator / pair.population + denominator @ denominator))
 
 
 def moments(values: Array, weights: Array) -> Array:
