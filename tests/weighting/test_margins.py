@@ -135,3 +135,37 @@ def test_what_needs_whole_rows_is_refused():
     for command in (dre_bench.weights, dre_bench.drift):
         with pytest.raises(InputError, match="needs whole rows"):
             command(stacked(MARGINS), SOURCE, numerator_count="people", method="boosting")
+
+
+def two_way_margins(seed, step, total=30e6):
+    """Return a source, and three overlapping margins of one population with their counts rounded to ``step``."""
+    rng = np.random.default_rng(seed)
+    levels = {"sex": ["f", "m"], "age": [25, 45, 65, 85], "region": list("abcde")}
+    cells = pd.MultiIndex.from_product(list(levels.values()), names=list(levels)).to_frame(index=False)
+    population = cells.assign(people=total * rng.dirichlet(np.full(len(cells), 5)))
+    pairs = (["sex", "age"], ["sex", "region"], ["age", "region"])
+    margins = [population.groupby(keys, as_index=False)["people"].sum() for keys in pairs]
+    rounded = [margin.assign(people=(margin["people"] / step).round() * step) for margin in margins]
+    return cells.sample(600, replace=True, random_state=seed, ignore_index=True), rounded
+
+
+@pytest.mark.parametrize(
+    ("step", "total", "options"),
+    [(1000, 30e6, {}), (1, 30e6, {}), (5, 4000, {}), (0.1, 100, {}), (1000, 30e6, {"clip": 4, "calibrate": True})],
+)
+@pytest.mark.parametrize("seed", [0, 1])
+def test_margins_that_overlap_are_matched_to_within_their_rounding(seed, step, total, options):
+    source, margins = two_way_margins(seed, step, total)
+    result = rake(pd.concat(margins), source, **options)
+    weights = result.table["weight"]
+    for margin in margins:
+        shares = weights.groupby([source[key] for key in margin.columns[:2]]).sum() / weights.sum()
+        np.testing.assert_allclose(shares, margin["people"] / margin["people"].sum(), atol=step / total, rtol=0)
+    assert result.model.ratio(source.assign(region=None)).max() < weights.max()
+
+
+def test_margins_that_differ_by_more_than_their_rounding_are_refused():
+    source, margins = two_way_margins(0, step=1000)
+    margins[0].loc[[0, 4], "people"] += [60_000, -60_000]  # women become men
+    with pytest.raises(InputError, match=r"margins of .*'sex'.* and .*'sex'.*: they contradict"):
+        rake(pd.concat(margins), source)

@@ -1,6 +1,6 @@
 """A target that is known only by its margins, and raking to it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,6 +17,9 @@ from dre_bench.weighting.encoding.columns import Categorical
 from dre_bench.weighting.encoding.features import Encoding
 
 _MOST_APART = 1.02  # the largest margin's total over the smallest's
+_COARSEST = 0.01  # no table is taken to be rounded to a larger share of its total
+_FINEST = 1e-7  # shares closer than this are equal
+_TELLING_CELLS = 4  # fewer counts may all be round by chance
 
 
 class Margin(NamedTuple):
@@ -27,6 +30,16 @@ class Margin(NamedTuple):
     cells: np.ndarray  # (cells, columns): positions within those spans
     labels: list[str]
     shares: Array
+    rounding: float = 0.0  # the step that the table's counts were rounded to, as a share of their total
+
+    @property
+    def slack(self) -> Array:
+        """How far rounding may have moved each share, through its own count and through the total.
+
+        It is at least a whole step, since some agencies round up or down at random.
+        """
+        steps = np.maximum(1, (1 + self.shares * len(self.shares)) / 2)
+        return np.maximum(steps * self.rounding, _FINEST)
 
     def cell_of(self, x: Array) -> np.ndarray:
         """Return each encoded row's cell, or -1 if it has a missing value or is in none."""
@@ -81,7 +94,7 @@ def read_margins(
     encoding = Encoding(tuple(columns))
     x = encoding.encode(encoding.read(source))
     margins = []
-    totals = []
+    counts_by_margin = []
     rows_by_margin = filled.groupby(list(filled)).indices
     for rows in map(np.asarray, rows_by_margin.values()):
         keys = [(key, span) for key, span in zip(columns, encoding.spans, strict=True) if fills[key.name][rows[0]]]
@@ -90,10 +103,29 @@ def read_margins(
         margin = _margin(keys, target.take(rows), counts[rows])
         _require_listed(margin, source, x, column=keys[0][0].name)
         margins.append(margin)
-        totals.append(counts[rows].sum())
+        counts_by_margin.append(counts[rows])
+    totals = [own.sum() for own in counts_by_margin]
+    rounding = min(_rounding_step(counts_by_margin) / (max(totals) or 1), _COARSEST)
+    margins = [margin._replace(rounding=rounding) for margin in margins]
     _require_equal_totals(margins, totals, target.source)
     remarks.readings |= {column.name: f"margin of {len(column.common)} values" for column in columns}
     return encoding, tuple(margins), max(totals)
+
+
+def _rounding_step(counts_by_margin: Sequence[Array]) -> float:
+    """Return the step of the most coarsely rounded margin."""
+    telling = [counts for counts in counts_by_margin if np.count_nonzero(counts) >= _TELLING_CELLS]
+    return max(map(_round_divisor, [np.concatenate(counts_by_margin), *telling]))
+
+
+def _round_divisor(counts: Array) -> float:
+    """Return the largest number such as 1,000, 50 or 0.1 that divides every count, or 0 if there is none."""
+    for power in range(12, -10, -1):
+        for step in (5 * 10.0**power, 10.0**power):
+            multiples = counts / step
+            if np.allclose(multiples, multiples.round(), rtol=1e-12, atol=0):
+                return step
+    return 0.0
 
 
 def _require_listed(margin: Margin, source: Table, x: Array, column: str) -> None:
@@ -105,7 +137,10 @@ def _require_listed(margin: Margin, source: Table, x: Array, column: str) -> Non
 
 
 def _require_equal_totals(margins: Sequence[Margin], totals: Sequence[float], source: str) -> None:
-    if max(totals) > _MOST_APART * min(totals):
+    """Raise if the totals differ by over 2%, and by more than the rounding of their cells explains."""
+    errors = np.array([margin.rounding * len(margin.shares) / 2 for margin in margins]) * max(totals)
+    is_rounding = np.max(totals - errors) <= np.min(totals + errors)
+    if max(totals) > _MOST_APART * min(totals) and not is_rounding:
         found = ", ".join(f"{total:,.9g} for {margin.name}" for margin, total in zip(margins, totals, strict=True))
         raise InputError(f"The totals of the margins in {source} differ by over 2%: {found}. Mend the counts.")
 
@@ -150,16 +185,20 @@ def rake(margins: Sequence[Margin], x: Array, weights: Array, cap: float = np.in
     """Return the log ratio, at most ``cap``, that matches every margin with the least change to ``weights``.
 
     This exponential tilt is what iterative proportional fitting converges to. A margin is matched among the rows that
-    have a value for it. If no weights can match the margins, the error names those at fault.
+    have a value for it. Rounded margins that share a column disagree a little, and are then matched to within their
+    rounding. If no weights can match the margins, the error names those at fault.
     """
     raking = _Raking.of(margins, x, weights)
     found = raking.solve(cap)
     if not found.exact:
-        names = " and ".join(margin.name for margin in raking.at_fault(cap))
-        why = "they contradict each other, or the source lacks a combination of their values. Merge some values."
-        if cap < np.inf:
-            why = "raise --clip."
-        raise InputError(f"No weights can match the margins of {names}: {why}")
+        reconciled = raking.reconciled()
+        if reconciled is None:
+            why = "they contradict each other, or the source lacks a combination of their values. Merge some values."
+            raise InputError(raking.refusal(why, can_match=lambda fewer: fewer.reconciled() is not None))
+        raking = reconciled
+        found = raking.solve(cap)
+    if not found.exact:
+        raise InputError(raking.refusal("raise --clip.", can_match=lambda fewer: fewer.solve(cap).exact))
     ends = np.cumsum([len(margin.shares) for margin in margins])
     effects = []
     for margin, slopes in zip(raking.margins, np.split(found.slopes, ends[:-1]), strict=True):
@@ -200,17 +239,35 @@ class _Raking(NamedTuple):
             blocks.append(np.where(has_value, indicators - margin.shares, 0))
         return np.hstack(blocks)
 
-    def solve(self, cap: float) -> Tilt:
+    def solve(self, cap: float = np.inf, ridge: float = 0.0) -> Tilt:
         terms = self.terms()
         no_gaps = np.zeros((1, terms.shape[1]))
-        return tilt(Sides(no_gaps, terms), Sides(np.ones(1), self.masses), ceiling=cap)
+        return tilt(Sides(no_gaps, terms), Sides(np.ones(1), self.masses), ridge=ridge, ceiling=cap)
 
-    def at_fault(self, cap: float) -> list[Margin]:
-        """Return margins that cannot be matched together, leaving out each that the conflict does not need."""
+    def reconciled(self) -> "_Raking | None":
+        """Move the margins to the nearest that some weights match. Return None if rounding cannot explain the move."""
+        if self.solve().exact:
+            return self
+        # With a slight ridge, the tilt leaves the least sum of squared gaps. It adds a gap of ridge times slope.
+        finest = min(margin.slack.min() for margin in self.margins)
+        nearest = self.solve(ridge=finest / 100)
+        masses = self.masses * np.exp(nearest(self.terms()))
+        moved = []
+        for margin, own in zip(self.margins, self.cells, strict=True):
+            totals = np.bincount(own[own >= 0], masses[own >= 0], minlength=len(margin.shares))
+            shares = totals / (totals.sum() or 1)
+            if not np.all(np.abs(shares - margin.shares) <= margin.slack):
+                return None
+            moved.append(margin._replace(shares=shares))
+        return self._replace(margins=moved)
+
+    def refusal(self, why: str, can_match: Callable[["_Raking"], bool]) -> str:
+        """Name margins that cannot be matched together, leaving out each that the conflict does not need."""
         needed = list(range(len(self.margins)))
         for index in range(len(self.margins)):
             others = [other for other in needed if other != index]
             fewer = _Raking([self.margins[other] for other in others], self.cells[others], self.masses)
-            if others and not fewer.solve(cap).exact:
+            if others and not can_match(fewer):
                 needed = others
-        return [self.margins[index] for index in needed]
+        names = " and ".join(self.margins[index].name for index in needed)
+        return f"No weights can match the margins of {names}: {why}"
