@@ -169,3 +169,37 @@ def test_margins_that_differ_by_more_than_their_rounding_are_refused():
     margins[0].loc[[0, 4], "people"] += [60_000, -60_000]  # women become men
     with pytest.raises(InputError, match=r"margins of .*'sex'.* and .*'sex'.*: they contradict"):
         rake(pd.concat(margins), source)
+
+
+def in_long_form(margins, names=("variable", "level")):
+    rows = [(name, value, count) for name, counts in margins.items() for value, count in counts.items()]
+    return pd.DataFrame(rows, columns=[*names, "people"])
+
+
+@pytest.mark.parametrize("names", [("variable", "level"), ("Merkmal", "Wert"), ("level", "age")])
+def test_margins_may_be_a_variable_a_level_and_a_count(names, expected):
+    table = in_long_form({name.title(): counts | {"Total": 1000} for name, counts in MARGINS.items()}, names)
+    shuffled = in_long_form(MARGINS, names).sample(frac=1, random_state=0).iloc[:, ::-1]
+    shuffled.assign(percent=shuffled["people"] / 10).to_csv("m.csv", index=False)
+    for target in (table, "m.csv"):
+        np.testing.assert_allclose(rake(target).table["weight"], expected)
+
+
+def test_levels_in_long_form_keep_their_leading_zeros():
+    margins = {"zip": {"01": 300, "02": 700}, "age": MARGINS["age"], "town": {"1": 1000}}
+    source = SOURCE.assign(zip=SOURCE["sex"].map({"f": "01", "m": "02"}))
+    in_long_form(margins).to_csv("m.csv", index=False)
+    del margins["town"]
+    np.testing.assert_allclose(rake("m.csv", source, exclude="town").table["weight"], plain_raking(margins, source))
+
+
+def test_faults_in_long_form_are_named():
+    table = in_long_form(MARGINS)
+    faults = {
+        "row 2 .* names no variable": table.assign(variable=table["variable"].mask(table["variable"].duplicated())),
+        "'town'": in_long_form(MARGINS | {"town": {"a": 500, "b": 500}}),
+        "also has 'sex'": in_long_form({"age": MARGINS["age"]}).assign(sex="f"),
+    }
+    for message, target in faults.items():
+        with pytest.raises(InputError, match=message):
+            rake(target)

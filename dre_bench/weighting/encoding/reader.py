@@ -21,6 +21,7 @@ from dre_bench.weighting.encoding import roles
 from dre_bench.weighting.encoding.cells import cell_order, copies_of, is_grid, units_counted
 from dre_bench.weighting.encoding.choosing import choose_features, choose_ids, counted_rows
 from dre_bench.weighting.encoding.description import note_missing
+from dre_bench.weighting.encoding.long_form import LongForm, find_long_form
 from dre_bench.weighting.encoding.margins import Margin, raked_copy, read_margins
 from dre_bench.weighting.encoding.pair import Pair, encode
 from dre_bench.weighting.encoding.roles import Names, among, as_names
@@ -76,7 +77,7 @@ class Reader(Spelling):
         Columns whose numbers are codes for categories.
     numerator_count : str, optional
         The column that says how many units each numerator row stands for, as in a census table. If no row fills every
-        other column, the table holds margins, which ``weights`` matches by raking.
+        other column, or if those are a variable and its level, the table holds margins, which ``weights`` rakes to.
     numerator_weight, denominator_weight : str, optional
         The column of sampling weights in that sample. The method must support sampling weights.
     group : str or sequence of str, optional
@@ -132,6 +133,12 @@ class Reader(Spelling):
         given = self._load(sources, uses)
         self._require_rows(given)
         target, source = (without_footnotes(table, remarks) for table in given)
+        long_form = None
+        if self.numerator_count is not None:
+            target.require(self.numerator_count)
+            long_form = find_long_form(target, source, uses)
+        if long_form is not None:
+            target = self._widened(numerator, target, long_form, uses, remarks)
         self._require_known([target, source], outcomes)
 
         source = without_totals(source, remarks)
@@ -142,7 +149,7 @@ class Reader(Spelling):
                 raise InputError(f"{target.source} holds margins, which only `weights` takes. This needs whole rows.")
             self = replace(self, categorical=[*as_names(self.categorical), *filled])
             given = self._load(sources, uses)
-            tables = _same_rows(given, tables)
+            tables = [target if long_form else _same_rows(given[0], target), _same_rows(given[1], source)]
 
         ids = choose_ids(self, tables, uses, remarks)
         remarks.readings |= uses
@@ -209,6 +216,14 @@ class Reader(Spelling):
     def _load(self, sources: Mapping[str, Any], uses: dict[str, str]) -> list[Table]:
         return self.load_all(sources, lambda name: self.is_text(name) and not among(name, uses))
 
+    def _widened(self, data: Any, target: Table, form: LongForm, uses: dict[str, str], remarks: Remarks) -> Table:
+        """Turn margins in long form into a column for each variable. Levels are read again, as text."""
+        as_text = self.load(data, "the numerator", lambda name: among(name, form))
+        for name in target.names.values():
+            if not among(name, [*form, *uses]):
+                remarks.note(f"Column {name!r} is only in {target.source}, and is set aside.")
+        return form.widened(_same_rows(as_text, target), kept=uses)
+
     def _uses(self, outcomes: list[str]) -> dict[str, str]:
         """Map each column of sampling weights, counts or outcomes to that role."""
         weights = [*as_names(self.numerator_weight), *as_names(self.denominator_weight)]
@@ -221,8 +236,6 @@ class Reader(Spelling):
             for name in as_names(names):
                 if column_key(name) not in known:
                     raise InputError(f"Neither table has a column {name!r}. They have: {', '.join(known.values())}.")
-        for name in as_names(self.numerator_count):
-            tables[0].require(name)
         for name in outcomes:
             tables[1].require(name)
 
@@ -269,9 +282,9 @@ def _is_kept(whole: Table, part: Table) -> np.ndarray:
     return np.isin(whole.frame.index, part.frame.index)
 
 
-def _same_rows(reloaded: Sequence[Table], tables: Sequence[Table]) -> list[Table]:
-    """Cut each reloaded table to the rows that are left of its first reading."""
-    return [whole.keep(_is_kept(whole, part)) for whole, part in zip(reloaded, tables, strict=True)]
+def _same_rows(reloaded: Table, table: Table) -> Table:
+    """Cut a reloaded table to the rows that are left of its first reading."""
+    return reloaded.keep(_is_kept(reloaded, table))
 
 
 def _answers(table: Table, name: str, remarks: Remarks) -> Array:
