@@ -39,10 +39,8 @@ def copies_of(counts: Array, exact: bool, source: str) -> tuple[np.ndarray, Arra
     """
     total = counts.sum()
     most = np.clip(_ROWS_A_CELL * len(counts), _ENOUGH_ROWS, max(_MOST_ROWS, len(counts)))
-    if are_shares(counts) or total > most:
-        sizes = counts * (most / total)
-    else:
-        sizes = counts.round()
+    is_scaled = are_shares(counts) or total > most
+    sizes = counts * (most / total) if is_scaled else counts.round()
     if sizes.sum() < LEAST_ROWS:
         raise InputError(f"The counts in {source} add up to {total:.3g}, and at least {LEAST_ROWS} are needed.")
     if not exact:

@@ -190,7 +190,7 @@ def rake(margins: Sequence[Margin], x: Array, weights: Array, cap: float = np.in
     """
     raking = _Raking.of(margins, x, weights)
     found = raking.solve(cap)
-    if not found.exact:
+    if not _is_reached(found):
         reconciled = raking.reconciled()
         if reconciled is None:
             why = "they contradict each other, or the source lacks a combination of their values. Merge some values."
@@ -205,6 +205,11 @@ def rake(margins: Sequence[Margin], x: Array, weights: Array, cap: float = np.in
         effect = np.where(margin.shares > 0, slopes - slopes @ margin.shares, -np.inf)
         effects.append(np.append(effect, 0))
     return Raked(margins, effects, found.intercept)
+
+
+def _is_reached(found: Tilt) -> bool:
+    """Return whether no gap is left at all. Chasing even a tiny one gives huge slopes, which new rows would show."""
+    return found.exact and bool(np.abs(found.gaps).max() < 1e-12)
 
 
 class _Raking(NamedTuple):
@@ -246,7 +251,7 @@ class _Raking(NamedTuple):
 
     def reconciled(self) -> "_Raking | None":
         """Move the margins to the nearest that some weights match. Return None if rounding cannot explain the move."""
-        if self.solve().exact:
+        if _is_reached(self.solve()):
             return self
         # With a slight ridge, the tilt leaves the least sum of squared gaps. It adds a gap of ridge times slope.
         finest = min(margin.slack.min() for margin in self.margins)
