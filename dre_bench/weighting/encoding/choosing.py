@@ -9,6 +9,7 @@ import pandas as pd
 from dre_bench.common.samples import match_columns
 from dre_bench.protocol import InputError
 from dre_bench.reading.kinds import Kind, is_id, kind_of, repeats
+from dre_bench.reading.labels import join_labels
 from dre_bench.reading.numerals import NA_TEXTS
 from dre_bench.reading.table import Remarks, Table
 from dre_bench.reading.totals import refuse_subtotals, without_totals
@@ -17,6 +18,35 @@ from dre_bench.weighting.encoding.roles import among, as_names
 
 if TYPE_CHECKING:
     from dre_bench.weighting.encoding.reader import Reader
+
+
+def coded_keys(reader: "Reader", target: Table, source: Table, uses: dict[str, str]) -> list[str]:
+    """Return the keys of a table of counts that would be misread, as ``region_id`` or ages that end in 85+ would.
+
+    Unlike an id or free text, a key has the same labels in both tables, and they repeat in the source.
+    """
+    if reader.numerator_count is None:
+        return []
+    keys = []
+    for name in target.names.values():
+        if not name or name not in source or among(name, uses) or reader.is_named_id(name):
+            continue
+        if not reader.may_be_id(name) and not _holds_text(name, target, source):
+            continue
+        labels = [label for label in join_labels([target.counts(name)]) if label]
+        is_listed = source.codes(name, labels) >= 0
+        if repeats(source, name) and is_listed.mean() > 0.5:
+            keys.append(name)
+    return keys
+
+
+def _holds_text(name: str, target: Table, source: Table) -> bool:
+    """Return whether a column passes for free text, or for numbers though both tables have the same word in it."""
+    kind = kind_of(name, [target, source])
+    if kind != "number":
+        return kind == "free text"
+    target_words, source_words = (set(table.labels(name)[table.parse(name).words]) for table in (target, source))
+    return bool(target_words & source_words)
 
 
 def counted_rows(
@@ -77,7 +107,7 @@ def choose_features(
     remarks: Remarks,
     *,
     for_weights: bool,
-    is_counted: bool,
+    is_margins: bool,
 ) -> dict[str, Kind]:
     """Choose the feature columns among those not ``taken``, and return the kind of each."""
     names = {key: name for table in tables for key, name in table.names.items() if not among(name, taken)}
@@ -91,7 +121,9 @@ def choose_features(
         if among(name, as_names(reader.categorical)) and kind != "empty":
             kind = "category"
         is_lone = len(holders) == 1
-        is_spare = is_lone and (kind == "category" or is_counted) and not reader.is_named_feature(name)
+        is_uncounted = reader.numerator_count is not None and name not in tables[0]
+        may_be_spare = kind == "category" or is_margins or is_uncounted
+        is_spare = is_lone and may_be_spare and not reader.is_named_feature(name)
         if is_spare:
             spare.append(name)
         reason = _why_useless(name, kind, holders, for_weights=for_weights)

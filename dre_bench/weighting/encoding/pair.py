@@ -34,6 +34,7 @@ class Pair:
     outcomes: dict[str, Array]  # name -> its values on the denominator's usable rows
     population: float  # how many units each numerator row stands for: 1 without counts, and infinite for shares
     margins: tuple[Margin, ...] = ()  # if the target is margins, the numerator's rows are the denominator's, raked
+    is_stratified: bool = False  # whether the target is cells to post-stratify on, encoded so that no two look alike
 
     @property
     def names(self) -> list[str]:
@@ -66,7 +67,19 @@ def encode(
     tables: Sequence[Table], kinds: dict[str, Kind], for_weights: bool, seed: int, remarks: Remarks
 ) -> tuple[Sides, Encoding, Codes]:
     """Learn an encoding from both tables and apply it. Notes and warnings are added to ``remarks``."""
-    encoding = Encoding(tuple(_learn(name, kind, tables, for_weights) for name, kind in kinds.items()))
+    encoding = learn_encoding(tables, kinds, for_weights)
+    samples, codes = encode_with(encoding, tables, for_weights, seed, remarks)
+    return samples, encoding, codes
+
+
+def learn_encoding(tables: Sequence[Table], kinds: dict[str, Kind], for_weights: bool) -> Encoding:
+    return Encoding(tuple(_learn(name, kind, tables, for_weights) for name, kind in kinds.items()))
+
+
+def encode_with(
+    encoding: Encoding, tables: Sequence[Table], for_weights: bool, seed: int, remarks: Remarks
+) -> tuple[Sides, Codes]:
+    """Apply an encoding to both tables, and say in ``remarks`` how each column was read."""
     cells = encoding.read(tables[0]), encoding.read(tables[1])
     samples = Sides(*map(encoding.encode, cells))
     if for_weights:
@@ -79,7 +92,7 @@ def encode(
             remarks.warnings += suspicions(column.name, column.scale, tables)
     numerator_codes = [found.codes for found in cells[0]]
     denominator_codes = [found.codes for found in cells[1]]
-    return samples, encoding, (numerator_codes, denominator_codes)
+    return samples, (numerator_codes, denominator_codes)
 
 
 def _learn(name: str, kind: Kind, tables: Sequence[Table], for_weights: bool) -> Column:

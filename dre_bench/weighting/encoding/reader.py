@@ -18,14 +18,17 @@ from dre_bench.reading.loading import Spelling, SpellingOptions
 from dre_bench.reading.table import Remarks, Table
 from dre_bench.reading.totals import without_totals
 from dre_bench.weighting.encoding import roles
-from dre_bench.weighting.encoding.cells import cell_order, copies_of, is_grid, units_counted
-from dre_bench.weighting.encoding.choosing import choose_features, choose_ids, counted_rows
+from dre_bench.weighting.encoding.cells import are_shares, cell_order, copies_of, is_grid, units_counted
+from dre_bench.weighting.encoding.choosing import choose_features, choose_ids, coded_keys, counted_rows
 from dre_bench.weighting.encoding.description import note_missing
+from dre_bench.weighting.encoding.features import Encoding
+from dre_bench.weighting.encoding.keys import learn_keys, with_cells_apart
 from dre_bench.weighting.encoding.long_form import LongForm, find_long_form
 from dre_bench.weighting.encoding.margins import Margin, raked_copy, read_margins
-from dre_bench.weighting.encoding.pair import Pair, encode
+from dre_bench.weighting.encoding.pair import Pair, encode, encode_with
 from dre_bench.weighting.encoding.roles import Names, among, as_names
 from dre_bench.weighting.encoding.rows import complete_rows
+from dre_bench.weighting.encoding.strata import Strata, unlisted_warnings, why_not_strata
 from dre_bench.weighting.encoding.suspects import suspicions
 
 _COUNT_ADVICE = "If each row is a cell that stands for many, name the column of counts in --numerator-count."
@@ -117,6 +120,7 @@ class Reader(Spelling):
         for_weights: bool = False,
         exact_counts: bool = False,
         margins: bool = False,
+        stratify: bool = False,
         outcomes: Names = (),
         seed: int = 0,
     ) -> Pair:
@@ -125,6 +129,7 @@ class Reader(Spelling):
         ``for_weights`` imputes those missing values of the numerator that no weighting of the denominator could match.
         ``exact_counts`` allows sampling weights to be used to keep the shares in ``numerator_count`` exact.
         ``margins`` allows the numerator to be a table of margins.
+        ``stratify`` encodes a table of cells for post-stratification, if it can serve for that.
         """
         remarks = Remarks()
         outcomes = as_names(outcomes)
@@ -142,6 +147,7 @@ class Reader(Spelling):
         self._require_known([target, source], outcomes)
 
         source = without_totals(source, remarks)
+        self = replace(self, categorical=[*as_names(self.categorical), *coded_keys(self, target, source, uses)])
         target, filled = counted_rows(self, target, source, uses, remarks)
         tables = [target, source]
         if filled is not None:  # the values in a margin are categories, so they are read again as text
@@ -153,8 +159,9 @@ class Reader(Spelling):
 
         ids = choose_ids(self, tables, uses, remarks)
         remarks.readings |= uses
-        taken = [*ids, *uses]
-        kinds = choose_features(self, tables, taken, remarks, for_weights=for_weights, is_counted=filled is not None)
+        kinds = choose_features(
+            self, tables, [*ids, *uses], remarks, for_weights=for_weights, is_margins=filled is not None
+        )
         note_missing(self.missing, tables, [*kinds, *uses, *as_names(self.group)], remarks)
         if self.numerator_weight and not self.numerator_count and is_grid(tables[0], kinds):
             remarks.note(f"{target.source} is read as a sample of {len(target):,} rows. {_COUNT_ADVICE}")
@@ -166,13 +173,20 @@ class Reader(Spelling):
         whole_source = given[1]
         is_complete = _is_kept(whole_source, tables[1])
         self._require_rows(tables)
+        counted = tables[0]
         tables, sampling, population = self._sampling(tables, keys, exact_counts, remarks)
         is_usable = _is_kept(whole_source, tables[1])
         self._require_rows(tables)
 
         found: tuple[Margin, ...] = ()
-        if filled is None:
+        apart = None
+        if self.numerator_count is None:
             samples, encoding, codes = encode(tables, kinds, for_weights, seed, remarks)
+        elif filled is None:
+            encoding = learn_keys(tables, kinds, for_weights=for_weights)
+            apart = self._strata_encoding(encoding, counted, tables, sampling, remarks) if stratify else None
+            encoding = apart or encoding
+            samples, codes = encode_with(encoding, tables, for_weights, seed, remarks)
         else:
             counts = roles.sampling_weights(tables[0], self.numerator_count, "count")
             weighted = counts * sampling.weights.numerator if sampling.weights else counts
@@ -193,6 +207,7 @@ class Reader(Spelling):
             outcomes={name: _answers(tables[1], name, remarks) for name in outcomes},
             population=population,
             margins=found,
+            is_stratified=apart is not None,
         )
 
     def is_text(self, name: str) -> bool:
@@ -223,6 +238,22 @@ class Reader(Spelling):
             if not among(name, [*form, *uses]):
                 remarks.note(f"Column {name!r} is only in {target.source}, and is set aside.")
         return form.widened(_same_rows(as_text, target), kept=uses)
+
+    def _strata_encoding(
+        self, encoding: Encoding, counted: Table, tables: Sequence[Table], sampling: Sampling, remarks: Remarks
+    ) -> Encoding | None:
+        """Return an encoding that keeps all cells apart, or None if the ``counted`` table cannot serve as strata."""
+        apart = with_cells_apart(encoding, tables)
+        samples = Sides(*(apart.encode(apart.read(table)) for table in tables))
+        strata = Strata.of(apart, samples, sampling)
+        counts = roles.sampling_weights(counted, self.numerator_count, "count")
+        reason = why_not_strata(strata, samples, people=None if are_shares(counts) else counts)
+        if reason is not None:
+            remarks.note(f"{counted.source} is fitted as a sample, and not matched cell by cell: {reason}.")
+            return None
+        source = tables[1]
+        remarks.warnings += unlisted_warnings(strata, source.frame.index.to_numpy() + 1, source.source)
+        return apart
 
     def _uses(self, outcomes: list[str]) -> dict[str, str]:
         """Map each column of sampling weights, counts or outcomes to that role."""
