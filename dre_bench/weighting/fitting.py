@@ -20,6 +20,7 @@ from dre_bench.plugins.components import Component, resolve
 from dre_bench.plugins.parameters import as_spec
 from dre_bench.plugins.wrapper import Wrapper
 from dre_bench.protocol import Array, Declined, InputError, Sides, Traits
+from dre_bench.weighting.encoding import strata
 from dre_bench.weighting.encoding.columns import MISSING
 from dre_bench.weighting.encoding.margins import rake
 from dre_bench.weighting.encoding.pair import Pair
@@ -115,7 +116,7 @@ def fit_samples(method: Component, samples: Sides, sampling: Sampling, seed: int
 
 def held_out_scores(method: Component, fit: Fit, pair: Pair, seed: int) -> Sides:
     """Return held-out log ratios. A method that was fitted to all rows is fitted again, to each half."""
-    if pair.margins or not method.traits.in_sample:
+    if pair.margins or pair.is_stratified or not method.traits.in_sample:
         return fit.scores
     try:
         halves = Folds(pair.samples, 2, np.random.default_rng(seed), pair.sampling)
@@ -136,10 +137,19 @@ def raked(pair: Pair, cap: float = np.inf) -> Fit:
     return Fit(model, min(cap, scores.denominator.max() + _HEADROOM), scores, [{}])
 
 
+def post_stratified(pair: Pair, cap: float | None = None) -> Fit:
+    """Give each of the target's cells its share. With a ``cap`` on the log ratio, even inf, also match the means."""
+    model = LogRatio(strata.post_stratify(pair) if cap is None else strata.calibrate(pair, cap))
+    scores = Sides(*map(model.log_ratio, pair.samples))
+    return Fit(model, min(np.inf if cap is None else cap, scores.denominator.max() + _HEADROOM), scores, [{}])
+
+
 def calibrated(fit: Fit, pair: Pair, cap: float) -> Fit:
     """Tilt the ratio exponentially until the weighted means match the numerator's, with no log ratio above ``cap``."""
     if pair.margins:
         return raked(pair, cap)
+    if pair.is_stratified:
+        return post_stratified(pair, cap)
     samples, sampling = pair.samples, pair.sampling
     scaler = Scaler.of(samples)
     scaled = scaler.both(samples)

@@ -20,6 +20,7 @@ from dre_bench.weighting import fitting
 from dre_bench.weighting.balance import balance_text, diagnostics
 from dre_bench.weighting.balance.alarms import alarms, cost_of_cap
 from dre_bench.weighting.balance.page import balance_page
+from dre_bench.weighting.encoding import strata
 from dre_bench.weighting.encoding.columns import MISSING
 from dre_bench.weighting.encoding.pair import Pair
 from dre_bench.weighting.encoding.reader import Reader, ReaderOptions, with_reading_options
@@ -149,7 +150,8 @@ def weights(
         The sample to be weighted (the source).
     method : str, result of ``use``, or object, default="balanced"
         The estimator, such as "auto" or "logistic:degree=2". The default fits ``auto``, and then adjusts its weights
-        toward the numerator's means. If the numerator holds margins, the default is exact raking.
+        toward the numerator's means. If the numerator holds margins, the default is exact raking, and if it holds
+        cells, post-stratification.
     outcomes : str or sequence of str, optional
         Columns of the denominator whose weighted means are wanted, each with a 95% interval. An outcome holds numbers
         or two labels, and is not used as a feature.
@@ -190,8 +192,16 @@ def weights(
     component = fitting.method_for(method, reader.is_weighted)
     threads, seed = fitting.threads_for(jobs), fitting.checked_seed(seed)
     exact = "sample_weights" in component.traits.keywords
+    is_default = component.identity == fitting.method_for(_DEFAULT, weighted=False).identity
     pair = reader.read(
-        numerator, denominator, for_weights=True, exact_counts=exact, margins=True, outcomes=outcomes, seed=seed
+        numerator,
+        denominator,
+        for_weights=True,
+        exact_counts=exact,
+        margins=True,
+        stratify=is_default,
+        outcomes=outcomes,
+        seed=seed,
     )
     if pair.margins and component.identity not in (fitting.method_for(x, False).identity for x in _RAKING):
         raise InputError(f"{component.name} needs whole rows, and the numerator holds only margins. Omit --method.")
@@ -215,6 +225,8 @@ def weights(
         balance_text.judgement(diagnostics.by_column(pair, balance.means["after"]), len(warnings)),
         f"Effective sample size: {effective_size(final):,.0f} of {len(ratio):,} rows.",
     ]
+    if pair.is_stratified:
+        verdict[0] += f" {strata.summary(pair, ratio)}"
     figures = effective_size(final), float(final.max()), warnings, balance.means, fit.details
     read = pair.remarks.readings, tuple(pair.remarks.notes)
     result = Weights(
@@ -240,7 +252,12 @@ class _Weighed(NamedTuple):
 
 def _weigh(method: Component, seed: int, folds: int, clip: float | None, calibrate: bool, pair: Pair) -> _Weighed:
     """Fit, calibrate and cap the ratios, and check them."""
-    fit = fitting.raked(pair) if pair.margins else fitting.fit_samples(method, pair.samples, pair.sampling, seed, folds)
+    if pair.is_stratified:
+        fit = fitting.post_stratified(pair)
+    elif pair.margins:
+        fit = fitting.raked(pair)
+    else:
+        fit = fitting.fit_samples(method, pair.samples, pair.sampling, seed, folds)
     with np.errstate(over="ignore"):
         total = np.exp(fit.log_ratio).clip(max=clip or np.inf).sum()
     if not 0 < total < np.inf or (clip is None and np.isposinf(fit.scores.denominator).any()):
@@ -253,6 +270,8 @@ def _weigh(method: Component, seed: int, folds: int, clip: float | None, calibra
     ratio = np.exp(final.log_ratio).clip(max=clip or np.inf)
     balance = diagnostics.balance(pair, ratio)
     warnings = alarms(pair, ratio, fit.scores, partial(fitting.held_out_scores, method, fit, pair, seed), balance)
+    if pair.is_stratified:
+        warnings += strata.unplaced_warnings(pair)
     if lowered := int((fit.scores.denominator > fit.ceiling + 1e-6).sum()):
         warnings += [f"Ratios far above all others were lowered to {np.exp(fit.ceiling):.3g}: {lowered:,} of them."]
     if fit.details[0].get("balanced") is False and not calibrate:
