@@ -98,7 +98,7 @@ def test_integer_keys_are_categories_however_they_are_written():
 
 @pytest.mark.parametrize("calibrate", [False, True])
 def test_thin_cells_are_smoothed_and_leave_the_others_exact(calibrate):
-    rows = np.array([20, 1, 2, 4, 25, 3, 15, 3, 0])
+    rows = np.array([20, 1, 0, 4, 25, 3, 15, 3, 2])
     source = repeated(CELLS, rows)
     result = weigh(CELLS, source, calibrate=calibrate)
     found = shares_of(CELLS, source, result.table["weight"])
@@ -145,6 +145,19 @@ def test_a_row_that_lacks_a_key_gets_the_mean_ratio_of_its_possible_cells():
     assert calibrated.table["weight"].min() > 0.01
 
 
+@pytest.mark.parametrize("key", ["region", "band", "age"])
+def test_a_missing_key_is_neither_an_imbalance_nor_an_unlisted_value(key):
+    cells = grid(key).assign(people=100 + np.arange(len(KEYS[key])))
+    complete = repeated(cells, 8)
+    unlisted = {"region": "east", "band": 4, "age": 43}[key]
+    source = pd.concat([complete, pd.DataFrame({key: [None] * 20 + [unlisted]})], ignore_index=True)
+    result = weigh(cells, source)
+    weights = result.table["weight"]
+    np.testing.assert_allclose(shares_of(cells, complete, weights[:-21]), cells["people"] / cells["people"].sum())
+    np.testing.assert_allclose(weights[-21:], [weights[:-21].mean()] * 20 + [0])
+    assert ("\nBalanced" in result.verdict, len(result.warnings)) == (True, 1)
+
+
 @pytest.mark.parametrize("calibrate", [False, True])
 def test_a_cap_holds_and_the_verdict_says_that_it_moved_cells(calibrate):
     result = weigh(CELLS, SOURCE, clip=3, calibrate=calibrate)
@@ -174,6 +187,13 @@ def test_a_table_that_is_no_set_of_strata_is_fitted_as_a_sample():
         pair = Reader(numerator_count="people").read(cells, source, exact_counts=True, stratify=True)
         assert not pair.is_stratified
         assert "is fitted as a sample" in pair.remarks.notes[0]
+
+
+def test_keys_with_too_many_labels_to_keep_apart_are_pooled(monkeypatch):
+    monkeypatch.setattr("dre_bench.reading.limits.MOST_CELLS", 110 * 1200)
+    cells = grid("town").assign(people=10)
+    pair = Reader(numerator_count="people").read(cells, repeated(cells, 5), exact_counts=True, stratify=True)
+    assert (pair.is_stratified, "too many values" in pair.remarks.notes[0]) == (False, True)
 
 
 PERCENT = pd.DataFrame({"group": list("abcd"), "people": [40.5, 29.5, 19.8, 10.2]})

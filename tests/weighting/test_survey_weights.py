@@ -113,7 +113,7 @@ def test_cells_with_counts_are_the_rows_that_they_stand_for(census):
     )
     found = dre_bench.drift(cells, sample, numerator_count="people", method="gaussian")
     assert found.p_value == dre_bench.drift(rows, sample, method="gaussian", categorical="age").p_value < 1e-3
-    ranking = dre_bench.compare(cells, sample, numerator_count="people", methods="gaussian", jobs=1).ranking
+    ranking = dre_bench.compare(cells, sample, numerator_count="people", methods="logistic", jobs=1).ranking
     assert ranking["beats_constant"][0]
     assert "--numerator-count" in dre_bench.weights(cells, sample, numerator_weight="people", method=QUICK).notes[0]
 

@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 import numpy as np
 import pandas as pd
 
+from dre_bench.protocol import Array
 from dre_bench.reading.kinds import Kind
 from dre_bench.reading.labels import positions, spelling_of
 from dre_bench.reading.table import Table
@@ -16,7 +17,17 @@ from dre_bench.weighting.encoding.pair import learn_encoding
 _FEW = 20  # distinct integers in both tables together
 
 
-class IntegerCodes(Categorical):
+class Key(Categorical):
+    """A categorical key. A missing value does not join the labels that the table lacks, as those get no weight."""
+
+    def encode(self, cells: Cells) -> Array:
+        indicators = super().encode(cells)
+        if self.rare:
+            indicators[cells.codes == MISSING, -1] = 0
+        return indicators
+
+
+class IntegerCodes(Key):
     """Integers that are categories. They are read as numbers, so 01, 1 and 1.0 are one, and NA is missing."""
 
     def read(self, table: Table) -> Cells:
@@ -35,24 +46,25 @@ def learn_keys(tables: Sequence[Table], kinds: dict[str, Kind], *, for_weights: 
 
 
 def with_cells_apart(encoding: Encoding, tables: Sequence[Table]) -> Encoding:
-    """Change an encoding so that it pools none of the target's labels, and fills in no missing value."""
+    """Change an encoding so that it pools none of the target's labels, and no missing value passes for one."""
     return Encoding(tuple(_apart(column, tables) for column in encoding.columns))
 
 
 def _apart(column: Column, tables: Sequence[Table]) -> Column:
     target, source = (np.unique(column.read(table).codes) for table in tables)
-    has_gaps = MISSING in target or MISSING in source
+    # Unless the table counts blanks, no weights should match their share, so they get no indicator.
+    counts_blanks = MISSING in target
     if not isinstance(column, Categorical):
-        return replace(column, marks_gaps=has_gaps)
+        # They become the median, so move that off the table's values.
+        nudge = 1e-12 * max(abs(column.low), abs(column.high), 1)
+        return replace(column, marks_gaps=counts_blanks, median=column.median + nudge)
     unlisted = np.setdiff1d(source, [MISSING, *target])
-    # Without an indicator of its own, a missing value would join the unlisted labels, which get no weight.
-    marks_gaps = has_gaps or len(unlisted) > 0
-    common = np.union1d(target, [MISSING]) if marks_gaps else target
+    key = column if isinstance(column, Key) else Key(**asdict(column))
     return replace(
-        column,
-        common=tuple(common.tolist()),
+        key,
+        common=tuple(target.tolist()),
         rare=len(unlisted),
-        marks_gaps=marks_gaps,
+        marks_gaps=counts_blanks,
         private=tuple(np.intersect1d(column.private, unlisted).astype(int).tolist()),
     )
 

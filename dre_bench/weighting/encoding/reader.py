@@ -244,15 +244,24 @@ class Reader(Spelling):
     ) -> Encoding | None:
         """Return an encoding that keeps all cells apart, or None if the ``counted`` table cannot serve as strata."""
         apart = with_cells_apart(encoding, tables)
+        fallback = f"{counted.source} is fitted as a sample, and not matched cell by cell"
+        width = len(apart.features)
+        if width > limits.MOST_FEATURES or width * max(map(len, tables)) > limits.MOST_CELLS:
+            remarks.note(f"{fallback}: its keys have too many values, {width:,} in all.")
+            return None
         samples = Sides(*(apart.encode(apart.read(table)) for table in tables))
         strata = Strata.of(apart, samples, sampling)
         counts = roles.sampling_weights(counted, self.numerator_count, "count")
         reason = why_not_strata(strata, samples, people=None if are_shares(counts) else counts)
         if reason is not None:
-            remarks.note(f"{counted.source} is fitted as a sample, and not matched cell by cell: {reason}.")
+            remarks.note(f"{fallback}: {reason}.")
             return None
         source = tables[1]
         remarks.warnings += unlisted_warnings(strata, source.frame.index.to_numpy() + 1, source.source)
+        partial = np.count_nonzero((strata.cell_of < 0) & ~strata.is_unlisted)
+        if partial:
+            found = f"In {source.source}, a key is missing in {partial:,} of the rows."
+            remarks.note(f"{found} Each gets the mean ratio of the cells that it could be in.")
         return apart
 
     def _uses(self, outcomes: list[str]) -> dict[str, str]:

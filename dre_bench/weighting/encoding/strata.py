@@ -37,7 +37,7 @@ class Grid:
             if isinstance(column, Categorical):
                 keys[:, index] = np.where(block.any(1), block.argmax(1), np.inf)
             else:
-                keys[:, index] = block[:, 0]
+                keys[:, index] = np.where(block[:, 0] == column.median, np.inf, block[:, 0])  # see `with_cells_apart`
             if column.missing_feature is not None:
                 keys[block[:, column.missing_feature] > 0, index] = np.inf
         return keys
@@ -318,7 +318,8 @@ def summary(pair: Pair, ratio: Array) -> str:
         parts.append(f"Cells that the cap or the calibration moved hold {moved} of the target.")
     if not strata.is_full.all():
         thin = _percent(strata.shares[~strata.is_full].sum())
-        parts.append(f"Cells with under {LEAST_IN_CELL} rows hold {thin} of the target, and are smoothed.")
+        smoothed = ", and are smoothed" if strata.rows[~strata.is_full].any() else ""
+        parts.append(f"Cells with under {LEAST_IN_CELL} rows hold {thin} of the target{smoothed}.")
     return " ".join(parts)
 
 
