@@ -6,13 +6,17 @@ from dataclasses import asdict, replace
 import numpy as np
 import pandas as pd
 
-from dre_bench.protocol import Array
+from dre_bench.common.sampling import Sampling
+from dre_bench.protocol import Array, Sides
+from dre_bench.reading import limits
 from dre_bench.reading.kinds import Kind
 from dre_bench.reading.labels import positions, spelling_of
-from dre_bench.reading.table import Table
+from dre_bench.reading.table import Remarks, Table
+from dre_bench.weighting.encoding.cells import are_shares
 from dre_bench.weighting.encoding.columns import MISSING, Categorical, Cells, Column
 from dre_bench.weighting.encoding.features import Encoding
 from dre_bench.weighting.encoding.pair import learn_encoding
+from dre_bench.weighting.encoding.strata import Strata, unlisted_warnings, why_not_strata
 
 _FEW = 20  # distinct integers in both tables together
 
@@ -43,6 +47,31 @@ def learn_keys(tables: Sequence[Table], kinds: dict[str, Kind], *, for_weights: 
     encoding = learn_encoding(parsed, kinds | dict.fromkeys(coded, "category"), for_weights)
     columns = [IntegerCodes(**asdict(column)) if column.name in coded else column for column in encoding.columns]
     return Encoding(tuple(columns))
+
+
+def strata_encoding(
+    encoding: Encoding, counts: Array, tables: Sequence[Table], sampling: Sampling, remarks: Remarks
+) -> Encoding | None:
+    """Return an encoding that keeps all cells apart, or None if the table of ``counts`` cannot serve as strata."""
+    target, source = tables
+    apart = with_cells_apart(encoding, tables)
+    fallback = f"{target.source} is fitted as a sample, and not matched cell by cell"
+    width = len(apart.features)
+    if width > limits.MOST_FEATURES or width * max(map(len, tables)) > limits.MOST_CELLS:
+        remarks.note(f"{fallback}: its keys have too many values, {width:,} in all.")
+        return None
+    samples = Sides(*(apart.encode(apart.read(table)) for table in tables))
+    strata = Strata.of(apart, samples, sampling)
+    reason = why_not_strata(strata, samples, people=None if are_shares(counts) else counts)
+    if reason is not None:
+        remarks.note(f"{fallback}: {reason}.")
+        return None
+    remarks.warnings += unlisted_warnings(strata, source.frame.index.to_numpy() + 1, source.source)
+    partial = np.count_nonzero((strata.cell_of < 0) & ~strata.is_unlisted)
+    if partial:
+        found = f"In {source.source}, a key is missing in {partial:,} of the rows."
+        remarks.note(f"{found} Each gets the mean ratio of the cells that it could be in.")
+    return apart
 
 
 def with_cells_apart(encoding: Encoding, tables: Sequence[Table]) -> Encoding:

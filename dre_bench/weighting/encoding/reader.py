@@ -18,17 +18,15 @@ from dre_bench.reading.loading import Spelling, SpellingOptions
 from dre_bench.reading.table import Remarks, Table
 from dre_bench.reading.totals import without_totals
 from dre_bench.weighting.encoding import roles
-from dre_bench.weighting.encoding.cells import are_shares, cell_order, copies_of, is_grid, units_counted
+from dre_bench.weighting.encoding.cells import cell_order, copies_of, is_grid, units_counted
 from dre_bench.weighting.encoding.choosing import choose_features, choose_ids, coded_keys, counted_rows
 from dre_bench.weighting.encoding.description import note_missing
-from dre_bench.weighting.encoding.features import Encoding
-from dre_bench.weighting.encoding.keys import learn_keys, with_cells_apart
+from dre_bench.weighting.encoding.keys import learn_keys, strata_encoding
 from dre_bench.weighting.encoding.long_form import LongForm, find_long_form
 from dre_bench.weighting.encoding.margins import Margin, raked_copy, read_margins
 from dre_bench.weighting.encoding.pair import Pair, encode, encode_with
 from dre_bench.weighting.encoding.roles import Names, among, as_names
 from dre_bench.weighting.encoding.rows import complete_rows
-from dre_bench.weighting.encoding.strata import Strata, unlisted_warnings, why_not_strata
 from dre_bench.weighting.encoding.suspects import suspicions
 
 _COUNT_ADVICE = "If each row is a cell that stands for many, name the column of counts in --numerator-count."
@@ -138,10 +136,7 @@ class Reader(Spelling):
         given = self._load(sources, uses)
         self._require_rows(given)
         target, source = (without_footnotes(table, remarks) for table in given)
-        long_form = None
-        if self.numerator_count is not None:
-            target.require(self.numerator_count)
-            long_form = find_long_form(target, source, uses)
+        long_form = self._long_form(target, source, uses)
         if long_form is not None:
             target = self._widened(numerator, target, long_form, uses, remarks)
         self._require_known([target, source], outcomes)
@@ -184,7 +179,9 @@ class Reader(Spelling):
             samples, encoding, codes = encode(tables, kinds, for_weights, seed, remarks)
         elif filled is None:
             encoding = learn_keys(tables, kinds, for_weights=for_weights)
-            apart = self._strata_encoding(encoding, counted, tables, sampling, remarks) if stratify else None
+            if stratify:
+                counts = roles.sampling_weights(counted, self.numerator_count, "count")
+                apart = strata_encoding(encoding, counts, tables, sampling, remarks)
             encoding = apart or encoding
             samples, codes = encode_with(encoding, tables, for_weights, seed, remarks)
         else:
@@ -231,6 +228,12 @@ class Reader(Spelling):
     def _load(self, sources: Mapping[str, Any], uses: dict[str, str]) -> list[Table]:
         return self.load_all(sources, lambda name: self.is_text(name) and not among(name, uses))
 
+    def _long_form(self, target: Table, source: Table, uses: dict[str, str]) -> LongForm | None:
+        if self.numerator_count is None:
+            return None
+        target.require(self.numerator_count)
+        return find_long_form(target, source, uses)
+
     def _widened(self, data: Any, target: Table, form: LongForm, uses: dict[str, str], remarks: Remarks) -> Table:
         """Turn margins in long form into a column for each variable. Levels are read again, as text."""
         as_text = self.load(data, "the numerator", lambda name: among(name, form))
@@ -238,31 +241,6 @@ class Reader(Spelling):
             if not among(name, [*form, *uses]):
                 remarks.note(f"Column {name!r} is only in {target.source}, and is set aside.")
         return form.widened(_same_rows(as_text, target), kept=uses)
-
-    def _strata_encoding(
-        self, encoding: Encoding, counted: Table, tables: Sequence[Table], sampling: Sampling, remarks: Remarks
-    ) -> Encoding | None:
-        """Return an encoding that keeps all cells apart, or None if the ``counted`` table cannot serve as strata."""
-        apart = with_cells_apart(encoding, tables)
-        fallback = f"{counted.source} is fitted as a sample, and not matched cell by cell"
-        width = len(apart.features)
-        if width > limits.MOST_FEATURES or width * max(map(len, tables)) > limits.MOST_CELLS:
-            remarks.note(f"{fallback}: its keys have too many values, {width:,} in all.")
-            return None
-        samples = Sides(*(apart.encode(apart.read(table)) for table in tables))
-        strata = Strata.of(apart, samples, sampling)
-        counts = roles.sampling_weights(counted, self.numerator_count, "count")
-        reason = why_not_strata(strata, samples, people=None if are_shares(counts) else counts)
-        if reason is not None:
-            remarks.note(f"{fallback}: {reason}.")
-            return None
-        source = tables[1]
-        remarks.warnings += unlisted_warnings(strata, source.frame.index.to_numpy() + 1, source.source)
-        partial = np.count_nonzero((strata.cell_of < 0) & ~strata.is_unlisted)
-        if partial:
-            found = f"In {source.source}, a key is missing in {partial:,} of the rows."
-            remarks.note(f"{found} Each gets the mean ratio of the cells that it could be in.")
-        return apart
 
     def _uses(self, outcomes: list[str]) -> dict[str, str]:
         """Map each column of sampling weights, counts or outcomes to that role."""
