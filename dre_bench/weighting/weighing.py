@@ -15,6 +15,7 @@ from dre_bench.protocol import Array, InputError
 from dre_bench.weighting import fitting
 from dre_bench.weighting.balance import diagnostics
 from dre_bench.weighting.balance.alarms import alarms, cost_of_cap
+from dre_bench.weighting.encoding import strata
 from dre_bench.weighting.encoding.pair import Pair
 from dre_bench.weighting.new_rows import with_supported_tilt
 from dre_bench.weighting.outcomes import estimate
@@ -47,7 +48,9 @@ class Weigher:
         ratio = np.exp(final.log_ratio).clip(max=self.clip or np.inf)
         balance = diagnostics.balance(pair, ratio)
         held_out = partial(fitting.held_out_scores, self.method, fit, pair, self.seed)
-        warnings = [*alarms(pair, ratio, fit.scores, held_out, balance), *self._warnings_on(fit)]
+        warnings = [*alarms(pair, ratio, fit.scores, held_out, balance), *fitting.fit_warnings(fit, is_calibrated=self.calibrate)]
+        if pair.is_stratified:
+            warnings += strata.unplaced_warnings(pair)
         cap_cost = ""
         if self.clip is not None:
             cap_cost = cost_of_cap(pair, np.exp(uncapped.log_ratio.clip(max=300)), ratio, self.clip)
@@ -56,7 +59,7 @@ class Weigher:
     def for_new_rows(self, pair: Pair, fit: fitting.Fit) -> LogRatio:
         """Return the model to keep. What the user asked to be exact stays exact."""
         method = self.method.build()
-        if self.calibrate or pair.margins or type(method) is not Balanced:
+        if self.calibrate or pair.is_matched_directly or type(method) is not Balanced:
             return fit.model
         assert isinstance(fit.model.function, Blend)
         ((_, model),) = fit.model.function.members
@@ -86,6 +89,8 @@ class Weigher:
         return pd.DataFrame(lines, names, ["unweighted", "estimate", "low", "high"], dtype=float), warnings
 
     def _fit(self, pair: Pair) -> fitting.Fit:
+        if pair.is_stratified:
+            return fitting.post_stratified(pair)
         if pair.margins:
             return fitting.raked(pair)
         return fitting.fit_samples(self.method, pair.samples, pair.sampling, self.seed, self.folds)
@@ -100,14 +105,3 @@ class Weigher:
 
     def _capped(self, fit: fitting.Fit, pair: Pair, cap: float) -> fitting.Fit:
         return fitting.calibrated(fit, pair, cap) if self.calibrate else replace(fit, ceiling=min(fit.ceiling, cap))
-
-    def _warnings_on(self, fit: fitting.Fit) -> list[str]:
-        warnings = []
-        if lowered := int((fit.scores.denominator > fit.ceiling + 1e-6).sum()):
-            warnings.append(
-                f"Ratios far above all others were lowered to {np.exp(fit.ceiling):.3g}: {lowered:,} of them."
-            )
-        if fit.details[0].get("balanced") is False and not self.calibrate:
-            reason = "either no weights can match them, or a ridge was asked for"
-            warnings.append(f"The means are not matched exactly: {reason}.")
-        return warnings

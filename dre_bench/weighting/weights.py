@@ -11,6 +11,7 @@ import pandas as pd
 from dre_bench.common.progress import fitting_with
 from dre_bench.common.sampling import effective_size
 from dre_bench.methods.shared.base import LogRatio
+from dre_bench.plugins.components import Component
 from dre_bench.plugins.registry import BuiltIn
 from dre_bench.protocol import Array, InputError
 from dre_bench.reading.limits import within_memory
@@ -30,7 +31,7 @@ from dre_bench.weighting.table_model import TableModel
 from dre_bench.weighting.weighing import Weigher
 
 _DEFAULT = BuiltIn("balanced")
-_RAKING = (_DEFAULT, BuiltIn("entropy"))  # on margins, these come to raking
+_RAKING = BuiltIn("entropy")  # on margins, it comes to raking
 _FOLDS = 5
 _WORST = 5  # the features that are printed
 
@@ -150,7 +151,8 @@ def weights(
         The sample to be weighted (the source).
     method : str, result of ``use``, or object, default="balanced"
         The estimator, such as "auto" or "logistic:degree=2". The default fits ``auto``, and then adjusts its weights
-        toward the numerator's means. If the numerator holds margins, the default is exact raking.
+        toward the numerator's means. If the numerator holds margins, the default is exact raking, and if it holds
+        cells, post-stratification.
     outcomes : str or sequence of str, optional
         Columns of the denominator whose weighted means are wanted, each with a 95% interval. An outcome holds numbers
         or two labels, and is not used as a feature.
@@ -191,10 +193,18 @@ def weights(
     threads = fitting.threads_for(jobs)
     seed = fitting.checked_seed(seed)
     exact = "sample_weights" in component.traits.keywords
+    is_default = _is_same(component, _DEFAULT)
     pair = reader.read(
-        numerator, denominator, for_weights=True, exact_counts=exact, margins=True, outcomes=outcomes, seed=seed
+        numerator,
+        denominator,
+        for_weights=True,
+        exact_counts=exact,
+        margins=True,
+        stratify=is_default,
+        outcomes=outcomes,
+        seed=seed,
     )
-    if pair.margins and component.identity not in (fitting.method_for(x, weighted=False).identity for x in _RAKING):
+    if pair.margins and not (is_default or _is_same(component, _RAKING)):
         raise InputError(f"{component.name} needs whole rows, and the numerator holds only margins. Omit --method.")
     if folds is not None and component.traits.in_sample:
         pair.remarks.note(f"{component.name} is fitted to all rows, so --folds has no effect.")
@@ -263,6 +273,10 @@ class _Files(NamedTuple):
     @property
     def beside(self) -> list[Path]:
         return [*self.pictures, self.model] if self.model else self.pictures
+
+
+def _is_same(component: Component, built_in: BuiltIn) -> bool:
+    return bool(component.identity == fitting.method_for(built_in, weighted=False).identity)
 
 
 def _name(sample: Any, role: str) -> str:

@@ -68,8 +68,8 @@ class _Half(NamedTuple):
 
 
 def can_find_gaps(pair: Pair) -> bool:
-    """Return whether there is a test: margins are no sample, and trees learn nothing from a few rows."""
-    return not pair.margins and pair.sampling.units(pair.samples) >= LEAST_ROWS
+    """Return whether there is a test: margins and cells are no sample, and trees learn nothing from a few rows."""
+    return not pair.is_matched_directly and pair.sampling.units(pair.samples) >= LEAST_ROWS
 
 
 def find_gap(pair: Pair, log_ratio: Sides, seed: int) -> Gap | None:

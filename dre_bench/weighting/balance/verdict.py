@@ -7,6 +7,7 @@ from dre_bench.protocol import Array
 from dre_bench.weighting.balance import diagnostics
 from dre_bench.weighting.balance.balance_text import BALANCED, listed
 from dre_bench.weighting.balance.gap import Gap, can_find_gaps
+from dre_bench.weighting.encoding import strata
 from dre_bench.weighting.encoding.pair import Pair
 
 UNWEIGHTED = "Nothing was weighted: every row has the same ratio, so any difference between the samples remains."
@@ -21,6 +22,8 @@ def verdict(
 ) -> str:
     """Say which table was weighted to which, whether they now agree, and how many rows the weights are worth."""
     opening = f"Weighted {source} to the margins in {target}." if pair.margins else f"Weighted {source} to {target}."
+    if pair.is_stratified:
+        opening += f" {strata.summary(pair, ratio)}"
     if is_flat(ratio):
         opening += f" {UNWEIGHTED}"
     judgement = list(_judgement(pair, balance, gap))
