@@ -1,22 +1,24 @@
 """``drift``: test whether two samples differ, and in which columns."""
 
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Unpack
+from itertools import chain
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 from tabulate import tabulate
 
-from dre_bench.common.cross_fitting import cross_fit, cross_fit_all, every_fold
+from dre_bench.common.cross_fitting import CrossFit, cross_fit, cross_fit_all, every_fold
 from dre_bench.common.fitting import log_ratios_of
 from dre_bench.common.folds import Folds
 from dre_bench.common.holdout import subsample_with
 from dre_bench.common.progress import fitting_with
-from dre_bench.common.sampling import Sampling, effective_size, group_totals
+from dre_bench.common.sampling import Sampling
 from dre_bench.methods.blend.candidates import CANDIDATES, affordable, affordable_rows
+from dre_bench.plugins.components import Component
 from dre_bench.protocol import Array, Fitted, InputError, Sides
 from dre_bench.reading.limits import within_memory
 from dre_bench.weighting import fitting
@@ -24,14 +26,18 @@ from dre_bench.weighting.balance import balance_text, diagnostics
 from dre_bench.weighting.encoding.pair import Pair
 from dre_bench.weighting.encoding.reader import Reader, ReaderOptions, with_reading_options
 from dre_bench.weighting.tamed import Tamed
+from dre_bench.weighting.two_sample import bonferroni, column_p_values, rank_test
 
 # Only a few methods, since each one makes Bonferroni's correction stricter.
 _SCORERS = {name: CANDIDATES[name] for name in ("logistic", "quadratic logistic", "gaussian", "boosting")}
 _HALVES = 2
 _LEAST_GROUPS = 6
 _SHUFFLED_ROWS = 2000
-_MOST_SINGLES, _BLOCK = 60, 20
-_SHOWN, _LEAST_SHOWN = 10, 1e-16
+_MOST_SINGLES = 60  # the columns that are shuffled one by one
+_BLOCK = 20  # with more columns, this many are first shuffled together
+_LEVEL = 0.05
+_MOST_SHOWN = 10  # columns
+_LEAST_SHOWN = 1e-16  # a p-value
 
 
 @dataclass(frozen=True)
@@ -65,13 +71,22 @@ class Drift:
     warnings: list[str]
 
     def __str__(self) -> str:
-        parts = [f"No evidence that the samples differ: p = {self.p_value:.2g}."]
-        if self.p_value <= 0.05:
-            rows = [(name, f"{x:.3f}", f"{y:.3f}", _shown(p)) for name, x, y, p in self.columns[:_SHOWN].itertuples()]
-            sign = "= " * (self.p_value >= _LEAST_SHOWN)
-            parts = [f"The samples differ: p {sign}{_shown(self.p_value)}. Held-out AUC {self.auc:.3f}."]
-            parts.append(tabulate(rows, ["column", "importance", "distance", "p, on its own"], disable_numparse=True))
-        return "\n\n".join([*parts, *(f"Warning: {x}" for x in self.warnings), balance_text.readings(self.readings)])
+        if self.p_value <= _LEVEL:
+            sign = "= " if self.p_value >= _LEAST_SHOWN else ""
+            verdict = f"The samples differ: p {sign}{_shown(self.p_value)}. Held-out AUC {self.auc:.3f}."
+            parts = [verdict, self._listing()]
+        else:
+            parts = [f"No evidence that the samples differ: p = {self.p_value:.2g}."]
+        parts += [f"Warning: {warning}" for warning in self.warnings]
+        parts.append(balance_text.readings(self.readings))
+        return "\n\n".join(parts)
+
+    def _listing(self) -> str:
+        rows = [
+            (name, f"{importance:.3f}", f"{distance:.3f}", _shown(p_value))
+            for name, importance, distance, p_value in self.columns[:_MOST_SHOWN].itertuples()
+        ]
+        return tabulate(rows, ["column", "importance", "distance", "p, on its own"], disable_numparse=True)
 
 
 def _shown(p_value: float) -> str:
@@ -122,78 +137,60 @@ def drift(
     threads = fitting.threads_for(jobs)
     rng = np.random.default_rng(fitting.checked_seed(seed))
     pair = reader.read(numerator, denominator)
-    pair = pair.sampled(affordable_rows(pair.samples.numerator.shape[1]), rng)
+    feature_count = pair.samples.numerator.shape[1]
+    pair = pair.sampled(affordable_rows(feature_count), rng)
     if pair.sampling.units(pair.samples) < _LEAST_GROUPS:
         raise InputError(f"drift needs at least {_LEAST_GROUPS} groups in each sample.")
     folds = Folds(pair.samples, _HALVES, rng, pair.sampling)
-    seeds = fitting.fold_seeds(seed, folds)
 
     with fitting.blamed_on(component.name if component else "The fit"):
         with fitting_with(threads, verbose):
-            if component is None:
-                scorers = {name: Tamed(partial(copy, x)) for name, x in affordable(_SCORERS, pair.samples).items()}
-                fits = list(cross_fit_all(scorers, folds, seeds).values())
-            else:
-                fits = [cross_fit(component.build, every_fold(folds), seeds)]
-        p_values, areas, importances = [], [], []
-        for half in range(_HALVES):
-            sampling = folds.sampling_of(half)[1]
-            tests = [rank_test(fit.held_out[half], sampling) for fit in fits]
-            best = int(np.argmax([area for _, area in tests]))
-            p_values += [p_value for p_value, _ in tests]
-            areas.append(tests[best][1])
-            held_out = subsample_with(folds.inside(half), sampling, _SHUFFLED_ROWS, rng)
-            importances.append(_importances(fits[best].models[half], *held_out, pair.encoding.spans, rng))
-    remarks = pair.remarks
-    found = _ranked_columns(pair, np.mean(importances, 0))
-    p_value = _bonferroni([_bonferroni(p_values), found["p_value"].min()])
-    warnings = remarks.warnings + (fitting.group_warnings(component, pair.sampling) if component else [])
-    return Drift(p_value, found, float(np.mean(areas)), remarks.readings, tuple(remarks.notes), warnings)
+            fits = _cross_fits(component, folds, seed)
+        halves = [_test_half(fits, folds, half, pair.encoding.spans, rng) for half in range(_HALVES)]
+    columns = _ranked_columns(pair, np.mean([half.importances for half in halves], axis=0))
+    by_methods = bonferroni([half.p_value for half in halves])
+    by_columns = columns["p_value"].min()
+
+    warnings = list(pair.remarks.warnings)
+    if component:
+        warnings += fitting.group_warnings(component, pair.sampling)
+    return Drift(
+        p_value=bonferroni([by_methods, by_columns]),
+        columns=columns,
+        auc=float(np.mean([half.auc for half in halves])),
+        readings=pair.remarks.readings,
+        notes=tuple(pair.remarks.notes),
+        warnings=warnings,
+    )
 
 
-def _bonferroni(p_values: list[float]) -> float:
-    return min(1.0, len(p_values) * float(min(p_values)))
+class _Half(NamedTuple):
+    """What the held-out scores of one half of the rows show."""
+
+    p_value: float  # corrected for the number of methods
+    auc: float  # of the best method
+    importances: Array  # of each column, to that method
 
 
-def _column_p_value(pair: Pair, span: slice) -> float:
-    """Test one column for a difference in location or in spread. Nothing is fitted, so all rows are used.
-
-    The test of spread ranks the rows by how far their rank is from the middle.
-    """
-    scores = [Sides(*(side[:, index] for side in pair.samples)) for index in range(span.start, span.stop)]
-    if len(np.unique(np.concatenate(scores[0]))) > 2:
-        scores.append(Sides(*(np.abs(side - 0.5) for side in _ranks(scores[0], pair.sampling))))
-    return _bonferroni([rank_test(x, pair.sampling, both_ways=True)[0] for x in scores])
+def _cross_fits(method: Component | None, folds: Folds, seed: int) -> list[CrossFit]:
+    """Fit the user's method, or else each of the usual ones, to each half."""
+    seeds = fitting.fold_seeds(seed, folds)
+    if method is not None:
+        return [cross_fit(method.build, every_fold(folds), seeds)]
+    scorers = {name: Tamed(partial(copy, scorer)) for name, scorer in affordable(_SCORERS, folds.samples).items()}
+    return list(cross_fit_all(scorers, folds, seeds).values())
 
 
-def rank_test(scores: Sides, sampling: Sampling, both_ways: bool = False) -> tuple[float, float]:
-    """Run a rank-sum test that allows for weights and groups. Return its p-value and the area under the ROC curve.
-
-    The alternative is that the numerator's scores are higher or, with ``both_ways``, that either sample's are.
-    """
-    shares, ranks = sampling.shares(scores), _ranks(scores, sampling)
-    residuals = [share * (side - 0.5) for share, side in zip(shares, ranks, strict=True)]
-    difference = residuals[0].sum() - residuals[1].sum()
-    # The unpooled variance holds under any weights, but may be far too small with few rows or many ties.
-    unpooled = np.square(group_totals([residuals[0], -residuals[1]], sampling.groups)).sum()
-    middle = np.concatenate(ranks).mean()
-    spread = np.square(group_totals([ranks[0] - middle, middle - ranks[1]], sampling.groups)).sum()
-    pooled = spread / (sum(map(len, ranks)) - 1) * sum(share @ share for share in shares)
-    if pooled < 1e-20:
-        return 1.0, 0.5
-    dof = max(min(sampling.units(scores), *map(effective_size, shares)) - 1, 1)
-    z = difference / np.sqrt(max(unpooled, pooled))
-    return float(2 * stats.t.sf(abs(z), dof) if both_ways else stats.t.sf(z, dof)), float(0.5 + difference)
-
-
-def _ranks(scores: Sides, sampling: Sampling) -> list[Array]:
-    """Return mid-ranks from 0 to 1, within an equal mixture of the two weighted samples."""
-    joined = np.concatenate(scores)
-    if np.isnan(joined).any():
-        raise ValueError("Its ratio is NaN on some rows.")
-    positions = np.unique(joined, return_inverse=True)[1]
-    masses = np.bincount(positions, np.concatenate(sampling.shares(scores)) / 2)
-    return np.split((masses.cumsum() - masses / 2)[positions], [len(scores.numerator)])
+def _test_half(fits: list[CrossFit], folds: Folds, half: int, spans: list[slice], rng: np.random.Generator) -> _Half:
+    _, sampling = folds.sampling_of(half)
+    tests = [rank_test(fit.held_out[half], sampling) for fit in fits]
+    best = int(np.argmax([test.auc for test in tests]))
+    rows, sampling = subsample_with(folds.inside(half), sampling, _SHUFFLED_ROWS, rng)
+    return _Half(
+        p_value=bonferroni([test.p_value for test in tests]),
+        auc=tests[best].auc,
+        importances=_importances(fits[best].models[half], rows, sampling, spans, rng),
+    )
 
 
 def _importances(model: Fitted, rows: Sides, sampling: Sampling, spans: list[slice], rng: np.random.Generator) -> Array:
@@ -201,19 +198,24 @@ def _importances(model: Fitted, rows: Sides, sampling: Sampling, spans: list[sli
     pooled = np.concatenate(rows)
     order = rng.permutation(len(pooled))
 
-    def area(first: int, last: int) -> float:
-        shuffled, span = pooled.copy(), slice(spans[first].start, spans[last].stop) if first <= last else slice(0)
-        shuffled[:, span] = pooled[order, span]
-        return rank_test(log_ratios_of(model, Sides(*np.split(shuffled, [len(rows.numerator)]))), sampling)[1]
+    def auc_without(columns: Sequence[int]) -> float:
+        shuffled = pooled.copy()
+        for column in columns:
+            shuffled[:, spans[column]] = pooled[order, spans[column]]
+        sides = Sides(*np.split(shuffled, [len(rows.numerator)]))
+        return rank_test(log_ratios_of(model, sides), sampling).auc
 
     # With many columns, shuffle whole blocks first, and try single columns only in the most important blocks.
-    blocks = [range(start, min(start + _BLOCK, len(spans))) for start in range(0, len(spans), _BLOCK)]
+    every_column = range(len(spans))
+    blocks = [every_column[start : start + _BLOCK] for start in every_column[::_BLOCK]]
     if len(spans) > _MOST_SINGLES:
-        blocks = sorted(blocks, key=lambda block: area(block[0], block[-1]))[: _MOST_SINGLES // _BLOCK]
-    whole, falls = area(1, 0), np.zeros(len(spans))
-    for index in (index for block in blocks for index in block):
-        falls[index] = 2 * (whole - area(index, index))
-    return falls
+        blocks.sort(key=auc_without)
+        blocks = blocks[: _MOST_SINGLES // _BLOCK]
+    whole = auc_without([])
+    importances = np.zeros(len(spans))
+    for column in chain.from_iterable(blocks):
+        importances[column] = 2 * (whole - auc_without([column]))
+    return importances
 
 
 def _ranked_columns(pair: Pair, importances: Array) -> pd.DataFrame:
@@ -221,10 +223,11 @@ def _ranked_columns(pair: Pair, importances: Array) -> pd.DataFrame:
 
     Importance alone would miss a column that differs, if the classifier can do without it.
     """
+    names = pd.Index(pair.names, name="column")
     balance = diagnostics.balance(pair, np.ones(len(pair.samples.denominator)))
-    found = pd.DataFrame({"importance": importances}, pd.Index(pair.names, name="column"))
-    found["distance"] = balance.distances("before").reindex(found.index).fillna(0)
-    excess = balance.distances("before", diagnostics.chance_error(pair)).reindex(found.index).fillna(0)
-    order = np.argsort(-(importances + excess.to_numpy()), kind="stable")
-    found["p_value"] = [min(1.0, len(found) * _column_p_value(pair, span)) for span in pair.encoding.spans]
-    return found.iloc[order]
+    distances = balance.distances("before").reindex(names).fillna(0)
+    beyond_chance = balance.distances("before", diagnostics.chance_error(pair)).reindex(names).fillna(0)
+    p_values = column_p_values(pair.samples, pair.sampling, pair.encoding.spans)
+    columns = pd.DataFrame({"importance": importances, "distance": distances, "p_value": p_values}, index=names)
+    sizes = importances + beyond_chance.to_numpy()
+    return columns.iloc[np.argsort(-sizes, kind="stable")]

@@ -7,7 +7,7 @@ from scipy import stats
 import dre_bench
 from dre_bench import Sides
 from dre_bench.common.sampling import Sampling
-from dre_bench.weighting.drift import rank_test
+from dre_bench.weighting.two_sample import rank_test
 from tests import tables
 
 
