@@ -13,7 +13,7 @@ from tabulate import tabulate
 
 from dre_bench.bench.execution import Resources, execute
 from dre_bench.bench.harness.chosen_rows import choose
-from dre_bench.bench.harness.plan import make_plan
+from dre_bench.bench.harness.plan import Plan, make_plan
 from dre_bench.bench.reports.statistics import holm
 from dre_bench.bench.results.results import Results
 from dre_bench.common.files import write_csv
@@ -24,7 +24,7 @@ from dre_bench.methods.shared.ceiling import ceiling_of_both
 from dre_bench.metrics.held_out import KL_LOSS, LEAST_SQUARES_LOSS, LOGISTIC_LOSS
 from dre_bench.plugins.components import Component
 from dre_bench.plugins.registry import BuiltIn
-from dre_bench.protocol import Draw, InputError, Outcome, Sides, Spec, Suite, later
+from dre_bench.protocol import Array, Draw, InputError, Outcome, Sides, Spec, Suite, later
 from dre_bench.reading.limits import within_memory
 from dre_bench.weighting.balance import balance_text, diagnostics
 from dre_bench.weighting.encoding.pair import Pair
@@ -35,8 +35,20 @@ from dre_bench.weighting.tamed import tamed
 
 _USUAL = ("balanced", "auto", "logistic", "gaussian", "boosting", "alpha_div", "kliep", "ulsif")
 _WEIGHTED = ("balanced", "auto", "logistic", "gaussian", "boosting", "entropy")  # the usual ones under sampling weights
-_COLUMNS = ["method", "status", "logistic_loss", "standard_error", "gain", "gain_standard_error", "beats_constant"]
-_COLUMNS += ["kl_loss", "least_squares_loss", "cause", "effective_size", "largest_difference"]
+_LOSS_COLUMNS = ["logistic_loss", "standard_error", "gain", "gain_standard_error", "beats_constant"]
+_OTHER_LOSS_COLUMNS = ["kl_loss", "least_squares_loss"]
+_WEIGHT_COLUMNS = ["effective_size", "largest_difference"]
+_COLUMNS = ["method", "status", *_LOSS_COLUMNS, *_OTHER_LOSS_COLUMNS, "cause", *_WEIGHT_COLUMNS]
+_PRINTED = {  # a heading, and the form of its cells
+    "method": "{method}",
+    "logistic loss ± se": "{logistic_loss:.4f} ± {standard_error:.4f}",
+    "gain on constant": "{gain:+.4f} ± {gain_standard_error:.4f}",
+    "beats it": "{beats}",
+    "effective size": "{effective_size:,.0f}",
+    "largest SMD": "{largest_difference:.2f}",
+    "KL loss": "{kl_loss:.3g}",
+    "squares loss": "{least_squares_loss:.3g}",
+}
 
 
 @dataclass(frozen=True)
@@ -67,24 +79,34 @@ class Comparison:
     warnings: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        scored = self.ranking[self.ranking["status"] == "ok"]
-        forms = ["{method}", "{logistic_loss:.4f} ± {standard_error:.4f}", "{gain:+.4f} ± {gain_standard_error:.4f}"]
-        forms += ["{beats}", "{effective_size:,.0f}", "{largest_difference:.2f}"]
-        forms += ["{kl_loss:.3g}", "{least_squares_loss:.3g}"]
-        shown = scored.reindex(columns=_COLUMNS).assign(beats=np.where(scored["beats_constant"], "yes", "no"))
-        rows = [[form.format_map(row) for form in forms] for _, row in shown.iterrows()]
-        header = ["method", "logistic loss ± se", "gain on constant", "beats it"]
-        header += ["effective size", "largest SMD", "KL loss", "squares loss"]
-        failed = self.ranking[self.ranking["status"] != "ok"].to_dict("records")
-        winners = scored.loc[scored["beats_constant"], "method"]
-        verdict = "No method beats constant: these samples give no evidence that weighting helps."
-        if len(winners):
-            verdict = f"Lowest held-out loss among those that beat constant: {winners.iloc[0]}."
+        is_scored = self.ranking["status"] == "ok"
+        scored = self.ranking[is_scored]
+        failed = self.ranking[~is_scored].to_dict("records")
         failures = [f"{row['method']} is unranked ({row['status']}). {row['cause']}" for row in failed]
-        table = tabulate([[cell * (cell != "nan") for cell in row] for row in rows], header, disable_numparse=True)
-        warnings = [f"Warning: {warning}" for warning in self.warnings]
-        parts = [verdict, "\n".join([table, *failures]), *warnings, balance_text.readings(self.readings)]
+        parts = [
+            _verdict(scored),
+            "\n".join([_as_text(scored), *failures]),
+            *(f"Warning: {warning}" for warning in self.warnings),
+            balance_text.readings(self.readings),
+        ]
         return "\n\n".join(filter(None, parts))
+
+
+def _verdict(scored: pd.DataFrame) -> str:
+    winners = scored.loc[scored["beats_constant"], "method"]
+    if winners.empty:
+        return "No method beats constant: these samples give no evidence that weighting helps."
+    return f"Lowest held-out loss among those that beat constant: {winners.iloc[0]}."
+
+
+def _as_text(scored: pd.DataFrame) -> str:
+    shown = scored.reindex(columns=_COLUMNS)  # an older pickle lacks some
+    shown["beats"] = np.where(scored["beats_constant"], "yes", "no")
+    rows = []
+    for _, row in shown.iterrows():
+        cells = [form.format_map(row) for form in _PRINTED.values()]
+        rows.append(["" if cell == "nan" else cell for cell in cells])
+    return tabulate(rows, list(_PRINTED), disable_numparse=True)
 
 
 @dataclass(frozen=True)
@@ -104,7 +126,9 @@ class _Folded:
 
     def draw(self, *, seed: int, trial: int) -> Draw:
         folds = self.folds
-        return SampledDraw(*folds.split(trial), sampling=folds.sampling_of(trial)[0])
+        train, test = folds.split(trial)
+        train_sampling, _ = folds.sampling_of(trial)
+        return SampledDraw(train, test, sampling=train_sampling)
 
 
 @with_reading_options(Reader)
@@ -161,69 +185,109 @@ def compare(
         ``ranking`` is a DataFrame with a row for each method, the best first. Its ``beats_constant`` column says
         whether a method is significantly better than no weighting. There are also ``readings`` and ``warnings``.
     """
-    reader, seed = Reader(**reading), checked_seed(seed)
-    usual = list(map(BuiltIn, _WEIGHTED if reader.is_weighted else _USUAL))
-    only, added = ([names] if isinstance(names, str | Spec) else names for names in (methods, add_methods))
-    rows = [row for row in choose(usual, only, added) if row.target != "constant"]
+    reader = Reader(**reading)
+    seed = checked_seed(seed)
+    usual = [BuiltIn(name) for name in (_WEIGHTED if reader.is_weighted else _USUAL)]
+    chosen = choose(usual, _as_sequence(methods), _as_sequence(add_methods))
+    rows = [row for row in chosen if row.target != "constant"]
     components = [method_for(row, reader.is_weighted) for row in rows]
-    require_writable(None if out is None else Path(out, "ranking.csv"), [], [numerator, denominator])
+    ranking_file = None if out is None else Path(out, "ranking.csv")
+    require_writable(ranking_file, [], [numerator, denominator])
+
     pair = reader.read(numerator, denominator, for_weights=True, seed=seed)
     all_rows = len(pair.samples.denominator)
     if max(map(len, pair.samples)) > most_rows:
         pair = pair.sampled(most_rows, np.random.default_rng(seed))
-    dataset = _Folded(pair.samples, folds, seed, pair.sampling)
-    suite = Suite(name="compare", title="Held-out loss", methods=usual, datasets=[dataset], metrics=[LOGISTIC_LOSS])
-    plan = make_plan(suite, [*rows, Spec("constant")], [Spec(dataset, label="your samples")], folds, seed, None)
-    cells = [replace(cell, method=tamed(cell.method)) for cell in plan.cells]
-    plan = replace(plan, cells=cells, run=plan.run.but(command="python -m dre_bench compare ..."))
+    dataset = _Folded(pair.samples, count=folds, seed=seed, sampling=pair.sampling)
+    plan = _plan(usual, rows, dataset)
+    resources = Resources(jobs=jobs, devices=devices, timeout=timeout)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(out or scratch)
-        results = execute(plan, folder, Resources(jobs=jobs, devices=devices, timeout=timeout), progress=verbose)
+        results = execute(plan, folder, resources, progress=verbose)
         ranking = _rank(results, [cell.method for cell in plan.cells], dataset, pair)
         ranking["effective_size"] *= all_rows / len(pair.samples.denominator)
         write_csv(folder / "ranking.csv", ranking)
-    warnings = [warning for component in components for warning in group_warnings(component, pair.sampling)]
-    warnings = [*pair.remarks.warnings, *warnings, *_small_size_warnings(ranking)]
-    return Comparison(ranking, pair.remarks.readings, tuple(warnings))
+
+    warnings = list(pair.remarks.warnings)
+    for component in components:
+        warnings += group_warnings(component, pair.sampling)
+    warnings += _small_size_warnings(ranking)
+    return Comparison(ranking=ranking, readings=pair.remarks.readings, warnings=tuple(warnings))
+
+
+def _as_sequence(methods: str | Sequence[Any]) -> Sequence[Any]:
+    return [methods] if isinstance(methods, str | Spec) else methods
+
+
+def _plan(usual: Sequence[Any], rows: Sequence[Spec], dataset: _Folded) -> Plan:
+    """Plan a trial on each fold for each method, and last for ``constant``."""
+    suite = Suite(name="compare", title="Held-out loss", methods=usual, datasets=[dataset], metrics=[LOGISTIC_LOSS])
+    methods = [*rows, Spec("constant")]
+    datasets = [Spec(dataset, label="your samples")]
+    plan = make_plan(suite, methods, datasets, trials=dataset.count, seed=dataset.seed, data_dir=None)
+    cells = [replace(cell, method=tamed(cell.method)) for cell in plan.cells]
+    return replace(plan, cells=cells, run=plan.run.but(command="python -m dre_bench compare ..."))
 
 
 def _rank(results: Results, methods: list[Component], dataset: _Folded, pair: Pair) -> pd.DataFrame:
     """Build the ranking. Standard errors come from each row's held-out loss, since fold means are too few."""
-    rows, folds = [], dataset.folds
+    folds = dataset.folds
+    rows: list[dict[str, Any]] = []
     for cell, method in zip(results.cells(), methods, strict=True):
-        scores = results.scores[results.scores["method"] == cell.row.label]
-        row = {"method": cell.row.label}
-        if len(failed := scores[scores["status"] != "ok"]):
-            cause = f"{failed['trial'].nunique()} of {folds.count} folds failed: {failed['cause'].iloc[0]}"
-            rows.append(row | {"status": failed["status"].iloc[0], "cause": cause})
+        label = cell.row.label
+        scores = results.scores[results.scores["method"] == label]
+        failed = scores[scores["status"] != "ok"]
+        if len(failed):
+            first = failed.iloc[0]
+            cause = f"{failed['trial'].nunique()} of {folds.count} folds failed: {first['cause']}"
+            rows.append({"method": label, "status": first["status"], "cause": cause})
             continue
         held_out = folds.join(cell.log_ratios())
         try:
-            rows.append(row | {"status": "ok"} | _judge(method, held_out, pair, dataset.seed))
+            figures = _judge(method, held_out, pair, dataset.seed)
         except InputError as error:
-            rows.append(row | {"status": "error", "cause": str(error)})
+            rows.append({"method": label, "status": "error", "cause": str(error)})
+        else:
+            rows.append({"method": label, "status": "ok", **figures})
     ranking = pd.DataFrame(rows, columns=_COLUMNS)
-    z = (ranking["gain"] / ranking["gain_standard_error"].clip(lower=1e-12)).fillna(0).to_numpy(float)
-    ranking["beats_constant"] = [*holm(stats.norm.sf(z[:-1])), False]  # constant is the last row
+    errors = ranking["gain_standard_error"].clip(lower=1e-12)
+    z_scores = (ranking["gain"] / errors).fillna(0).to_numpy(float)
+    p_values = stats.norm.sf(z_scores[:-1])  # constant is the last row
+    ranking["beats_constant"] = [*holm(p_values), False]
     return ranking.sort_values("logistic_loss", kind="stable", ignore_index=True)
 
 
 def _judge(method: Component, held_out: Sides, pair: Pair, seed: int) -> dict[str, float]:
     """Compute one method's figures, with its ratios fitted and capped as ``weights`` does it."""
-    ceiling, own = ceiling_of_both(held_out, pair.sampling), held_out.denominator
     if method.traits.in_sample:
         fit = fit_samples(method, pair.samples, pair.sampling, seed)
-        ceiling, own = fit.ceiling, fit.log_ratio
-    capped, logs = Sides(*(side.clip(max=ceiling) for side in held_out)), floored(own.clip(max=ceiling))
-    losses, floor = logistic_losses(capped), logistic_losses(Sides(*map(np.zeros_like, capped)))
-    ratio, outcome = np.exp(logs - logs.max()), Outcome(Draw(pair.samples, pair.samples), capped, seed)
-    figures = [*mean_and_error(losses, pair.sampling), *improvement(floor, losses, pair.sampling)]
-    return dict(zip(_COLUMNS[2:6], figures, strict=True)) | {
-        # These two metrics ignore sampling weights, so they are left out when there are any.
-        **{x.name: x.score(outcome) for x in (KL_LOSS, LEAST_SQUARES_LOSS) if not pair.sampling.weights},
-        "effective_size": effective_size(diagnostics.row_shares(pair, ratio)[2]),
-        "largest_difference": diagnostics.mean_differences(pair, ratio)["after"].abs().max(),
-    }
+        ceiling = fit.ceiling
+        log_weights = fit.log_ratio
+    else:
+        ceiling = ceiling_of_both(held_out, pair.sampling)
+        log_weights = held_out.denominator.clip(max=ceiling)
+    capped = Sides(*(side.clip(max=ceiling) for side in held_out))
+    return _loss_figures(capped, pair, seed) | _weight_figures(floored(log_weights), pair)
+
+
+def _loss_figures(held_out: Sides, pair: Pair, seed: int) -> dict[str, float]:
+    losses = logistic_losses(held_out)
+    losses_of_constant = logistic_losses(Sides(*map(np.zeros_like, held_out)))
+    loss, loss_error = mean_and_error(losses, pair.sampling)
+    gain, gain_error = improvement(losses_of_constant, losses, pair.sampling)
+    figures = {"logistic_loss": loss, "standard_error": loss_error, "gain": gain, "gain_standard_error": gain_error}
+    if not pair.sampling.weights:  # these two metrics ignore sampling weights
+        outcome = Outcome(Draw(pair.samples, pair.samples), held_out, seed)
+        for metric in (KL_LOSS, LEAST_SQUARES_LOSS):
+            figures[metric.name] = metric.score(outcome)
+    return figures
+
+
+def _weight_figures(log_weights: Array, pair: Pair) -> dict[str, float]:
+    ratio = np.exp(log_weights - log_weights.max())
+    _, _, shares = diagnostics.row_shares(pair, ratio)
+    differences = diagnostics.mean_differences(pair, ratio)["after"]
+    return {"effective_size": effective_size(shares), "largest_difference": differences.abs().max()}
 
 
 def _small_size_warnings(ranking: pd.DataFrame) -> list[str]:
@@ -231,6 +295,9 @@ def _small_size_warnings(ranking: pd.DataFrame) -> list[str]:
 
     One huge ratio barely changes the logistic loss, but it dominates a weighted estimate.
     """
-    sizes = ranking.set_index("method")["effective_size"]
-    thin = sizes[ranking["beats_constant"].to_numpy() & (sizes < 0.1 * sizes.max())]
-    return [f"{name} beats constant, but its ratios have an effective size of {x:,.0f}." for name, x in thin.items()]
+    sizes = ranking["effective_size"]
+    thin = ranking[ranking["beats_constant"] & (sizes < 0.1 * sizes.max())]
+    return [
+        f"{name} beats constant, but its ratios have an effective size of {size:,.0f}."
+        for name, size in zip(thin["method"], thin["effective_size"], strict=True)
+    ]
