@@ -20,7 +20,7 @@ from dre_bench.protocol import Array, InputError, Sides, use
 from dre_bench.reading.kinds import Kind, is_id, is_named_like_an_id, kind_of, repeats
 from dre_bench.reading.limits import LEAST_ROWS, MOST_FEATURES, require_cells
 from dre_bench.reading.loading import Spelling, as_frame
-from dre_bench.reading.table import Remarks
+from dre_bench.reading.table import Remarks, Table
 from dre_bench.weighting import fitting
 from dre_bench.weighting.encoding.pair import encode
 from dre_bench.weighting.encoding.roles import Names, among, as_names
@@ -76,14 +76,17 @@ class DensityRatio(BaseEstimator):  # type: ignore[misc]
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters and return the estimator. ``method__NAME`` works even if ``method`` is only a name."""
-        method = _DEFAULT if (given := params.get("method", self.method)) is None else given
+        method = params.get("method", self.method)
+        if method is None:
+            method = _DEFAULT
         inner = {key: value for key, value in params.items() if key.startswith("method__")}
         if inner and not hasattr(method, "set_params"):
             spec = as_spec(method)
             if not isinstance(spec.target, str | type):
                 spec = use(type(method), **arguments_of(method))
             params = {key: value for key, value in params.items() if key not in inner}
-            params["method"] = use(spec, **{key.removeprefix("method__"): value for key, value in inner.items()})
+            settings = {key.removeprefix("method__"): value for key, value in inner.items()}
+            params["method"] = use(spec, **settings)
         super().set_params(**params)
         return self
 
@@ -111,38 +114,54 @@ class DensityRatio(BaseEstimator):  # type: ignore[misc]
         sides = [is_numerator & (weights > 0), ~is_numerator & (weights > 0)]
         if not all(side.any() for side in sides):
             raise InputError("y has only one class among the rows whose weight is not zero, and a ratio takes two.")
-        method = fitting.method_for(_DEFAULT if self.method is None else self.method, sample_weight is not None)
-        seed = int(np.random.default_rng().integers(2**31)) if self.random_state is None else self.random_state
-        seed = fitting.checked_seed(seed)
+        spec = _DEFAULT if self.method is None else self.method
+        method = fitting.method_for(spec, weighted=sample_weight is not None)
+        seed = self._seed()
 
-        table, remarks = Spelling().load(frame, "X"), Remarks()
+        remarks = Remarks()
+        table = Spelling().load(frame, "X")
         tables = [table.keep(side) for side in sides]
-        for name in as_names(self.categorical):
-            table.require(name)
-        kinds: dict[str, Kind] = {}
-        for name in table.names.values():
-            kind = "category" if among(name, as_names(self.categorical)) else kind_of(name, tables)
-            is_unique = is_named_like_an_id(name) and not any(repeats(side, name) for side in tables)
-            if kind in ("free text", "empty") or (is_unique and is_id(name, tables)):
-                remarks.note(f"Column {name!r} is {'an id' if is_unique else kind}, and is set aside.")
-            else:
-                kinds[name] = kind
-        if not kinds:
-            raise InputError("No column is left to use as a feature.")
-        samples, encoding, _ = encode(tables, kinds, True, seed, remarks)
+        kinds = self._features(table, tables, remarks)
+        samples, encoding, _ = encode(tables, kinds, for_weights=True, seed=seed, remarks=remarks)
         for warning in remarks.warnings:
             remarks.note(warning)
         row_weights = Sides(*(weights[side] for side in sides))
         if "sample_weights" in method.traits.keywords:
             samples, row_weights = _without_copies(samples, row_weights)
-        sampling = Sampling(row_weights if any(map(np.ptp, row_weights)) else None)
+        is_weighted = any(np.ptp(side) > 0 for side in row_weights)
+        sampling = Sampling(weights=row_weights if is_weighted else None)
         if min(map(len, samples)) < LEAST_ROWS:
             warnings.warn(f"With under {LEAST_ROWS} rows on a side, the ratio is 1 everywhere.", stacklevel=2)
-            method, sampling = fitting.method_for("constant", weighted=False), Sampling()
+            method = fitting.method_for("constant", weighted=False)
+            sampling = Sampling()
         fit = fitting.fit_samples(method, samples, sampling, seed)
         self.model_ = TableModel(encoding.without_private_labels(), fit.model, fit.ceiling, tuple(kinds))
-        self.numerator_label_, self._sizes = chosen, (weights[sides[0]].sum(), weights[sides[1]].sum())
+        self.numerator_label_ = chosen
+        self._sizes = (weights[sides[0]].sum(), weights[sides[1]].sum())
         return self
+
+    def _seed(self) -> int:
+        if self.random_state is None:
+            return int(np.random.default_rng().integers(2**31))
+        return fitting.checked_seed(self.random_state)
+
+    def _features(self, table: Table, sides: list[Table], remarks: Remarks) -> dict[str, Kind]:
+        """Choose the feature columns, and return the kind of each."""
+        categorical = as_names(self.categorical)
+        for name in categorical:
+            table.require(name)
+        kinds: dict[str, Kind] = {}
+        for name in table.names.values():
+            kind = "category" if among(name, categorical) else kind_of(name, sides)
+            is_unique = is_named_like_an_id(name) and not any(repeats(side, name) for side in sides)
+            if kind in ("free text", "empty") or (is_unique and is_id(name, sides)):
+                reason = "an id" if is_unique else kind
+                remarks.note(f"Column {name!r} is {reason}, and is set aside.")
+            else:
+                kinds[name] = kind
+        if not kinds:
+            raise InputError("No column is left to use as a feature.")
+        return kinds
 
     def _numerator_among(self, classes: list[Any]) -> Any:
         if len(classes) != 2:
@@ -187,17 +206,31 @@ class DensityRatio(BaseEstimator):  # type: ignore[misc]
         """
         check_is_fitted(self)
         frame = self._frame(X, "no_validation", reset=False)
-        labels, log_ratio, weights = _labels(frame, y), self.model_.log_ratio(frame), _row_weights(frame, sample_weight)
-        is_numerator = labels == getattr(self, "numerator_label_", np.unique(labels)[-1])
+        labels = _labels(frame, y)
+        log_ratio = self.model_.log_ratio(frame)
+        weights = _row_weights(frame, sample_weight)
+        numerator_label = getattr(self, "numerator_label_", np.unique(labels)[-1])  # an older pickle has none
+        is_numerator = labels == numerator_label
         losses = logistic_losses(Sides(log_ratio[is_numerator], log_ratio[~is_numerator]))
-        if is_numerator.all() or not is_numerator.any():
-            # An unshuffled fold may hold one sample only. Scale its gain so that both count equally over all folds.
-            side, sizes = int(not is_numerator.any()), self._sizes or (1, 1)
-            share = (sizes[side] + weights.sum()) / (sum(sizes) + weights.sum())
-            return float((np.log(2) - np.average(losses[side], weights=weights)) / (2 * share) - np.log(2))
-        return -mean_and_error(losses, Sampling(Sides(weights[is_numerator], weights[~is_numerator])))[0]
+        if is_numerator.all():
+            return self._score_of_one_side(losses.numerator, weights, side=0)
+        if not is_numerator.any():
+            return self._score_of_one_side(losses.denominator, weights, side=1)
+        sampling = Sampling(weights=Sides(weights[is_numerator], weights[~is_numerator]))
+        loss, _ = mean_and_error(losses, sampling)
+        return -loss
 
-    def _frame(self, X: Any, y: Any, reset: bool) -> pd.DataFrame:
+    def _score_of_one_side(self, losses: Array, weights: Array, side: int) -> float:
+        """Score a fold that holds one sample only, as an unshuffled one may.
+
+        Its gain on a ratio of 1 is scaled so that both samples count equally over all folds.
+        """
+        fitted_sizes = self._sizes or (1, 1)
+        share_of_side = (fitted_sizes[side] + weights.sum()) / (sum(fitted_sizes) + weights.sum())
+        gain = np.log(2) - np.average(losses, weights=weights)
+        return float(gain / (2 * share_of_side) - np.log(2))
+
+    def _frame(self, X: Any, y: Any, *, reset: bool) -> pd.DataFrame:
         require_unmasked(X, "X")
         if hasattr(X, "toarray"):  # sparse
             require_cells("As a dense table, X", X.shape[0], X.shape[-1], MOST_FEATURES)
@@ -211,7 +244,9 @@ class DensityRatio(BaseEstimator):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
-        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
+        tags.input_tags.string = True
         tags.classifier_tags = ClassifierTags(multi_class=False)
         return tags
 
@@ -231,8 +266,10 @@ def _row_weights(frame: pd.DataFrame, sample_weight: Any) -> Array:
     weights = np.array(sample_weight, np.float64)
     if weights.shape != (len(frame),):
         raise InputError(f"sample_weight must have shape ({len(frame)},), not {weights.shape}.")
-    if len(bad := np.flatnonzero(~((weights >= 0) & (weights < np.inf)))):
-        raise InputError(f"sample_weight is {weights[bad[0]]} in row {bad[0] + 1}; it must be finite and not negative.")
+    is_valid = (weights >= 0) & (weights < np.inf)
+    if not is_valid.all():
+        row = int(is_valid.argmin())
+        raise InputError(f"sample_weight is {weights[row]} in row {row + 1}; it must be finite and not negative.")
     return weights
 
 
