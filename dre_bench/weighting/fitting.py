@@ -62,6 +62,17 @@ def group_warnings(method: Component, sampling: Sampling) -> list[str]:
     return [f"{method.name} cannot take the groups of --group. {why}"]
 
 
+def fit_warnings(fit: Fit, *, is_calibrated: bool = False) -> list[str]:
+    """Warn if the cap lowered any ratio, or if a method that balances the means could not."""
+    warnings = []
+    lowered = np.count_nonzero(fit.scores.denominator > fit.ceiling + 1e-6)
+    if lowered:
+        warnings += [f"Ratios far above all others were lowered to {np.exp(fit.ceiling):.3g}: {lowered:,} of them."]
+    if fit.details[0].get("balanced") is False and not is_calibrated:
+        warnings += ["The means are not matched exactly: either no weights can match them, or a ridge was asked for."]
+    return warnings
+
+
 @contextmanager
 def blamed_on(name: str) -> Iterator[None]:
     """Turn any failure inside the block, even ``sys.exit``, into an InputError that names the method."""

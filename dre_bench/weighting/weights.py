@@ -253,10 +253,7 @@ def _weigh(method: Component, seed: int, folds: int, clip: float | None, calibra
     ratio = np.exp(final.log_ratio).clip(max=clip or np.inf)
     balance = diagnostics.balance(pair, ratio)
     warnings = alarms(pair, ratio, fit.scores, partial(fitting.held_out_scores, method, fit, pair, seed), balance)
-    if lowered := int((fit.scores.denominator > fit.ceiling + 1e-6).sum()):
-        warnings += [f"Ratios far above all others were lowered to {np.exp(fit.ceiling):.3g}: {lowered:,} of them."]
-    if fit.details[0].get("balanced") is False and not calibrate:
-        warnings += ["The means are not matched exactly: either no weights can match them, or a ridge was asked for."]
+    warnings += fitting.fit_warnings(fit, is_calibrated=calibrate)
     cost = "" if clip is None else cost_of_cap(pair, np.exp(uncapped.log_ratio.clip(max=300)), ratio, clip)
     return _Weighed(final, ratio, balance, warnings, cost)
 
