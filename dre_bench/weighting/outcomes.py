@@ -24,6 +24,7 @@ from dre_bench.methods.shared.taming import Tamer
 from dre_bench.protocol import Array, InputError, Sides
 from dre_bench.weighting.balance.diagnostics import row_shares
 from dre_bench.weighting.encoding.pair import Pair
+from dre_bench.weighting.proportions import share_interval
 
 _FOLDS = 5
 _MOST_CELLS = 4_000_000  # in one regression
@@ -56,24 +57,43 @@ def estimate(pair: Pair, ratio: Array, scores: Sides, seed: int) -> list[float]:
     target_noise = targets * (fitted.numerator - targets @ fitted.numerator) / np.sqrt(pair.population)
     imbalance = weights @ fitted.denominator - targets @ fitted.numerator
     noise = np.square(group_totals([target_noise, source_noise], sampling.groups)).sum()
-
-    _, group_numbers = np.unique(groups, return_inverse=True)
-    units = effective_size(np.asarray(np.bincount(group_numbers, weights), np.float64))
-    dof = max(min(units, sampling.units(pair.samples)) - 1, 1)
-    variance = noise * (dof + 1) / dof + imbalance**2
-    half_width = stats.t.isf(0.025, dof) * np.sqrt(variance)
     mean = float(np.clip(weights @ values, values.min(), values.max()))
-    if not np.isin(values, (0, 1)).all():
+
+    ends = _two_values(values)
+    if ends is None:
+        _, group_numbers = np.unique(groups, return_inverse=True)
+        units = effective_size(np.asarray(np.bincount(group_numbers, weights), np.float64))
+        dof = max(min(units, sampling.units(pair.samples)) - 1, 1)
+        variance = noise * (dof + 1) / dof + imbalance**2
+        half_width = stats.t.isf(0.025, dof) * np.sqrt(variance)
         return [values.mean(), mean, mean - half_width, mean + half_width]
 
-    # Korn and Graubard's interval is Clopper and Pearson's, for the sample size that would have this variance.
-    size = mean * (1 - mean) * (stats.norm.isf(0.025) / half_width) ** 2 if 0 < mean < 1 else units
-    size = min(size, effective_size(weights))
-    yes = mean * size
-    no = (1 - mean) * size
-    low = float(stats.beta.ppf(0.025, yes, no + 1)) if yes else 0.0
-    high = float(stats.beta.ppf(0.975, yes + 1, no)) if no else 1.0
+    no, yes = ends
+    shares = share_interval((values == yes).astype(np.float64), weights, groups)
+    low, high = no + (yes - no) * np.array(shares)
+    # That interval covers the source's noise, explained or not. Widen it by what the three parts add to that.
+    covered = max(_variance(weights * (values - mean), groups), _variance(source_noise, groups))
+    excess = max(noise + imbalance**2 - covered, 0)
+    reach = stats.norm.isf(0.025) * np.sqrt(excess)
+    low = max(mean - np.hypot(mean - low, reach), no)
+    high = min(mean + np.hypot(high - mean, reach), yes)
     return [values.mean(), mean, low, high]
+
+
+def _two_values(values: Array) -> tuple[float, float] | None:
+    """Return the codes of no and yes, such as 0 and 1 or 1 and 2, or None if the outcome has other values too."""
+    distinct = np.unique(values)
+    if np.isin(distinct, (0, 1)).all():
+        return 0.0, 1.0
+    if len(distinct) == 2:
+        return float(distinct[0]), float(distinct[1])
+    return None
+
+
+def _variance(terms: Array, groups: np.ndarray) -> float:
+    """Return the variance of a sum of centred terms, of which each group's total is independent of the others."""
+    _, numbers = np.unique(groups, return_inverse=True)
+    return float(np.square(np.bincount(numbers, terms)).sum())
 
 
 def _regression(

@@ -12,6 +12,7 @@ from dre_bench import Sides
 from dre_bench.weighting import outcomes
 from dre_bench.weighting.encoding.reader import Reader
 from dre_bench.weighting.fitting import fit_samples, method_for
+from dre_bench.weighting.proportions import share_interval
 from tests import tables
 from tests.tables import pair_of
 
@@ -74,6 +75,48 @@ def test_groups_widen_the_interval_of_a_share_that_never_occurs():
     target, source = tables.people(np.random.default_rng(0), count=30)
     found = mean_of(target, source.assign(y=0), method="constant", group="person_id")
     assert found["high"] == pytest.approx(stats.binomtest(0, 30).proportion_ci().high)
+
+
+@pytest.mark.parametrize("order", ["scattered", "one group first"])
+def test_an_event_never_lowers_the_upper_limit(order):
+    rng = np.random.default_rng(0)
+    target, source = pair_of(rng, *({"x": rng.normal(mean, 1, 300)} for mean in (0.5, 0)))
+    rows = rng.permutation(300) if order == "scattered" else np.r_[:10, 10 + rng.permutation(290)]
+    answers = {f"y{count}": source.index.isin(rows[:count]) for count in (0, 1, 2, 3, 9, 10, 11, 14, 20)}
+    source = source.assign(cluster=source.index // 10, **answers)
+    found = dre_bench.weights(target, source, method="entropy", group="cluster", outcomes=list(answers)).outcomes
+    assert found["high"].is_monotonic_increasing
+
+
+@pytest.mark.parametrize("share", [0.03, 0.5, 0.97])
+@pytest.mark.parametrize("correlation", [0.001, 0.3, 0.9])
+def test_the_interval_of_a_share_keeps_its_level_in_clusters(share, correlation):
+    rng = np.random.default_rng(0)
+    groups = np.arange(600) // 20
+    concentration = 1 / correlation - 1
+    misses = 0
+    for _ in range(200):
+        chances = rng.beta(share * concentration, (1 - share) * concentration, 30)
+        low, high = share_interval(1.0 * (rng.random(600) < chances[groups]), rng.dirichlet([5] * 600), groups)
+        misses += not low <= share <= high
+    assert misses <= stats.binom.ppf(0.99, 200, 0.05)
+
+
+def test_many_events_can_show_that_groups_are_harmless():
+    answers = np.random.default_rng(0).integers(2, size=600)
+    low, high = share_interval(answers, np.full(600, 1 / 600), np.arange(600) // 20)
+    assert high - low < 1.3 * np.ptp(stats.binomtest(answers.sum(), 600).proportion_ci())
+
+
+@pytest.mark.parametrize("codes", [(1, 2), (0, 100)])
+def test_two_numbers_get_the_interval_of_a_share(codes):
+    target, source = tables.people(np.random.default_rng(0), count=30)
+    is_event = np.arange(len(source)) == 0
+    plain, coded = (
+        mean_of(target, source.assign(y=np.where(is_event, yes, no)), method="constant", group="person_id")
+        for no, yes in ((0, 1), codes)
+    )
+    assert coded.tolist() == pytest.approx((codes[0] + np.ptp(codes) * plain).tolist())
 
 
 def test_the_rows_that_answered_are_weighted_to_the_target():
