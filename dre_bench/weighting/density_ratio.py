@@ -1,7 +1,7 @@
 """``DensityRatio``: the density ratio as a scikit-learn estimator."""
 
 import warnings
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_array, check_consistent_length, check
 from dre_bench.common.holdout import logistic_losses, mean_and_error
 from dre_bench.common.samples import require_unmasked
 from dre_bench.common.sampling import Sampling
-from dre_bench.plugins.components import arguments_of
+from dre_bench.plugins.components import Component, arguments_of
 from dre_bench.plugins.parameters import as_spec
 from dre_bench.plugins.registry import BuiltIn
 from dre_bench.protocol import Array, InputError, Sides, use
@@ -22,8 +22,11 @@ from dre_bench.reading.limits import LEAST_ROWS, MOST_FEATURES, require_cells
 from dre_bench.reading.loading import Spelling, as_frame
 from dre_bench.reading.table import Remarks, Table
 from dre_bench.weighting import fitting
-from dre_bench.weighting.encoding.pair import encode
+from dre_bench.weighting.balance import diagnostics
+from dre_bench.weighting.balance.alarms import alarms
+from dre_bench.weighting.encoding.pair import Pair, encode
 from dre_bench.weighting.encoding.roles import Names, among, as_names
+from dre_bench.weighting.row_groups import columns_holding, group_numbers, groups_of_copies, labels_of_groups
 from dre_bench.weighting.table_model import TableModel
 
 _DEFAULT = BuiltIn("auto")
@@ -33,9 +36,9 @@ class DensityRatio(BaseEstimator):  # type: ignore[misc]
     """Estimate a density ratio from labelled rows, as a scikit-learn estimator.
 
     The ratio is the density of the rows where ``y`` is true (the numerator) over that of the other rows (the
-    denominator). Every column of ``X`` is a feature, except free text, empty columns, and ids that never repeat
-    within a sample. A DataFrame may hold categories, dates and missing values. Unlike ``weights``, this does not
-    cross-fit.
+    denominator). Every column of ``X`` is a feature, except free text, empty columns, columns that are named like an
+    id, and a column that holds the ``groups``. A DataFrame may hold categories, dates and missing values. Unlike
+    ``weights``, this does not cross-fit.
 
     Parameters
     ----------
@@ -56,11 +59,17 @@ class DensityRatio(BaseEstimator):  # type: ignore[misc]
         The fitted ratio.
     numerator_label_ : object
         The label that was taken as the numerator's.
+    warnings_ : list of str
+        Reasons to distrust the ratio, such as a poor fit or poor overlap, as ``weights`` gives them. ``fit`` also
+        issues each as a ``UserWarning``.
     n_features_in_ : int
         The number of columns of ``X``.
     feature_names_in_ : ndarray of str
         Their names, if ``X`` was a DataFrame whose column names are all strings.
     """
+
+    # With metadata routing, a search hands its groups to the fit as well as to its splitter.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
     # Defaults for older pickles, which lack these attributes.
     numerator_label: Any = None
@@ -90,7 +99,7 @@ class DensityRatio(BaseEstimator):  # type: ignore[misc]
         super().set_params(**params)
         return self
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit the ratio. If either sample has under 10 rows, warn and use a ratio of 1 everywhere.
 
         Parameters
@@ -101,6 +110,9 @@ class DensityRatio(BaseEstimator):  # type: ignore[misc]
             Two labels, which say which sample each row is from.
         sample_weight : array of shape (n_rows,), optional
             Sampling weights, finite and not negative. The method must support them.
+        groups : array of shape (n_rows,) or (n_rows, n_labels), optional
+            A label that is shared by dependent rows, such as those of one person. The method keeps each group whole
+            when it holds rows out. Several columns make one group together, and a row without a label is on its own.
 
         Returns
         -------
@@ -111,6 +123,7 @@ class DensityRatio(BaseEstimator):  # type: ignore[misc]
         chosen = self._numerator_among(np.unique(labels).tolist())
         is_numerator = labels == chosen
         weights = _row_weights(frame, sample_weight)
+        group_labels = labels_of_groups(frame, groups)
         sides = [is_numerator & (weights > 0), ~is_numerator & (weights > 0)]
         if not all(side.any() for side in sides):
             raise InputError("y has only one class among the rows whose weight is not zero, and a ratio takes two.")
@@ -118,26 +131,27 @@ class DensityRatio(BaseEstimator):  # type: ignore[misc]
         method = fitting.method_for(spec, weighted=sample_weight is not None)
         seed = self._seed()
 
-        remarks = Remarks()
-        table = Spelling().load(frame, "X")
-        tables = [table.keep(side) for side in sides]
-        kinds = self._features(table, tables, remarks)
-        samples, encoding, _ = encode(tables, kinds, for_weights=True, seed=seed, remarks=remarks)
-        for warning in remarks.warnings:
-            remarks.note(warning)
-        row_weights = Sides(*(weights[side] for side in sides))
-        if "sample_weights" in method.traits.keywords:
-            samples, row_weights = _without_copies(samples, row_weights)
-        is_weighted = any(np.ptp(side) > 0 for side in row_weights)
-        sampling = Sampling(weights=row_weights if is_weighted else None)
-        if min(map(len, samples)) < LEAST_ROWS:
-            warnings.warn(f"With under {LEAST_ROWS} rows on a side, the ratio is 1 everywhere.", stacklevel=2)
-            method = fitting.method_for("constant", weighted=False)
-            sampling = Sampling()
-        fit = fitting.fit_samples(method, samples, sampling, seed)
-        self.model_ = TableModel(encoding.without_private_labels(), fit.model, fit.ceiling, tuple(kinds))
+        pair = self._read(frame, sides, weights, group_labels, seed)
+        if group_labels is None:
+            rows = pair.sampling.units(pair.samples)  # a row's copies count once
+            found = []
+        else:
+            rows = min(map(len, pair.samples))
+            found = fitting.group_warnings(method, pair.sampling)
+        if rows < LEAST_ROWS:
+            constant = fitting.method_for("constant", weighted=False)
+            fit = fitting.fit_samples(constant, pair.samples, Sampling(), seed)
+            found = [f"With under {LEAST_ROWS} rows on a side, the ratio is 1 everywhere."]
+        else:
+            fit = fitting.fit_samples(method, pair.samples, pair.sampling, seed)
+            found += _warnings_on(fit, method, pair, seed)
+
+        self.model_ = TableModel(pair.encoding.without_private_labels(), fit.model, fit.ceiling, pair.order)
         self.numerator_label_ = chosen
+        self.warnings_ = found
         self._sizes = (weights[sides[0]].sum(), weights[sides[1]].sum())
+        for warning in found:
+            warnings.warn(warning, stacklevel=2)
         return self
 
     def _seed(self) -> int:
@@ -145,20 +159,60 @@ class DensityRatio(BaseEstimator):  # type: ignore[misc]
             return int(np.random.default_rng().integers(2**31))
         return fitting.checked_seed(self.random_state)
 
-    def _features(self, table: Table, sides: list[Table], remarks: Remarks) -> dict[str, Kind]:
-        """Choose the feature columns, and return the kind of each."""
+    def _read(
+        self, frame: pd.DataFrame, sides: list[np.ndarray], weights: Array, group_labels: pd.DataFrame | None, seed: int
+    ) -> Pair:
+        """Encode the rows of each of the ``sides``, which are masks."""
+        remarks = Remarks()
+        table = Spelling().load(frame, "X")
+        tables = [table.keep(side) for side in sides]
+        kinds = self._features(table, tables, columns_holding(frame, group_labels), remarks)
+        samples, encoding, codes = encode(tables, kinds, for_weights=True, seed=seed, remarks=remarks)
+        for warning in remarks.warnings:
+            remarks.note(warning)
+
+        row_weights = Sides(weights[sides[0]], weights[sides[1]])
+        is_weighted = any(np.ptp(side) > 0 for side in row_weights)
+        if group_labels is None:
+            groups = groups_of_copies(samples)
+        else:
+            numbers = group_numbers(group_labels)
+            groups = numbers[sides[0]], numbers[sides[1]]
+        return Pair(
+            samples=samples,
+            sampling=Sampling(weights=row_weights if is_weighted else None, groups=groups),
+            encoding=encoding,
+            codes=codes,
+            order=tuple(kinds),
+            usable=np.ones(len(samples.denominator), bool),
+            weightless=table.keep(np.zeros(len(table), bool)),
+            ids=pd.DataFrame(),
+            remarks=remarks,
+            outcomes={},
+            population=1.0,
+        )
+
+    def _features(self, table: Table, sides: list[Table], grouping: list[str], remarks: Remarks) -> dict[str, Kind]:
+        """Choose the feature columns, and return the kind of each. Those in ``grouping`` hold the groups."""
         categorical = as_names(self.categorical)
         for name in categorical:
             table.require(name)
         kinds: dict[str, Kind] = {}
         for name in table.names.values():
-            kind = "category" if among(name, categorical) else kind_of(name, sides)
-            is_unique = is_named_like_an_id(name) and not any(repeats(side, name) for side in sides)
-            if kind in ("free text", "empty") or (is_unique and is_id(name, sides)):
-                reason = "an id" if is_unique else kind
-                remarks.note(f"Column {name!r} is {reason}, and is set aside.")
+            if among(name, grouping):
+                remarks.note(f"Column {name!r} holds the groups, and is set aside.")
+            elif among(name, categorical):
+                kinds[name] = "category"
+            elif is_named_like_an_id(name) and is_id(name, sides):
+                remarks.note(f"Column {name!r} is an id, and is set aside. If it holds codes, name it in categorical.")
+                if not grouping and any(repeats(side, name) for side in sides):
+                    remarks.note(f"The id {name!r} repeats. If such rows belong together, pass it to fit as groups.")
             else:
-                kinds[name] = kind
+                kind = kind_of(name, sides)
+                if kind in ("free text", "empty"):
+                    remarks.note(f"Column {name!r} is {kind}, and is set aside.")
+                else:
+                    kinds[name] = kind
         if not kinds:
             raise InputError("No column is left to use as a feature.")
         return kinds
@@ -273,15 +327,21 @@ def _row_weights(frame: pd.DataFrame, sample_weight: Any) -> Array:
     return weights
 
 
-def _without_copies(samples: Sides, weights: Sides) -> tuple[Sides, Sides]:
-    """Merge identical rows and add up their weights, so that no copy of a training row lands in a held-out fold.
+def _warnings_on(fit: fitting.Fit, method: Component, pair: Pair, seed: int) -> list[str]:
+    """Check the ratios of the fitted rows, as ``weights`` checks its own."""
+    with np.errstate(over="ignore"):
+        ratio = np.exp(fit.log_ratio)
+    if not 0 < ratio.sum() < np.inf:
+        return [f"Poor overlap or a poor fit: {method.name} gave ratios that are all 0, or not finite."]
 
-    If a row occurs in both samples, the data are taken to be discrete. Rows then repeat by chance, and are not merged.
-    """
-    distinct = [np.unique(side, axis=0, return_inverse=True) for side in samples]
-    rows = Sides(*(side for side, _ in distinct))
-    if len(np.unique(np.concatenate(rows), axis=0)) < sum(map(len, rows)):
-        return samples, weights
-    # In NumPy 2.0.0 the inverse has the shape (rows, 1).
-    totals = (np.bincount(copies.ravel(), side) for (_, copies), side in zip(distinct, weights, strict=True))
-    return rows, Sides(*(side.astype(np.float64) for side in totals))
+    def held_out() -> Sides:
+        """Score each half of the rows by a fit to the other, since ``fit`` has seen them all."""
+        if method.traits.in_sample:
+            return fitting.held_out_scores(method, fit, pair, seed)
+        try:
+            return fitting.fit_samples(method, pair.samples, pair.sampling, seed, folds=2).scores
+        except InputError:  # the method cannot be fitted to half the rows, so there is no evidence
+            return Sides(*map(np.zeros_like, fit.scores))
+
+    balance = diagnostics.balance(pair, ratio)
+    return alarms(pair, ratio, fit.scores, held_out, balance) + fitting.fit_warnings(fit)
