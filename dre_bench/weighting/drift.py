@@ -259,7 +259,7 @@ def _ranked_columns(pair: Pair, importances: _Importances) -> tuple[pd.DataFrame
     balance = diagnostics.balance(pair, np.ones(len(pair.samples.denominator)))
     distances = balance.distances("before").reindex(names).fillna(0)
     beyond_chance = balance.distances("before", diagnostics.chance_error(pair)).reindex(names).fillna(0)
-    p_values = np.array(column_p_values(pair.samples, pair.sampling, pair.encoding.spans))
+    p_values = np.array(column_p_values(pair.samples, pair.sampling, pair.encoding.spans, pair.population))
     columns = pd.DataFrame({"importance": importances.values, "distance": distances, "p_value": p_values}, index=names)
 
     differs_alone = p_values <= _LEVEL

@@ -1,6 +1,7 @@
 """Two-sample tests that allow for ties, sampling weights and groups."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -30,55 +31,67 @@ def bonferroni(p_values: Sequence[float]) -> float:
     return min(1.0, len(p_values) * float(min(p_values)))
 
 
-def column_p_values(samples: Sides, sampling: Sampling, spans: Sequence[slice]) -> list[float]:
-    """Test each column alone, from its span of features. The p-values are corrected for the number of columns."""
-    designs = designs_of(samples, sampling)
+def column_p_values(samples: Sides, sampling: Sampling, spans: Sequence[slice], population: float = 1) -> list[float]:
+    """Test each column alone, from its span of features. The p-values are corrected for the number of columns.
+
+    Each numerator row stands for ``population`` units.
+    """
+    tests = _ColumnTests(sampling=sampling, designs=designs_of(samples, sampling), population=population)
     p_values = []
     for span in spans:
         features = [Sides(*(side[:, index] for side in samples)) for index in range(span.start, span.stop)]
-        p_values.append(min(1.0, len(spans) * _column_p_value(features, sampling, designs)))
+        p_values.append(min(1.0, len(spans) * tests.column(features)))
     return p_values
 
 
-def _column_p_value(features: list[Sides], sampling: Sampling, designs: Designs) -> float:
-    """Test each of a column's features for a difference in location, and a column of numbers in shape too."""
-    first, *indicators = features
-    p_values = [_indicator_p_value(indicator, sampling, designs) for indicator in indicators]
-    if len(np.unique(np.concatenate(first))) > 2:
-        p_values.append(rank_test(first, sampling, both_ways=True).p_value)
-        p_values.append(_shape_p_value(first, sampling, designs))
-    else:
-        p_values.append(_indicator_p_value(first, sampling, designs))
-    return bonferroni(p_values)
+@dataclass(frozen=True)
+class _ColumnTests:
+    """The tests of one column. Each method returns a p-value."""
+
+    sampling: Sampling
+    designs: Designs
+    population: float  # the tests of rare rows ignore it, since a rare cell's share was rounded to whole rows
+
+    def column(self, features: list[Sides]) -> float:
+        """Test each of a column's features for a difference in location, and a column of numbers in shape too."""
+        first, *indicators = features
+        p_values = [self.indicator(indicator) for indicator in indicators]
+        if len(np.unique(np.concatenate(first))) > 2:
+            p_values += [self.location(first), self.shape(first)]
+        else:
+            p_values.append(self.indicator(first))
+        return bonferroni(p_values)
+
+    def location(self, values: Sides) -> float:
+        return rank_test(values, self.sampling, both_ways=True, population=self.population).p_value
+
+    def indicator(self, values: Sides) -> float:
+        """Test a feature of at most two values. If one is rare, the rank test would be far too cautious."""
+        joined = np.concatenate(values)
+        for value in (joined.min(), joined.max()):
+            if np.mean(joined == value) <= RARE:
+                return value_p_value(values, value, self.designs)
+        return self.location(values)
+
+    def shape(self, values: Sides) -> float:
+        """Test a column's spread, its tails and its repeated values.
+
+        They share one test's level, so that looking for rare rows takes no power from the test of location.
+        """
+        from_middle = Sides(*(np.abs(side - 0.5) for side in _ranks(values, self.sampling)))
+        spread = self.location(from_middle)
+        families = [tail_p_values(values, self.designs), repeated_value_p_values(values, self.designs)]
+        rare = [bonferroni(family) for family in families if family]
+        if not rare:
+            return spread
+        return min(1.0, spread / _SPREADS_PART, bonferroni(rare) / (1 - _SPREADS_PART))
 
 
-def _indicator_p_value(values: Sides, sampling: Sampling, designs: Designs) -> float:
-    """Test a feature of at most two values. If one is rare, the rank test's approximation would be far too cautious."""
-    joined = np.concatenate(values)
-    for value in (joined.min(), joined.max()):
-        if np.mean(joined == value) <= RARE:
-            return value_p_value(values, value, designs)
-    return rank_test(values, sampling, both_ways=True).p_value
-
-
-def _shape_p_value(values: Sides, sampling: Sampling, designs: Designs) -> float:
-    """Test a column's spread, its tails and its repeated values.
-
-    They share one test's level, so that looking for rare rows takes no power from the test of location.
-    """
-    from_middle = Sides(*(np.abs(side - 0.5) for side in _ranks(values, sampling)))
-    spread = rank_test(from_middle, sampling, both_ways=True).p_value
-    families = [tail_p_values(values, designs), repeated_value_p_values(values, designs)]
-    rare = [bonferroni(family) for family in families if family]
-    if not rare:
-        return spread
-    return min(1.0, spread / _SPREADS_PART, bonferroni(rare) / (1 - _SPREADS_PART))
-
-
-def rank_test(scores: Sides, sampling: Sampling, *, both_ways: bool = False) -> RankTest:
+def rank_test(scores: Sides, sampling: Sampling, *, both_ways: bool = False, population: float = 1) -> RankTest:
     """Run a rank-sum test.
 
-    The alternative is that the numerator's scores are higher or, with ``both_ways``, that either sample's are.
+    The alternative is that the numerator's scores are higher or, with ``both_ways``, that either sample's are. Each
+    numerator row stands for ``population`` units, which divides its sampling variance.
     """
     shares = sampling.shares(scores)
     ranks = _ranks(scores, sampling)
@@ -86,12 +99,14 @@ def rank_test(scores: Sides, sampling: Sampling, *, both_ways: bool = False) -> 
     difference = terms[0].sum() + terms[1].sum()
 
     # The unpooled variance holds under any weights, but may be far too small with few rows or many ties.
-    unpooled = np.square(group_totals(terms, sampling.groups)).sum()
+    errors = [terms[0] / np.sqrt(population), terms[1]]
+    unpooled = np.square(group_totals(errors, sampling.groups)).sum()
     all_ranks = np.concatenate(ranks)
     middle = all_ranks.mean()
     deviations = group_totals([ranks.numerator - middle, middle - ranks.denominator], sampling.groups)
     variance_of_a_rank = np.square(deviations).sum() / (len(all_ranks) - 1)
-    pooled = variance_of_a_rank * sum(side @ side for side in shares)
+    inverse_sizes = shares.numerator @ shares.numerator / population + shares.denominator @ shares.denominator
+    pooled = variance_of_a_rank * inverse_sizes
     if pooled < 1e-20:
         return RankTest(p_value=1.0, auc=0.5)
 
