@@ -56,7 +56,7 @@ def test_groups_mend_a_fit_that_is_warned_of_without_them():
 def test_the_warnings_are_those_of_weights():
     rows = ROWS + np.outer(LABELS, [2, 0])
     expected = dre_bench.weights(rows[:200], rows[200:], method="entropy").warnings
-    with pytest.warns(UserWarning, match="Poor overlap|differ"):
+    with pytest.warns(UserWarning, match="Poor overlap|differ|not matched"):
         assert DensityRatio("entropy").fit(rows, LABELS).warnings_ == expected
 
 
