@@ -48,7 +48,10 @@ class Weigher:
         ratio = np.exp(final.log_ratio).clip(max=self.clip or np.inf)
         balance = diagnostics.balance(pair, ratio)
         held_out = partial(fitting.held_out_scores, self.method, fit, pair, self.seed)
-        warnings = [*alarms(pair, ratio, fit.scores, held_out, balance), *fitting.fit_warnings(fit, is_calibrated=self.calibrate)]
+        warnings = [
+            *alarms(pair, ratio, fit.scores, held_out, balance),
+            *fitting.fit_warnings(fit, is_calibrated=self.calibrate),
+        ]
         if pair.is_stratified:
             warnings += strata.unplaced_warnings(pair)
         cap_cost = ""
