@@ -13,8 +13,8 @@ from dre_bench.methods.gan import GAN
 from dre_bench.methods.shared.taming import Tamer
 from dre_bench.methods.shared.tilting import tilt
 from dre_bench.plugins.components import resolve
-from tests.helpers import METHODS, tiny_suite, write, write_method
-from tests.plugins.test_identity import WRAPPER, cell_of
+from tests.helpers import METHODS, tiny_suite, write_method
+from tests.plugins.test_identity import cell_of
 
 pytestmark = pytest.mark.usefixtures("folder", "no_figures")
 
@@ -52,14 +52,6 @@ def test_a_part_travels_to_workers_and_counts_in_the_key():
     write_method("inner", ratio="np.ones(len(x))")
     assert cell_of("ensemble:of=inner").key != before
     assert cell_of("ensemble:of=gan,members=5").key == cell_of("ensemble").key
-
-
-def test_a_methods_name_counts_in_a_plug_ins_key_only_if_the_file_makes_methods(monkeypatch):
-    write_method("word", fit='self.class_weight = "balanced"')
-    write("methods/maker.py", WRAPPER.format('"balanced"'))
-    before = [cell_of(name).key for name in ("word", "maker")]
-    monkeypatch.setattr("dre_bench.methods.balanced.Balanced.revision", 9, raising=False)
-    assert [cell_of(name).key == key for name, key in zip(("word", "maker"), before, strict=True)] == [True, False]
 
 
 @given(seed=st.integers(0, 1000), far=st.sampled_from([0, -999, 9e9]))

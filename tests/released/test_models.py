@@ -93,7 +93,10 @@ def test_a_pickled_dataset_draws_the_rows_of_a_new_one(release):
 @pytest.mark.parametrize("release", SINCE_0_2)
 def test_pickled_results_still_print_their_figures(release):
     for result, text in other(release, "results"):
-        assert {word for word in text.split() if word[-1].isdigit()} <= set(str(result).split())
+        choices = [line for line in text.splitlines() if " chose " in line]  # which are worded and rounded anew
+        others = " ".join(line for line in text.splitlines() if line not in choices)
+        assert {word for word in others.split() if word[-1].isdigit()} <= set(str(result).split())
+        assert ("he method " in str(result)) == bool(choices)
 
 
 def test_a_pickled_interval_or_suite_equals_a_new_one():

@@ -78,9 +78,10 @@ def test_a_code_for_no_answer_is_taken_from_its_own_column_only(rng):
     (warning,) = dre_bench.weights(target, source, method=QUICK).warnings
     assert "--missing 'trust level=99'" in warning
     emptied = (x.assign(**{"trust level": x["trust level"].replace(99, np.nan)}) for x in (target, source))
-    expected = dre_bench.weights(*emptied, method=QUICK, outcomes="price")
+    options = {"method": QUICK, "outcomes": "price", "calibrate": True}  # so that the model keeps the whole tilt
+    expected = dre_bench.weights(*emptied, **options)
     for missing in ("Trust Level=99", ["trust level=99.0"], {"trust level": 99}):
-        result = dre_bench.weights(target, source, method=QUICK, outcomes="price", missing=missing, save="model")
+        result = dre_bench.weights(target, source, missing=missing, save="model", **options)
         pd.testing.assert_frame_equal(result.outcomes, expected.outcomes)
         np.testing.assert_allclose(dre_bench.apply("model", source).table["weight"], expected.table["weight"])
     (note,) = dre_bench.weights(target, source, method=QUICK, missing=99).notes

@@ -79,7 +79,7 @@ def test_missing_names_words_numbers_and_dates_in_any_spelling_and_a_model_keeps
     frame = pd.DataFrame({"x": rng.normal(size=40), "kind": list("ab") * 20, "day": "2024-01-02", "id": range(40)})
     coded = frame.astype(object)
     coded.loc[:2, ["x", "kind", "day"]] = [["Refused", "REFUSED", "1900-01-01"], ["-9.0", "-9", "-9"], [9, " 9", "9"]]
-    options = {"missing": ["refused", -9, "9", "1900-01-01"], "save": "model"}
+    options = {"missing": ["refused", -9, "9", "1900-01-01"], "method": "entropy", "save": "model"}
     result = weigh(*saved(frame, coded), **options)
     assert {result.readings[name][-9:] for name in ("x", "kind", "day")} == {"3 missing"}
     assert result.table["id"][9] == "9"

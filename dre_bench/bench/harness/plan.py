@@ -82,7 +82,10 @@ def plan_rows(
     """Plan a run of rows that are labelled, swept and tuned already."""
     suite = _with_task_error(suite, datasets)
     _check(suite, rows, datasets, trials)
-    # Methods first: a mistyped name must not wait for a download.
+    # Metrics and methods first: a missing package or a mistyped name must not wait for a download.
+    own_errors = [spec.error for spec in datasets if isinstance(spec, Task) and spec.error]
+    for metric in [*suite.metrics, *own_errors]:
+        require_modules(metric.requires, f"The metric {metric.name}")
     shapes = [resolve("dataset", spec) for spec in datasets]
     _check_across(suite, shapes)
     methods = {row.label: methods_for(row, shapes) for row in rows}
@@ -154,7 +157,6 @@ def _metrics_on(suite: Suite, dataset: Spec, run: Run, task: RunTask) -> dict[st
     metrics = {}
     for usual, described in zip(suite.metrics, run.metrics, strict=True):
         metric = error if error and described.is_each_tasks_own else usual
-        require_modules(metric.requires, f"The metric {metric.name}")
         metrics[run.metric_on(task, described).key] = metric
     return metrics
 
