@@ -285,7 +285,7 @@ def _loss_figures(held_out: Sides, pair: Pair, seed: int) -> dict[str, float]:
 
 def _weight_figures(log_weights: Array, pair: Pair) -> dict[str, float]:
     ratio = np.exp(log_weights - log_weights.max())
-    _, _, shares = diagnostics.row_shares(pair, ratio)
+    shares = diagnostics.row_shares(pair, ratio).after
     differences = diagnostics.mean_differences(pair, ratio)["after"]
     return {"effective_size": effective_size(shares), "largest_difference": differences.abs().max()}
 

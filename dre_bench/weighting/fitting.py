@@ -15,7 +15,7 @@ from dre_bench.common.folds import Folds
 from dre_bench.common.sampling import Sampling
 from dre_bench.methods.shared.base import LogRatio, Scaler
 from dre_bench.methods.shared.ceiling import Blend, ceiling_of_both
-from dre_bench.methods.shared.tilting import tilt
+from dre_bench.methods.shared.tilting import Tilt, tilt
 from dre_bench.plugins.components import Component, resolve
 from dre_bench.plugins.parameters import as_spec
 from dre_bench.plugins.wrapper import Wrapper
@@ -111,22 +111,30 @@ def fit_samples(method: Component, samples: Sides, sampling: Sampling, seed: int
     With ``folds``, each row is scored by a model that was not trained on it. The exception is a method with the
     ``in_sample`` trait: it balances only the rows that it was fitted to, so it is fitted to all of them.
     """
-    traits, rng = method.traits, np.random.default_rng(seed)
+    rng = np.random.default_rng(seed)
     parts = None if folds is None else Folds(samples, folds, rng, sampling)
     with blamed_on(method.name):
-        if parts is None or traits.in_sample:
+        if parts is None or method.traits.in_sample:
             models = fit_each(method.build, [samples], [seed], samplings=[sampling])
             scores = log_ratios_of(models[0], samples)
         else:
-            if traits.cross_fits:
+            if method.traits.cross_fits:
                 done = method.build().cross_fit(parts, rng)
             else:
                 done = cross_fit(method.build, every_fold(parts), fold_seeds(seed, parts))
-            models, scores = done.models, parts.join(done.held_out)
+            models = done.models
+            scores = parts.join(done.held_out)
     details = [mapping_of(model, "details") for model in models]
-    # The cap lowers only outliers of both samples. After balancing it lowers no fitted row, to keep the balance.
-    ceiling = scores.denominator.max() + _HEADROOM if traits.in_sample else ceiling_of_both(scores, sampling)
-    return Fit(LogRatio(Blend.mean(models), details[0]), ceiling, scores, details)
+    model = LogRatio(Blend.mean(models), details[0])
+    if method.traits.in_sample:
+        return _balanced_fit(model, scores, np.inf, details)
+    return Fit(model=model, ceiling=ceiling_of_both(scores, sampling), scores=scores, details=details)
+
+
+def _balanced_fit(model: LogRatio, scores: Sides, cap: float, details: list[Mapping[str, Any]]) -> Fit:
+    """Return a fit whose own ceiling lowers no fitted row, since that would undo the balance."""
+    ceiling = min(cap, scores.denominator.max() + _HEADROOM)
+    return Fit(model=model, ceiling=ceiling, scores=scores, details=details)
 
 
 def held_out_scores(method: Component, fit: Fit, pair: Pair, seed: int) -> Sides:
@@ -136,7 +144,8 @@ def held_out_scores(method: Component, fit: Fit, pair: Pair, seed: int) -> Sides
     try:
         halves = Folds(pair.samples, 2, np.random.default_rng(seed), pair.sampling)
         with blamed_on(method.name):
-            return halves.join(cross_fit(method.build, every_fold(halves), fold_seeds(seed, halves)).held_out)
+            done = cross_fit(method.build, every_fold(halves), fold_seeds(seed, halves))
+            return halves.join(done.held_out)
     except InputError:  # the method cannot be fitted to half the rows, so report no evidence
         return Sides(*map(np.zeros_like, fit.scores))
 
@@ -147,16 +156,15 @@ def fold_seeds(seed: int, folds: Folds) -> list[int]:
 
 def raked(pair: Pair, cap: float = np.inf) -> Fit:
     """Rake the denominator to the target's margins, with no log ratio above ``cap``."""
-    model = LogRatio(rake(pair.margins, pair.samples[1], pair.sampling.shares(pair.samples)[1], cap))
-    scores = Sides(*map(model.log_ratio, pair.samples))
-    return Fit(model, min(cap, scores.denominator.max() + _HEADROOM), scores, [{}])
+    shares = pair.sampling.shares(pair.samples)
+    model = LogRatio(rake(pair.margins, pair.samples.denominator, shares.denominator, cap))
+    return _balanced_fit(model, log_ratios_of(model, pair.samples), cap, details=[{}])
 
 
-def post_stratified(pair: Pair, cap: float | None = None) -> Fit:
-    """Give each of the target's cells its share. With a ``cap`` on the log ratio, even inf, also match the means."""
-    model = LogRatio(strata.post_stratify(pair) if cap is None else strata.calibrate(pair, cap))
-    scores = Sides(*map(model.log_ratio, pair.samples))
-    return Fit(model, min(np.inf if cap is None else cap, scores.denominator.max() + _HEADROOM), scores, [{}])
+def post_stratified(pair: Pair) -> Fit:
+    """Give each of the target's cells its share."""
+    model = LogRatio(strata.post_stratify(pair))
+    return _balanced_fit(model, log_ratios_of(model, pair.samples), np.inf, details=[{}])
 
 
 def calibrated(fit: Fit, pair: Pair, cap: float) -> Fit:
@@ -164,24 +172,33 @@ def calibrated(fit: Fit, pair: Pair, cap: float) -> Fit:
     if pair.margins:
         return raked(pair, cap)
     if pair.is_stratified:
-        return post_stratified(pair, cap)
-    samples, sampling = pair.samples, pair.sampling
-    scaler = Scaler.of(samples)
-    scaled = scaler.both(samples)
-    found = tilt(scaled, sampling.shares(samples), fit.log_ratio, ceiling=cap)
+        model = LogRatio(strata.calibrate(pair, cap))
+        return _balanced_fit(model, log_ratios_of(model, pair.samples), cap, details=[{}])
+    scaler = Scaler.of(pair.samples)
+    scaled = scaler.both(pair.samples)
+    found = tilt(scaled, pair.sampling.shares(pair.samples), fit.log_ratio, ceiling=cap)
     if not found.exact:
-        target = np.average(scaled.numerator, 0, sampling.weights and sampling.weights.numerator)
-        outside = np.maximum(scaled.denominator.min(0) - target, target - scaled.denominator.max(0))
-        is_alone = outside.max() > 0
-        worst = _feature_in_words(pair, int((outside if is_alone else np.abs(found.gaps)).argmax()))
-        limit = " under the cap" if cap < np.inf else ""
-        cause = f"that of {worst} is outside the denominator's range" if is_alone else f"{worst} stays furthest off"
-        advice = "Leave out that column, pool its rare values, or do without --calibrate."
-        raise InputError(f"No weights{limit} can match the numerator's means: {cause}. {advice}")
+        raise InputError(_why_not_calibrated(pair, scaled, found, cap))
     before = LogRatio(Blend([(1.0, fit.model)], fit.ceiling))
-    model = LogRatio(Blend([(1.0, before), (1.0, LogRatio(found, scaler=scaler))]), fit.model.details)
-    scores = Sides(*(np.minimum(x, fit.ceiling) + found(side) for x, side in zip(fit.scores, scaled, strict=True)))
-    return Fit(model, min(cap, scores.denominator.max() + _HEADROOM), scores, fit.details)
+    change = LogRatio(found, scaler=scaler)
+    model = LogRatio(Blend([(1.0, before), (1.0, change)]), fit.model.details)
+    scores = Sides(*(start + found(side) for start, side in zip(fit.capped_scores, scaled, strict=True)))
+    return _balanced_fit(model, scores, cap, fit.details)
+
+
+def _why_not_calibrated(pair: Pair, scaled: Sides, found: Tilt, cap: float) -> str:
+    weights = pair.sampling.weights
+    target = np.average(scaled.numerator, axis=0, weights=None if weights is None else weights.numerator)
+    below = scaled.denominator.min(axis=0) - target
+    above = target - scaled.denominator.max(axis=0)
+    outside = np.maximum(below, above)
+    if outside.max() > 0:
+        cause = f"that of {_feature_in_words(pair, int(outside.argmax()))} is outside the denominator's range"
+    else:
+        cause = f"{_feature_in_words(pair, int(np.abs(found.gaps).argmax()))} stays furthest off"
+    limit = " under the cap" if cap < np.inf else ""
+    advice = "Leave out that column, pool its rare values, or do without --calibrate."
+    return f"No weights{limit} can match the numerator's means: {cause}. {advice}"
 
 
 def _feature_in_words(pair: Pair, feature: int) -> str:

@@ -30,7 +30,11 @@ def dump_model(model: TableModel) -> bytes:
         raise InputError(f"The model cannot be saved, as its method does not pickle. {describe(error)}") from error
     facts = {"versions": library_versions(), "read_with": model._spelling.given()}
     body = b"%s\n%s" % (json.dumps(facts).encode(), pickled)
-    return b"%s%d\n%s\n%s" % (_MAGIC, FORMAT, hashlib.sha256(body).hexdigest().encode(), body)
+    return b"%s%d\n%s\n%s" % (_MAGIC, FORMAT, _checksum(body), body)
+
+
+def _checksum(body: bytes) -> bytes:
+    return hashlib.sha256(body).hexdigest().encode()
 
 
 def load_model(path: Path) -> TableModel:
@@ -38,7 +42,8 @@ def load_model(path: Path) -> TableModel:
     try:
         model: TableModel = pickle.loads(pickled)
     except (Exception, SystemExit) as error:
-        now, then = library_versions(), json.loads(facts).get("versions", {})
+        now = library_versions()
+        then = json.loads(facts).get("versions", {})
         others = ", ".join(f"{name} {version}" for name, version in then.items() if now.get(name) != version)
         hint = f" It was saved with {others}." if others else ""
         raise InputError(f"Cannot read {path}: {describe(error)}.{hint}") from error
@@ -61,7 +66,7 @@ def _read(path: Path) -> tuple[bytes, bytes]:
     if int(version) == 1:  # it held only the pickle
         return b"{}", content
     checksum, _, body = content.partition(b"\n")
-    if checksum != hashlib.sha256(body).hexdigest().encode():
+    if checksum != _checksum(body):
         raise InputError(f"{path} is damaged: its checksum does not match. Use another copy, or save it again.")
     facts, _, pickled = body.partition(b"\n")
     return facts, pickled
@@ -69,21 +74,35 @@ def _read(path: Path) -> tuple[bytes, bytes]:
 
 def held_row_warnings(model: LogRatio, samples: Sides) -> list[str]:
     """Count the rows of the user's tables that a model holds, so that nobody shares them unawares."""
-    count = sum(_held(model, part, set()).sum() for side in samples for part in chunks(side, 20_000))
+    count = 0
+    for side in samples:
+        count += sum(_held(model, rows, seen=set()).sum() for rows in chunks(side, 20_000))
+    if not count:
+        return []
     warning = f"The saved model holds {count:,} of the {sum(map(len, samples)):,} rows of your tables, exactly."
-    return [f"{warning} Share it only as you would share them."] * bool(count)
+    return [f"{warning} Share it only as you would share them."]
 
 
 def _held(part: Any, x: Array, seen: set[int]) -> np.ndarray:
     """Mark the rows of ``x`` that are in some array within ``part``. They are scaled on the way as the model does."""
-    held = np.zeros(len(x), bool)
     if isinstance(part, np.ndarray) and part.dtype.kind == "f" and part.shape[1:] == x.shape[1:]:
-        likely = np.flatnonzero(np.isin(x[:, 0].astype(np.float32), part[:, 0].astype(np.float32)))
-        stored = set(map(bytes, part.astype(np.float32, order="C"))) if len(likely) else set()
-        held[likely] = [bytes(row) in stored for row in x[likely].astype(np.float32, order="C")]
-    elif id(part) not in seen and not isinstance(part, type | ModuleType | FunctionType):
-        seen.add(id(part))
-        x = part.scaler(x) if isinstance(part, LogRatio) else x
-        for inner in gc.get_referents(part):
-            held |= _held(inner, x, seen)
+        return _are_among(x, part)
+    held = np.zeros(len(x), bool)
+    if id(part) in seen or isinstance(part, type | ModuleType | FunctionType):
+        return held
+    seen.add(id(part))
+    if isinstance(part, LogRatio):
+        x = part.scaler(x)
+    for inner in gc.get_referents(part):
+        held |= _held(inner, x, seen)
     return held
+
+
+def _are_among(x: Array, stored: Array) -> np.ndarray:
+    """Mark the rows of ``x`` that equal a stored row in single precision, which a model may have kept them in."""
+    is_among = np.isin(x[:, 0].astype(np.float32), stored[:, 0].astype(np.float32))
+    if is_among.any():
+        stored_rows = set(map(bytes, stored.astype(np.float32, order="C")))
+        likely_rows = x[is_among].astype(np.float32, order="C")
+        is_among[is_among] = [bytes(row) in stored_rows for row in likely_rows]
+    return is_among

@@ -80,10 +80,11 @@ class TableModel:
                 raise InputError(f"The query has {frame.shape[1]} columns, and the model takes {list(self._order)}.")
             x = frame.set_axis(list(self._order), axis=1)
         coded = {column_key(name) for name in self._categories}
-        log_ratio, _, warnings = self.score(self._spelling.load(x, "the query", lambda name: column_key(name) in coded))
-        for warning in warnings:
+        table = self._spelling.load(x, "the query", lambda name: column_key(name) in coded)
+        scored = self.score(table)
+        for warning in scored.warnings:
             _log.warning("%s", warning)
-        return log_ratio
+        return scored.log_ratio
 
     def __reduce__(self) -> tuple[Any, ...]:
         return portable(self)
@@ -91,23 +92,31 @@ class TableModel:
     def score(self, table: Table) -> Scored:
         """Return a loaded table's capped log ratios, its parsed columns and any warnings."""
         cells = self._encoding.read(table)
-        parts = (slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(table), _ROWS_AT_ONCE))
-        matrices = (self._encoding.encode([found.take(rows) for found in cells]) for rows in parts)
-        log_ratio = np.concatenate([np.empty(0), *map(self._fitted.log_ratio, matrices)])
-        warnings = list(self._cautions(table, cells))
+        log_ratio = np.empty(len(table))
+        for start in range(0, len(table), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            encoded = self._encoding.encode([found.take(rows) for found in cells])
+            log_ratio[rows] = self._fitted.log_ratio(encoded)
+        warnings = [*self._unfamiliar_values(table, cells), *self._empty_columns(table, cells)]
         if lowered := np.count_nonzero(log_ratio > self._ceiling + 1e-6):
             warnings.append(f"{lowered:,} ratios were lowered to the model's bound of {np.exp(self._ceiling):.3g}.")
         return Scored(np.minimum(log_ratio, self._ceiling), cells, warnings)
 
-    def _cautions(self, table: Table, cells: list[Cells]) -> Iterator[str]:
+    def _unfamiliar_values(self, table: Table, cells: list[Cells]) -> Iterator[str]:
         columns = self._encoding.columns
         unfamiliar = {column.name: column.unfamiliar(found) for column, found in zip(columns, cells, strict=True)}
         if names := [name for name, rows in unfamiliar.items() if rows.any()]:
             rows = np.logical_or.reduce([unfamiliar[name] for name in names])
-            where = f"in {', '.join(map(repr, names[:5]))}; the first is row {table.frame.index[rows][0] + 1}"
+            first_row = table.frame.index[rows][0] + 1
+            where = f"in {', '.join(map(repr, names[:5]))}; the first is row {first_row}"
             what = "hold a value that is unseen, or far outside those that were fitted"
             yield f"{rows.sum():,} of {len(table):,} rows {what}, {where}. Their ratios are bounded, and are guesses."
-        for column, found, usual in zip(columns, cells, self._gaps or [0.0] * len(cells), strict=True):
-            if (empty := np.count_nonzero(found.codes == MISSING)) > len(table) * (1 + usual) / 2:
+
+    def _empty_columns(self, table: Table, cells: list[Cells]) -> Iterator[str]:
+        usual_gaps = self._gaps or [0.0] * len(cells)
+        for column, found, usual in zip(self._encoding.columns, cells, usual_gaps, strict=True):
+            empty = np.count_nonzero(found.codes == MISSING)
+            halfway_to_all = len(table) * (1 + usual) / 2
+            if empty > halfway_to_all:
                 what = f"Column {column.name!r} is empty in {empty:,} of {len(table):,} rows"
                 yield f"{what}, far more than when the model was fitted. Their ratios are guesses."

@@ -63,7 +63,8 @@ class Tamed(Wrapper):
     def fit_all(self, samples: Sequence[Sides], seeds: Sequence[int], device: str, sampling: Sampling) -> list[Fitted]:
         tamers = list(map(InUnits.of, samples))
         tame = list(map(InUnits.both, tamers, samples))
-        return list(map(_chained, tamers, fit_each(self.build, tame, seeds, device, [sampling] * len(tame), ask=False)))
+        models = fit_each(self.build, tame, seeds, device, samplings=[sampling] * len(tame), ask=False)
+        return list(map(_chained, tamers, models))
 
     def cross_fit(self, folds: Folds, rng: np.random.Generator) -> CrossFit:
         tamer = InUnits.of(folds.samples)
@@ -73,4 +74,6 @@ class Tamed(Wrapper):
 
 def _chained(tamer: Tamer, model: Fitted) -> Fitted:
     """Return a model that applies ``tamer`` to its input and then calls ``model``."""
-    return LogRatio(Blend([(1.0, model)]), mapping_of(model, "details"), mapping_of(model, "history"), tamer)
+    details = mapping_of(model, "details")
+    history = mapping_of(model, "history")
+    return LogRatio(Blend([(1.0, model)]), details, history, scaler=tamer)

@@ -228,7 +228,7 @@ def weights(
         warnings += held_row_warnings(fitted, pair.samples)
     target = _name(numerator, "the numerator")
     source = _name(denominator, "the denominator")
-    shares = diagnostics.row_shares(pair, weighed.ratio)[2]
+    shares = diagnostics.row_shares(pair, weighed.ratio).after
     result = Weights(
         table=table,
         effective_sample_size=effective_size(shares),

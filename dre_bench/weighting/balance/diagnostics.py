@@ -22,11 +22,23 @@ _BINS = 30
 _MEAN_KS = 0.87  # the mean of Kolmogorov's distribution
 
 
+class RowShares(NamedTuple):
+    """The rows' weights in each of the ``SERIES``, scaled to sum to 1."""
+
+    numerator: Array
+    before: Array
+    after: Array
+
+
 class Masses(NamedTuple):
     """A column's distinct values in order, with the share of each in the three ``SERIES``."""
 
     values: Array
     shares: Array  # (3, values); a series sums to 1, or to 0 if the column has no value there
+
+    @property
+    def cumulative(self) -> Array:
+        return self.shares.cumsum(axis=1)
 
     @property
     def is_codes(self) -> bool:
@@ -53,16 +65,17 @@ class Balance:
         by_chance = error * (pooled * (1 - pooled) / (2 * np.pi)).clip(lower=0) ** 0.5
         surplus = self.shares["numerator"] - self.shares[when]
         # Shares that are listed need not sum to 1, so the larger of the surplus and the shortfall counts.
-        sides = [(side - by_chance).groupby(level=0).sum() for side in (surplus.clip(lower=0), -surplus.clip(upper=0))]
-        both = pd.concat([*sides, self.spreads[f"ks_{when}"] - _MEAN_KS * error])
-        return pd.Series(both.groupby(level=0).max(), dtype=float)
+        total_surplus = (surplus.clip(lower=0) - by_chance).groupby(level=0).sum()
+        total_shortfall = (-surplus.clip(upper=0) - by_chance).groupby(level=0).sum()
+        largest_gap = self.spreads[f"ks_{when}"] - _MEAN_KS * error
+        candidates = pd.concat([total_surplus, total_shortfall, largest_gap])
+        return pd.Series(candidates.groupby(level=0).max(), dtype=float)
 
 
-def row_shares(pair: Pair, ratio: Array) -> list[Array]:
-    """Return the rows' weights in each of the three ``SERIES``, scaled to sum to 1."""
+def row_shares(pair: Pair, ratio: Array) -> RowShares:
     numerator, before = pair.sampling.shares(pair.samples)
     after = before * (ratio / ratio.max())
-    return [numerator, before, after / after.sum()]
+    return RowShares(numerator, before, after / after.sum())
 
 
 def chance_error(pair: Pair) -> float:
@@ -75,7 +88,8 @@ def moments(values: Array, weights: Array) -> Array:
     """Return the weighted mean and variance of each column, as two rows."""
     if not weights.any():
         return np.full((2, values.shape[1]), np.nan)
-    shares, values = weights / weights.sum(), np.ascontiguousarray(values)
+    shares = weights / weights.sum()
+    values = np.ascontiguousarray(values)
     mean = shares @ values
     return np.array([mean, shares @ np.square(values - mean)])
 
@@ -112,64 +126,103 @@ def feature_moments(pair: Pair, side: int, shares: Array) -> Array:
 
 
 def mean_differences(pair: Pair, ratio: Array) -> pd.DataFrame:
-    series = (feature_moments(pair, side, x) for side, x in zip((0, 1, 1), row_shares(pair, ratio), strict=True))
-    return differences(pair.encoding.features, *series)
+    shares = row_shares(pair, ratio)
+    return differences(
+        pair.encoding.features,
+        target=feature_moments(pair, side=0, shares=shares.numerator),
+        before=feature_moments(pair, side=1, shares=shares.before),
+        after=feature_moments(pair, side=1, shares=shares.after),
+    )
 
 
 def by_column(pair: Pair, differences: "pd.Series[float]") -> "pd.Series[float]":
     """Return the largest absolute difference among each column's features."""
-    return pd.Series([differences.iloc[span].abs().max() for span in pair.encoding.spans], pair.names).fillna(0)
+    largest = [differences.iloc[span].abs().max() for span in pair.encoding.spans]
+    return pd.Series(largest, pair.names).fillna(0)
 
 
 def balance(pair: Pair, ratio: Array) -> Balance:
+    """Compare the numerator with the denominator, before and after these ratios weight it."""
     shares = row_shares(pair, ratio)
-    spreads, outside, whole, histograms = {}, {}, {}, {}
+    spreads = {}
+    outside = {}
+    whole_numbers = {}
+    histograms = {}
     by_value: dict[tuple[str, str], Array] = {}
     for column, span, *codes in zip(pair.encoding.columns, pair.encoding.spans, *pair.codes, strict=True):
         name = column.name
         by_value |= {(name, label): found for label, found in _label_shares(column, codes, shares)}
         if isinstance(column, Categorical):
             continue
-        masses = _masses(Sides(*(side[:, span.start] for side in pair.samples)), _known(codes, shares))
-        if not masses.shares[:2].any(axis=1).all():
+        values = Sides(*(side[:, span.start] for side in pair.samples))
+        masses = _masses(values, _known(codes, shares))
+        is_in_both_samples = masses.shares[:2].any(axis=1).all()
+        if not is_in_both_samples:
             continue
-        cumulative = masses.shares.cumsum(1)
-        variances = np.array([moments(masses.values[:, None], series)[1, 0] for series in masses.shares])
-        with np.errstate(divide="ignore", invalid="ignore"):
-            spreads[name] = [*np.abs(cumulative[1:] - cumulative[0]).max(1), *variances[1:] / variances[0]]
-        low, high = np.flatnonzero(masses.shares[1])[[0, -1]]
-        outside[name] = masses.shares[0, :low].sum() + masses.shares[0, high + 1 :].sum()
-        histograms[name] = _histogram(masses, cumulative)
-        if masses.is_codes and column.scale == "number":
-            whole[name] = masses.shares
-        is_tied = (masses.shares[:2].max(0) > _COMMON) & (len(masses.values) < sum(map(len, pair.samples)) / 1.1)
-        is_absent = (masses.shares[0] > 0.01) & (masses.shares[1] == 0)
-        is_listed = (name in whole) & (is_absent | (len(masses.values) <= _FEW))
-        for index in np.flatnonzero(is_tied | is_listed):
+        spreads[name] = _spreads(masses)
+        outside[name] = _share_outside(masses)
+        histograms[name] = _histogram(masses)
+        is_whole = masses.is_codes and column.scale == "number"
+        if is_whole:
+            whole_numbers[name] = masses.shares
+        for index in _listed_values(masses, rows=sum(map(len, values)), is_whole=is_whole).tolist():
             by_value[name, column.spell(masses.values[index])] = masses.shares[:, index]
     labels = pd.MultiIndex.from_tuples(list(by_value), names=["column", "value"])
-    by_name = pd.DataFrame(list(spreads.values()), list(spreads), _SPREADS, dtype=float)
-    by_label = pd.DataFrame(list(by_value.values()), labels, SERIES, dtype=float)
-    return Balance(mean_differences(pair, ratio), by_name, by_label, pd.Series(outside, dtype=float), whole, histograms)
+    return Balance(
+        means=mean_differences(pair, ratio),
+        spreads=pd.DataFrame(list(spreads.values()), list(spreads), _SPREADS, dtype=float),
+        shares=pd.DataFrame(list(by_value.values()), labels, SERIES, dtype=float),
+        outside=pd.Series(outside, dtype=float),
+        codes=whole_numbers,
+        histograms=histograms,
+    )
 
 
-def _known(codes: list[np.ndarray], shares: list[Array]) -> list[Array]:
+def _spreads(masses: Masses) -> list[float]:
+    """Return a column's line of ``_SPREADS``."""
+    cumulative = masses.cumulative
+    distances = np.abs(cumulative[1:] - cumulative[0]).max(axis=1)
+    variances = np.array([moments(masses.values[:, None], series)[1, 0] for series in masses.shares])
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return [*distances, *variances[1:] / variances[0]]
+
+
+def _share_outside(masses: Masses) -> float:
+    """Return the numerator's share beyond the denominator's range."""
+    numerator, before, _ = masses.shares
+    low, high = np.flatnonzero(before)[[0, -1]]
+    return float(numerator[:low].sum() + numerator[high + 1 :].sum())
+
+
+def _listed_values(masses: Masses, *, rows: int, is_whole: bool) -> np.ndarray:
+    """Return the positions of the numbers whose shares are worth listing."""
+    numerator, before, _ = masses.shares
+    has_repeats = len(masses.values) < rows / 1.1
+    is_listed = has_repeats & (np.maximum(numerator, before) > _COMMON)
+    if is_whole:
+        is_absent = (numerator > 0.01) & (before == 0)
+        is_listed |= is_absent | (len(masses.values) <= _FEW)
+    return np.flatnonzero(is_listed)
+
+
+def _known(codes: list[np.ndarray], shares: RowShares) -> list[Array]:
     """Set the shares of rows with a missing value to 0, in each of the ``SERIES``."""
     return [share * (side != MISSING) for side, share in zip([*codes, codes[1]], shares, strict=True)]
 
 
-def _totals(codes: list[np.ndarray], shares: list[Array], count: int) -> Array:
+def _totals(codes: list[np.ndarray], shares: Sequence[Array], count: int) -> Array:
     """Sum the rows' shares by code, in each of the ``SERIES``."""
     return np.array([np.bincount(side, share, count) for side, share in zip([*codes, codes[1]], shares, strict=True)])
 
 
-def _label_shares(column: Column, codes: list[np.ndarray], shares: list[Array]) -> Iterator[tuple[str, Array]]:
+def _label_shares(column: Column, codes: list[np.ndarray], shares: RowShares) -> Iterator[tuple[str, Array]]:
     totals = _totals(codes, shares, len(column.labels))
     if totals[:, MISSING].any():
         yield column.missing_name, totals[:, MISSING]
     known = totals[:, 1:].sum(1).clip(min=1e-300)
     if isinstance(column, Categorical):
-        for code in np.setdiff1d(np.flatnonzero(totals.any(0)), [MISSING, *column.private]).tolist():
+        held = np.flatnonzero(totals.any(0))
+        for code in np.setdiff1d(held, [MISSING, *column.private]).tolist():
             yield column.labels[code], totals[:, code] / known
         if column.private:
             yield column.other_name, totals[:, list(column.private)].sum(1) / known
@@ -182,13 +235,15 @@ def _masses(values: Sides, shares: list[Array]) -> Masses:
     return Masses(distinct[held], totals[:, held] / totals.sum(1, keepdims=True).clip(min=1e-300))
 
 
-def _histogram(masses: Masses, cumulative: Array) -> tuple[Array, Array]:
+def _histogram(masses: Masses) -> tuple[Array, Array]:
     """Return bin edges and each series' shares. The outer 0.5% at each end of a sample joins the bin at that end."""
     last = len(masses.values) - 1
-    ends = [np.searchsorted(series, [0.005, 0.995]).clip(max=last) for series in cumulative[:2]]
-    low, high = masses.values[np.min(ends)], masses.values[np.max(ends)]
+    ends = [np.searchsorted(series, [0.005, 0.995]).clip(max=last) for series in masses.cumulative[:2]]
+    low = masses.values[np.min(ends)]
+    high = masses.values[np.max(ends)]
     if masses.is_codes and high - low <= 4 * _BINS:
-        edges = np.arange(low - 0.5, high + 0.5 + (step := np.ceil((high - low + 1) / _BINS)) - 1e-9, step)
+        step = np.ceil((high - low + 1) / _BINS)
+        edges = np.arange(low - 0.5, high + 0.5 + step - 1e-9, step)
     else:
         edges = np.histogram_bin_edges([low, high], _BINS)
     bins = np.searchsorted(edges[1:-1], masses.values)

@@ -29,7 +29,7 @@ def verdict(
     judgement = list(_judgement(pair, balance, gap))
     if warnings:
         judgement.append("Read the warnings below." if warnings > 1 else "Read the warning below.")
-    size = effective_size(diagnostics.row_shares(pair, ratio)[2])
+    size = effective_size(diagnostics.row_shares(pair, ratio).after)
     return "\n".join([opening, " ".join(judgement), f"Effective sample size: {size:,.0f} of {len(ratio):,} rows."])
 
 
