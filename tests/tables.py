@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy.stats import norm
+from scipy.stats import expon, norm
 
 
 def pair_of(rng, target, source):
@@ -101,3 +101,29 @@ def yes_or_no(rng, rate, rows=200, shift=0.5):
     target, source = pair_of(rng, *({"x": rng.normal(mean, 1, rows)} for mean in (shift, 0)))
     # With z and e standard normal, 0.6 z + 0.8 e is too.
     return target, source.assign(y=0.6 * (source["x"] - shift) + 0.8 * rng.normal(size=rows) > norm.isf(rate))
+
+
+PEAK_AT, PEAK_WIDTH = 1.2, 0.02
+
+
+def peak(rng, rows=30_000, columns=3, slope=0.0):
+    """A falling background with a narrow peak that is twice as high in the target. Also gives the true log ratio."""
+    laws = {"target": (0.03, 1 + slope), "source": (0.015, 1)}  # the peak's share and the background's scale
+
+    def side(share, scale):
+        mass = np.where(rng.random(rows) < share, rng.normal(PEAK_AT, PEAK_WIDTH, rows), rng.exponential(scale, rows))
+        return np.column_stack([mass, rng.normal(size=(rows, columns - 1))])
+
+    def density(mass, share, scale):
+        return share * norm.pdf(mass, PEAK_AT, PEAK_WIDTH) + (1 - share) * expon.pdf(mass, scale=scale)
+
+    def truth(x):
+        return np.log(density(x[:, 0], *laws["target"]) / density(x[:, 0], *laws["source"]))
+
+    return side(*laws["target"]), side(*laws["source"]), truth
+
+
+def closure(target, source, weights):
+    """The weighted source's share of rows in the peak, over the target's."""
+    in_target, in_source = (np.abs(side[:, 0] - PEAK_AT) < PEAK_WIDTH for side in (target, source))
+    return np.average(in_source, weights=weights) / in_target.mean()

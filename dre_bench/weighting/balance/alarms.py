@@ -72,7 +72,7 @@ def alarms(pair: Pair, ratio: Array, scores: Sides, held_out: Callable[[], Sides
         *overlap,
         *_spread_of_weights(pair, ratio, shares),
         *_means_left(pair, balance, known, sizes),
-        *_distributions_left(balance, known, sizes),
+        *_distributions_left(pair, balance, known, sizes),
         *_codes(balance, sizes),
     ]
 
@@ -182,17 +182,22 @@ def _means_left(pair: Pair, balance: Balance, known: "pd.Series[float]", sizes: 
     if len(real):
         worst = real.idxmax()
         if after[after.index == worst].max() > 0.75 * real.max():
-            yield f"The weights barely reduce the difference in column {worst!r}. Try another method."
+            yield f"The weights barely reduce the difference in column {worst!r}. {_advice(pair)}"
 
 
-def _distributions_left(balance: Balance, known: "pd.Series[float]", sizes: Sizes) -> Iterator[str]:
+def _distributions_left(pair: Pair, balance: Balance, known: "pd.Series[float]", sizes: Sizes) -> Iterator[str]:
     distances = balance.spreads["ks_after"]
     critical = stats.kstwobign.isf(LEVEL / max(len(distances), 1))
     by_chance = critical * sizes.error("after") / known.reindex(distances.index) ** 0.5
     far = distances[distances > by_chance.clip(lower=0.1)]
     if len(far):
         by = f"by a Kolmogorov-Smirnov distance of {far.max():.2f}"
-        yield f"The distribution of column {far.idxmax()!r} still differs after weighting, {by}. Try another method."
+        yield f"The distribution of column {far.idxmax()!r} still differs after weighting, {by}. {_advice(pair)}"
+
+
+def _advice(pair: Pair) -> str:
+    # No other method can do better than the target's own margins or cells.
+    return "Merge its rare values, or add rows that have them." if pair.is_matched_directly else "Try another method."
 
 
 def _codes(balance: Balance, sizes: Sizes) -> Iterator[str]:
