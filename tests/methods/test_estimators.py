@@ -178,11 +178,11 @@ def test_a_flow_that_has_not_moved_is_two_fitted_gaussians(transform, pair):
     np.testing.assert_allclose(model.log_ratio(pair[1]), first - second, atol=1e-6)
 
 
-def test_without_zuko_flow_ratio_says_so_and_only_core_asks_for_it(monkeypatch):
+def test_without_zuko_flow_ratio_says_so_and_only_the_suites_of_every_method_ask_for_it(monkeypatch):
     monkeypatch.setattr("dre_bench.plugins.components.find_spec", lambda name: None if name == "zuko" else name)
     with pytest.raises(InputError, match="flow_ratio needs zuko"):
         make_method("flow_ratio")
-    for name in set(built_in_names("suite")) - {"core"}:
+    for name in set(built_in_names("suite")) - {"core", "varied"}:
         assert "flow_ratio" not in [getattr(row, "target", row) for row in load_suite(name).methods]
 
 

@@ -1,5 +1,6 @@
 """Distributions with exact log densities. Plain NumPy keeps them quick to import in every worker."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import lgamma
@@ -57,7 +58,7 @@ class Normal:
 
 @dataclass(frozen=True)
 class Mixture:
-    components: list[Normal]
+    components: Sequence[Distribution]
     shares: Array
 
     def sample(self, rows: int, rng: np.random.Generator) -> Array:
@@ -88,6 +89,21 @@ class StudentT:
 
 
 @dataclass(frozen=True)
+class Gamma:
+    """Independent gamma columns."""
+
+    shape: Array
+    scale: Array
+
+    def sample(self, rows: int, rng: np.random.Generator) -> Array:
+        return rng.gamma(self.shape, self.scale, (rows, len(self.shape)))
+
+    def log_density(self, x: Array) -> Array:
+        constant = log_gamma(self.shape) + self.shape * np.log(self.scale)
+        return np.asarray(np.log(x) @ (self.shape - 1) - x @ (1 / self.scale) - constant.sum())
+
+
+@dataclass(frozen=True)
 class GaussianField:
     """A stationary field on a square torus, as flat rows. Its covariance is diagonal in the Fourier basis."""
 
@@ -104,6 +120,10 @@ class GaussianField:
     def kl(self, other: "GaussianField") -> float:
         relative = self.spectrum / other.spectrum
         return float((relative - 1 - np.log(relative)).sum() / 2)
+
+
+def log_gamma(x: Array) -> Array:
+    return np.asarray(np.vectorize(lgamma, otypes=[np.float64])(x))
 
 
 def exact_kl(numerator: Distribution, denominator: Distribution) -> float | None:

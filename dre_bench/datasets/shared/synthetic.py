@@ -1,6 +1,7 @@
 """A dataset from two distributions, optionally behind an invertible map."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -68,6 +69,12 @@ def warp(x: Array) -> Array:
     bent[:, 1:] += 1.5 * np.cos(1.5 * x[:, :-1])  # triangular: each column can be undone from the one before
     bent[:, :-1] += np.tanh(bent[:, 1:])  # and again from the other end
     return bent
+
+
+def one_hot(codes: Array, levels: Sequence[int]) -> Array:
+    """Replace each column of levels' numbers by an indicator for each of its levels."""
+    indicators = [column[:, None] == np.arange(count) for column, count in zip(codes.T, levels, strict=True)]
+    return np.hstack(indicators, dtype=np.float64)
 
 
 def first_axis(dim: int, length: float) -> Array:

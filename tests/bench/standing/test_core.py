@@ -1,20 +1,19 @@
-"""The suite core: what its tasks declare, and that nothing but estimating the ratio scores on it."""
+"""The suites core and varied: what their tasks declare, and that no cheat scores on any of them."""
 
-from collections import defaultdict
-from functools import partial
+from collections import Counter, defaultdict
 
 import numpy as np
 import pytest
 
 import dre_bench
-from benchmarks.reference import plan_of
 from dre_bench import Outcome, Sides
 from dre_bench.bench.harness.draws import checked_draw
+from dre_bench.bench.harness.plan import make_plan
 from dre_bench.bench.reports.appendix import bibliography
 from dre_bench.bench.results.frames import official_frame
 from dre_bench.bench.results.loading import load
 from dre_bench.metrics.truth import CLIPPED_LOG_ERROR
-from dre_bench.suites import core
+from dre_bench.suites import core, varied
 from tests.helpers import ROOT
 
 
@@ -46,23 +45,52 @@ def cheats(truth, rng):
     return {name: Sides(*np.split(values, cut)) for name, values in found.items()}
 
 
-def test_no_cheat_scores_on_the_kinds_that_judge_the_ratio():
-    shares, rng = defaultdict(list), np.random.default_rng(0)
-    for cell in (cell for cell in plan_of("core").cells if cell.label == "constant"):
-        task, draw = core.TASKS[cell.column], checked_draw(cell.dataset.build(), cell.seeds(0)[0], 0).draw
+def cells_of(suite, datasets):
+    return make_plan(suite, [dre_bench.use("constant")], datasets, suite.trials, 0, None).cells
 
-        def error(log_ratio, task, draw):
+
+def errors_without_a_fit(task, suite, trials):
+    """The mean errors of `constant`, of `truth` and of each cheat."""
+    (cell,) = cells_of(suite, [task])
+    errors, rng = defaultdict(list), np.random.default_rng(0)
+    for trial in range(trials):
+        draw = checked_draw(cell.dataset.build(), cell.seeds(trial)[0], trial).draw
+        truth = draw.true_log_ratio
+        ends = {"constant": Sides(*map(np.zeros_like, truth)), "truth": truth}
+        for name, log_ratio in (ends | cheats(truth, rng)).items():
             with np.errstate(all="ignore"):
-                return task.error.score(Outcome(draw, log_ratio, 0))
+                errors[name].append(task.error.score(Outcome(draw, log_ratio, 0)))
+    return {name: np.mean(own) for name, own in errors.items()}
 
-        of = partial(error, task=task, draw=draw)
-        constant, truth = of(Sides(*map(np.zeros_like, draw.true_log_ratio))), of(draw.true_log_ratio)
-        for name, log_ratio in cheats(draw.true_log_ratio, rng).items():
-            shares[task.kind, name].append(np.clip((constant - of(log_ratio)) / (constant - truth), -1, 1))
-    scores = {place: np.mean(own) for place, own in shares.items()}
-    judged = {place: x for place, x in scores.items() if place[0] != "policies"}
-    assert len(judged) == 5 * 13
-    assert {place: x for place, x in judged.items() if not x <= 0.12} == {}
+
+def cheats_that_score(errors):
+    scale = errors["constant"] - errors["truth"]
+    scores = {name: (errors["constant"] - error) / scale for name, error in errors.items() if name != "truth"}
+    assert len(scores) == 1 + 13
+    return {name: score for name, score in scores.items() if not score <= 0.12}
+
+
+@pytest.mark.parametrize("task", core.TASKS, ids=lambda task: task.label)
+def test_no_cheat_scores_on_a_task_of_core(task):
+    assert cheats_that_score(errors_without_a_fit(task, core.SUITE, trials=1)) == {}
+
+
+@pytest.mark.parametrize("task", varied.TASKS, ids=lambda task: task.label)
+def test_a_task_of_varied_has_an_error_to_remove_and_no_cheat_scores_on_it(task):
+    errors = errors_without_a_fit(task, varied.SUITE, varied.SUITE.trials)
+    assert errors["constant"] >= 0.2
+    assert cheats_that_score(errors) == {}
+
+
+def test_the_tasks_of_varied_are_small_and_would_have_the_same_keys_in_core():
+    kinds = Counter(task.kind for task in varied.TASKS)
+    assert kinds == {"synthetic laws": 3, "discrete": 5, "small samples": 4, "real rows": 3}
+    own, borrowed = (cells_of(suite, varied.TASKS) for suite in (varied.SUITE, core.SUITE))
+    assert [(cell.key, *cell.metrics) for cell in own] == [(cell.key, *cell.metrics) for cell in borrowed]
+    for cell in own:
+        draw = cell.dataset.build().draw(seed=0, trial=0)
+        assert max(map(len, draw.train)) <= 4000
+        assert max(map(len, draw.test)) <= 1000
 
 
 def test_the_citations_name_this_version_and_edition():
