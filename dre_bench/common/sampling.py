@@ -104,3 +104,15 @@ def shuffled_apart(joint: Array, split: int, rng: np.random.Generator) -> Array:
     """Give each row its neighbour's second variable in a random cycle, so that no pair stays together."""
     first, second = np.hsplit(rng.permutation(joint), [split])
     return np.hstack([first, np.roll(second, 1, axis=0)])
+
+
+def false_pairs(joint: Array, split: int, multiple: int, rng: np.random.Generator) -> Array:
+    """Draw ``multiple`` times as many pairs as there are, each with its two variables from two different rows.
+
+    Unlike a shuffle's, their margins differ by chance from those of ``joint``. A tree needs that for its first split.
+    """
+    count = multiple * len(joint)
+    first = rng.integers(len(joint), size=count)
+    steps = rng.integers(1, len(joint), size=count)
+    second = (first + steps) % len(joint)
+    return np.hstack([joint[first, :split], joint[second, split:]])

@@ -102,7 +102,9 @@ CANDIDATES = {
         Logistic(penalty="l1", degree=2, folds=3, relaxed=True), lighter=_LIGHT_LOGISTIC, most_cells=2_000_000
     ),
     "gaussian": Candidate(Gaussian(), most_columns=400),
-    "boosting": Candidate(Boosting(), lighter={"learning_rate": 0.25, "rounds": 120, "patience": 5}, refit=True),
+    "boosting": Candidate(
+        Boosting(pairings=0), lighter={"learning_rate": 0.25, "rounds": 120, "patience": 5}, refit=True
+    ),
     "gan": Candidate(_network(), most_rows=_MANY_ROWS - 1, most_cells=_LARGE_CELLS),
     "networks": Candidate(
         Ensemble(of=_network, members=3),

@@ -3,4 +3,5 @@
 FAR_APART = ("peaked", "chasm", "correlated", "far_gaussians", "far_mixtures")
 TWO_SAMPLES = (*FAR_APART, "gaussian_shift", "hidden_shift", "mixture", "heavy_tails", "biased_table", "selected")
 POSTERIORS = ("simulator",)
-EVERY_KIND = (*TWO_SAMPLES, *POSTERIORS, "paired_normal", "paired_uniform", "paired_student", "bandit")
+PAIRED = (*POSTERIORS, "paired_normal", "paired_uniform", "paired_student")
+EVERY_KIND = (*TWO_SAMPLES, *PAIRED, "bandit")
