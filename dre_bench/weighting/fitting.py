@@ -26,7 +26,7 @@ from dre_bench.weighting.encoding.margins import rake
 from dre_bench.weighting.encoding.pair import Pair
 from dre_bench.weighting.tamed import tamed
 
-WEIGHTED_METHODS = "balanced, auto, logistic, boosting, gaussian and entropy"
+WEIGHTED_METHODS = "balanced, auto, logistic, boosting, gaussian, copula and entropy"
 _MOST_THREADS = 4
 _HEADROOM = np.log(1.5)  # after balancing, a new row's ratio may be this much above the largest in the fit
 

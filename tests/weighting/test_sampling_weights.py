@@ -16,7 +16,7 @@ from dre_bench.plugins.components import resolve
 from dre_bench.plugins.parameters import as_spec
 
 
-@pytest.mark.parametrize("name", ["auto:folds=2", "logistic", "boosting", "gaussian", "entropy"])
+@pytest.mark.parametrize("name", ["auto:folds=2", "logistic", "boosting", "gaussian", "copula", "entropy"])
 def test_a_method_estimates_the_ratio_of_the_weighted_samples(name):
     """Both are drawn from N(0, 1). The weights move them to N(0.5, 1) and N(-0.5, 1), so log r = x."""
     samples = np.random.default_rng(0).normal(size=(2, 1000, 1))
