@@ -24,7 +24,7 @@ class Ranks(NamedTuple):
 def pooled_ranks(column: Sides, weights: Array, rng: np.random.Generator) -> Ranks:
     """Rank one column of both samples. ``weights`` has the numerator's rows first."""
     values, codes, counts = np.unique(np.concatenate(column), return_inverse=True, return_counts=True)
-    widths = np.bincount(codes, weights)
+    widths = np.asarray(np.bincount(codes, weights), np.float64)
     starts = widths.cumsum() - widths
     ends_of_sides = [len(column.numerator)]
     of_rows = []
