@@ -42,14 +42,17 @@ class Balanced(Wrapper):
         tamers = list(map(Tamer.of, samples))
         tamed = [tamer.both(pair) for tamer, pair in zip(tamers, samples, strict=True)]
         models = fit_each(self.part, tamed, seeds, device, [sampling] * len(samples))
-        return [
-            LogRatio(self.tilted(model, pair, sampling), mapping_of(model, "details"), scaler=tamer)
-            for model, pair, tamer in zip(models, tamed, tamers, strict=True)
-        ]
+        balanced: list[Fitted] = []
+        for model, pair, tamer in zip(models, tamed, tamers, strict=True):
+            tilted = self.tilted(model, pair, log_ratios_of(model, pair), sampling)
+            balanced.append(LogRatio(tilted, mapping_of(model, "details"), scaler=tamer))
+        return balanced
 
-    def tilted(self, model: Fitted, samples: Sides, sampling: Sampling) -> Blend:
-        """Return the model under its ceiling and, unless it has faded out, the tilt with its share."""
-        scores = log_ratios_of(model, samples)
+    def tilted(self, model: Fitted, samples: Sides, scores: Sides, sampling: Sampling) -> Blend:
+        """Return the model under its ceiling and, unless it has faded out, the tilt with its share.
+
+        ``scores`` are the model's log ratios on the samples.
+        """
         bounded = Blend([(1.0, model)], ceiling_of_both(scores, sampling))
         start = Sides(*(side.clip(max=bounded.ceiling) for side in scores))
         scaler = Scaler.of(samples)

@@ -4,13 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from dre_bench.common.fitting import log_ratio_of, log_ratios_of
 from dre_bench.common.folds import Folds
 from dre_bench.common.holdout import improvement, logistic_losses, subsample_with
 from dre_bench.common.sampling import Sampling
 from dre_bench.methods.balanced import Balanced
 from dre_bench.methods.shared.base import LogRatio
 from dre_bench.methods.shared.ceiling import Blend
-from dre_bench.protocol import Fitted, Sides
+from dre_bench.protocol import Array, Fitted, Sides
 
 _FOLDS = 4
 _MOST_ROWS = 20_000  # a side
@@ -39,9 +40,15 @@ def _supported_share(
     if sampling.units(samples) < 2 * _FOLDS:
         return 0.0
     folds = Folds(samples, _FOLDS, rng, sampling)
-    tilts = [method.tilted(untilted, folds.split(fold)[0], folds.sampling_of(fold)[0]) for fold in range(_FOLDS)]
-    after = folds.join([Sides(*map(LogRatio(tilt).log_ratio, folds.inside(fold))) for fold, tilt in enumerate(tilts)])
-    before = Sides(*map(LogRatio(Blend([(1.0, untilted)])).log_ratio, samples))
+    before = log_ratios_of(untilted, samples)  # once, since a blend of networks and trees is slow to predict
+    scored = folds.over(before)
+    held_out = []
+    for fold in range(_FOLDS):
+        train, rows = folds.split(fold)
+        train_scores, scores = scored.split(fold)
+        blend = method.tilted(untilted, train, train_scores, folds.sampling_of(fold)[0])
+        held_out.append(Sides(*(_with_tilt(blend, side, own) for side, own in zip(rows, scores, strict=True))))
+    after = folds.join(held_out)
 
     def gain(share: float) -> tuple[float, float]:
         partly = Sides(*((1 - share) * start + share * end for start, end in zip(before, after, strict=True)))
@@ -50,3 +57,9 @@ def _supported_share(
     best = float(max(_SHARES, key=lambda share: gain(share)[0]))
     fall, error = gain(best)
     return best if fall > error else 0.0
+
+
+def _with_tilt(blend: Blend, rows: Array, untilted_scores: Array) -> Array:
+    """Return what a result of ``Balanced.tilted`` gives, from the scores that its first member has given already."""
+    changes = (share * log_ratio_of(tilt, rows) for share, tilt in blend.members[1:])
+    return np.minimum(sum(changes, untilted_scores), blend.ceiling)
