@@ -25,6 +25,7 @@ class DREInfinity(PathMethod):
 
     clock: Literal["angle", "linear"] = "angle"  # linear, the authors', has b = t; angle has b = sin(πt / 2)
 
+    revision = 1
     designed_on = TWO_SAMPLES
     cites = ("choi2022density",)
 

@@ -8,6 +8,7 @@ import numpy as np
 from dre_bench.methods.neural.method import Network, OnePassMethod
 from dre_bench.methods.neural.settings import Activation, Share, Widths
 from dre_bench.methods.shared.designed import TWO_SAMPLES
+from dre_bench.methods.shared.ties import DensityMethod
 from dre_bench.protocol import Array, Count, Positive, SearchSpace
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ _NUDGE = 1e-3  # the step of the divergence's finite differences; large, as a ne
 
 
 @dataclass(frozen=True, kw_only=True)
-class FlowMatching(OnePassMethod):
+class FlowMatching(OnePassMethod, DensityMethod):
     """Flows from noise to each sample, with the log ratio integrated along the numerator's (Antipov et al. 2026).
 
     On xₜ = (1 - t) z + t x, one network that is told t and the sample learns the velocity v, from x - z, and the
@@ -36,6 +37,7 @@ class FlowMatching(OnePassMethod):
     least_held_out: ClassVar[int] = 1600
     predicts_row_by_row: ClassVar[bool] = True  # the divergence nudges all rows at once
 
+    revision = 1
     designed_on = TWO_SAMPLES
     cites = ("antipov2026flow",)
     search_space: ClassVar[SearchSpace] = {

@@ -8,11 +8,12 @@ from dre_bench.common.folds import Folds
 from dre_bench.common.sampling import SIMPLE, Sampling
 from dre_bench.methods.neural.settings import Schedule, Widths
 from dre_bench.methods.shared.base import GroupedMethod, LogRatio, Scaler, draw_seed, own_scalers
+from dre_bench.methods.shared.ties import DensityMethod
 from dre_bench.protocol import Array, Count, Positive, SearchSpace, Sides, later
 
 
 @dataclass(frozen=True, kw_only=True)
-class FlowRatio(GroupedMethod):
+class FlowRatio(GroupedMethod, DensityMethod):
     """Two densities from one normalising flow that is conditioned on the sample. Needs zuko."""
 
     transform: Literal["affine", "spline"] = "affine"  # in one column, an affine flow is a Gaussian
@@ -25,6 +26,7 @@ class FlowRatio(GroupedMethod):
     schedule: Schedule = later("constant")  # cosine decays the learning rate to 0 over `epochs`
     max_gradient_norm: Positive | None = later(10.0)  # clipped by default, so that one outlier cannot undo the fit
 
+    revision = 1
     requires: ClassVar[tuple[str, ...]] = ("torch", "zuko")
     cites: ClassVar[tuple[str, ...]] = ("papamakarios2017masked",)
     search_space: ClassVar[SearchSpace] = {

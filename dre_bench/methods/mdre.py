@@ -12,11 +12,12 @@ from dre_bench.methods.density.quadratic_softmax import QuadraticSoftmax
 from dre_bench.methods.kernel.gaussian_basis import Grid
 from dre_bench.methods.shared.base import GroupedMethod, LogRatio, Scaler
 from dre_bench.methods.shared.designed import FAR_APART
+from dre_bench.methods.shared.ties import DensityMethod
 from dre_bench.protocol import Array, Positive, SearchSpace, Sides
 
 
 @dataclass(frozen=True, kw_only=True)
-class MDRE(GroupedMethod):
+class MDRE(GroupedMethod, DensityMethod):
     """One quadratic softmax over both samples and auxiliary classes that overlap them (Srivastava et al. 2023)."""
 
     mixtures: Annotated[int, Ge(0)] = 3  # auxiliary classes that lie between the samples
@@ -26,6 +27,7 @@ class MDRE(GroupedMethod):
     selection_rows: Annotated[int, Ge(2)] = 5000  # rows a side for choosing the ridge; the final fit uses all
     tolerance: Positive = 1e-4  # a search ends when a step gains less than this times coefficients / rows
 
+    revision = 1
     requires: ClassVar[tuple[str, ...]] = ("scipy.optimize",)
     designed_on = FAR_APART
     cites: ClassVar[tuple[str, ...]] = ("srivastava2023estimating",)

@@ -9,17 +9,19 @@ from annotated_types import MinLen
 from dre_bench.common.folds import Folds
 from dre_bench.common.sampling import SIMPLE, Sampling
 from dre_bench.methods.shared.base import GroupedMethod, LogRatio, draw_seed
+from dre_bench.methods.shared.ties import DensityMethod
 from dre_bench.protocol import Array, Count, Positive, SearchSpace, Sides
 
 
 @dataclass(frozen=True, kw_only=True)
-class MixtureRatio(GroupedMethod):
+class MixtureRatio(GroupedMethod, DensityMethod):
     """A Gaussian mixture for each sample, fitted by EM, with its size and form chosen by BIC."""
 
     components: Count | Annotated[tuple[Count, ...], MinLen(1)] = (1, 2, 3, 4, 6, 8, 12, 16, 20)
     covariance: Literal["full", "diag", "both"] = "both"
     floor: Positive = 1e-4  # added to every variance, as a share of the narrower sample's mean variance
 
+    revision = 1
     requires: ClassVar[tuple[str, ...]] = ("sklearn.mixture",)
     cites: ClassVar[tuple[str, ...]] = ("dempster1977maximum",)
     search_space: ClassVar[SearchSpace] = {

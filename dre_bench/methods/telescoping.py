@@ -10,10 +10,11 @@ import numpy as np
 from dre_bench.common.holdout import logistic_losses
 from dre_bench.common.sampling import Sampling
 from dre_bench.methods.density.waymarks import QuadraticHeads, power_for, shares_of, shortened, waymarks
-from dre_bench.methods.neural.method import Network, OnePassMethod
+from dre_bench.methods.neural.method import Network, OnePassMethod, Trial
 from dre_bench.methods.neural.settings import Share
 from dre_bench.methods.shared.base import LogRatio
 from dre_bench.methods.shared.designed import TWO_SAMPLES
+from dre_bench.methods.shared.ties import DensityMethod
 from dre_bench.plugins.registry import BuiltIn
 from dre_bench.protocol import Array, Count, Positive, SearchSpace, Sides, Traits, later
 
@@ -27,7 +28,7 @@ _MOST_COLUMNS_FOR_QUADRATICS = 100  # their cost grows with the square of the co
 
 
 @dataclass(frozen=True, kw_only=True)
-class Telescoping(OnePassMethod):
+class Telescoping(OnePassMethod, DensityMethod):
     """TRE: a sum of logistic heads between waymarks, on one network (Rhodes, Xu and Gutmann 2020)."""
 
     bridges: Count = 8
@@ -41,6 +42,7 @@ class Telescoping(OnePassMethod):
 
     least_held_out: ClassVar[int] = 800
 
+    revision = 1
     designed_on = TWO_SAMPLES
     cites = ("rhodes2020telescoping",)
     search_space: ClassVar[SearchSpace] = {
@@ -85,21 +87,17 @@ class Telescoping(OnePassMethod):
         log_ratio: Array = network(x).sum(1)
         return log_ratio
 
-    def _fit_stack(
-        self, samples: list[Sides], rngs: list[np.random.Generator], device: str, sampling: Sampling
-    ) -> list[LogRatio]:
+    def _fit_stack(self, trials: list[Trial], device: str, sampling: Sampling) -> list[LogRatio]:
         if self.power:
-            return super()._fit_stack(samples, rngs, device, sampling)
-        powers = [power_for(pair, self.bridges) for pair in samples]
+            return super()._fit_stack(trials, device, sampling)
+        powers = [power_for(trial.scaled, self.bridges) for trial in trials]
         models: dict[int, LogRatio] = {}
         for power in set(powers):  # the trials of a stack must share their waymarks' spacing
-            trials = [trial for trial, own in enumerate(powers) if own == power]
+            numbers = [number for number, own in enumerate(powers) if own == power]
             spaced = replace(self, power=power)
-            own_samples = [samples[trial] for trial in trials]
-            own_rngs = [rngs[trial] for trial in trials]
-            stack = spaced._fit_stack(own_samples, own_rngs, device, sampling)
-            models.update(zip(trials, stack, strict=True))
-        return [models[trial] for trial in range(len(samples))]
+            stack = spaced._fit_stack([trials[number] for number in numbers], device, sampling)
+            models.update(zip(numbers, stack, strict=True))
+        return [models[number] for number in range(len(trials))]
 
     def _model(self, network: TrainedNetwork, samples: Sides, choices: RandomChoices) -> LogRatio:
         model = super()._model(network, samples, choices)

@@ -7,14 +7,14 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import partial
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
 from dre_bench.common.sampling import SIMPLE, Groups, Sampling
 from dre_bench.introspection import annotations_of
 from dre_bench.methods.neural.settings import Step, Training
-from dre_bench.methods.shared.base import LogRatio, ScaledMethod
+from dre_bench.methods.shared.base import LogRatio, ScaledMethod, Scaler
 from dre_bench.plugins.registry import BuiltIn
 from dre_bench.protocol import Array, SearchSpace, Sides
 
@@ -34,6 +34,15 @@ _LINKS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": lambda output: output.relu(),
     "identity": lambda output: output,
 }
+
+
+class Trial(NamedTuple):
+    """One pair of samples in a stack."""
+
+    given: Sides
+    scaled: Sides  # what the network is trained on
+    scaler: Scaler  # of the rows to predict
+    rng: np.random.Generator
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,7 +89,8 @@ class TrainedMethod(Training, ScaledMethod):
         return int(np.clip(4e6 // activation_bytes, 1, 20))
 
     def fit_scaled(self, samples: Sides, rng: np.random.Generator) -> LogRatio:
-        return self._fit_stack([samples], [rng], "cpu", SIMPLE)[0]
+        trial = Trial(given=samples, scaled=samples, scaler=Scaler(), rng=rng)
+        return self._fit_stack([trial], "cpu", SIMPLE)[0]
 
     def fit(
         self, numerator: Array, denominator: Array, *, seed: int, split: int | None = None, groups: Groups | None = None
@@ -136,28 +146,29 @@ class TrainedMethod(Training, ScaledMethod):
         for trial, pair in enumerate(samples):
             by_shape[pair.numerator.shape, pair.denominator.shape].append(trial)
         fitted = {}
-        for trials in by_shape.values():
-            scalers = [self.scaler(samples[trial]) for trial in trials]
-            scaled = [scaler.both(samples[trial]) for trial, scaler in zip(trials, scalers, strict=True)]
-            rngs = [np.random.default_rng(seeds[trial]) for trial in trials]
-            stack = self._fit_stack(scaled, rngs, device, sampling)
-            for trial, scaler, model in zip(trials, scalers, stack, strict=True):
-                fitted[trial] = replace(model, scaler=scaler)
+        for numbers in by_shape.values():
+            trials = [self._trial(samples[number], seeds[number]) for number in numbers]
+            stack = self._fit_stack(trials, device, sampling)
+            fitted.update(zip(numbers, stack, strict=True))
         return [fitted[trial] for trial in range(len(samples))]
 
-    def _fit_stack(
-        self, samples: list[Sides], rngs: list[np.random.Generator], device: str, sampling: Sampling
-    ) -> list[LogRatio]:
+    def _trial(self, samples: Sides, seed: int) -> Trial:
+        rng = np.random.default_rng(seed)
+        scaled, scaler = self.scaled(samples, rng)
+        return Trial(given=samples, scaled=scaled, scaler=scaler, rng=rng)
+
+    def _fit_stack(self, trials: list[Trial], device: str, sampling: Sampling) -> list[LogRatio]:
         from dre_bench.methods.neural.random_choices import RandomChoices
         from dre_bench.methods.neural.trainer import train
 
-        choices = [RandomChoices(self, pair, rng, sampling) for pair, rng in zip(samples, rngs, strict=True)]
-        networks = train(self, samples, choices, device)
+        choices = [RandomChoices(self, trial.scaled, trial.rng, sampling) for trial in trials]
+        networks = train(self, [trial.scaled for trial in trials], choices, device)
         models = []
-        for pair, chosen, network in zip(samples, choices, networks, strict=True):
-            model = self._model(network, pair, chosen)
+        for trial, chosen, network in zip(trials, choices, networks, strict=True):
+            model = self._model(network, trial.scaled, chosen)
+            model = replace(model, scaler=trial.scaler)
             if self.normalize != "none":
-                model = self._normalized(model, pair, chosen)
+                model = self._normalized(model, trial.given, chosen)
             models.append(model)
         return models
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from dre_bench.methods.neural.method import Network, TrainedMethod
 from dre_bench.methods.neural.settings import Activation, Share, Step, Widths
+from dre_bench.methods.shared.ties import DensityMethod
 from dre_bench.protocol import Array, Count, Positive, SearchSpace, later
 
 if TYPE_CHECKING:
@@ -49,7 +50,7 @@ class PathBatch(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class PathMethod(TrainedMethod):
+class PathMethod(TrainedMethod, DensityMethod):
     """The base class of a method that learns along a path from the denominator, at time 0, to the numerator, at time 1.
 
     Subclass it as a frozen dataclass, and write ``path`` and ``loss``. By default the network learns the time score,
@@ -68,6 +69,9 @@ class PathMethod(TrainedMethod):
         The number of points on the path that a step draws for each pair of rows. Each has its own time and noise.
     epoch_size : int or None, default=5120
         The pairs of rows in an epoch, whatever the samples' sizes. None makes an epoch one pass over the samples.
+    spread_ties : bool, default=True
+        Whether columns with many repeated values are made continuous for the fit, in a way that keeps the ratio.
+        Turn it off for a method that is made for discrete data.
 
     Attributes
     ----------

@@ -92,10 +92,15 @@ class ScaledMethod(ABC):
     def scaler(self, samples: Sides) -> Scaler:
         return Scaler.of(samples) if self.standardize else Scaler()
 
-    def fit(self, numerator: Array, denominator: Array, *, seed: int) -> LogRatio:
-        samples = Sides(numerator, denominator)
+    def scaled(self, samples: Sides, rng: np.random.Generator) -> tuple[Sides, Scaler]:
+        """Return the rows to fit, and the scaler of the rows to predict."""
         scaler = self.scaler(samples)
-        model = self.fit_scaled(scaler.both(samples), np.random.default_rng(seed))
+        return scaler.both(samples), scaler
+
+    def fit(self, numerator: Array, denominator: Array, *, seed: int) -> LogRatio:
+        rng = np.random.default_rng(seed)
+        scaled, scaler = self.scaled(Sides(numerator, denominator), rng)
+        model = self.fit_scaled(scaled, rng)
         return replace(model, scaler=scaler)
 
 
@@ -110,8 +115,9 @@ class GroupedMethod(ScaledMethod):
         return self.fit_sampled(Sides(numerator, denominator), seed, Sampling(groups=groups))
 
     def fit_sampled(self, samples: Sides, seed: int, sampling: Sampling) -> LogRatio:
-        scaler = self.scaler(samples)
-        model = self.fit_scaled(scaler.both(samples), np.random.default_rng(seed), sampling)
+        rng = np.random.default_rng(seed)
+        scaled, scaler = self.scaled(samples, rng)
+        model = self.fit_scaled(scaled, rng, sampling)
         return replace(model, scaler=scaler)
 
 
