@@ -36,6 +36,7 @@ class FlowMatching(OnePassMethod, DensityMethod):
 
     least_held_out: ClassVar[int] = 1600
     predicts_row_by_row: ClassVar[bool] = True  # the divergence nudges all rows at once
+    tie_readings: ClassVar[int] = 1  # a prediction is costly already
 
     revision = 1
     designed_on = TWO_SAMPLES

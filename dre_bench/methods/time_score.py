@@ -27,9 +27,9 @@ class TimeScore(PathMethod):
     batch_size: Count = 128
     epochs: Count = 500
     patience: Count = 60
-    spread_ties: bool = later(old=False)  # it fits repeated values as well without
 
     per_column = True
+    revision = 1
     designed_on = TWO_SAMPLES
     cites = ("yu2025density",)
     search_space: ClassVar[SearchSpace] = {

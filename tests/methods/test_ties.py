@@ -24,10 +24,10 @@ def counts(seed, rows=150):
 
 
 def spread(numerator, denominator):
-    """The rows that a method is fitted to, in the columns' own units, and the map of new rows."""
+    """The rows that a method is fitted to, in the columns' own units, and new values' median places."""
     samples = Sides(*(np.reshape(side, (len(side), -1)) for side in (numerator, denominator)))
     scaled, scaler = MixtureRatio(standardize=False).scaled(samples, np.random.default_rng(0))
-    return scaled, lambda values: scaler(np.reshape(values, (len(values), -1)))
+    return scaled, lambda values: np.median([scaler(np.c_[values], n) for n in range(scaler.readings)], axis=0)
 
 
 def test_only_columns_with_many_ties_within_a_sample_are_spread():
@@ -56,10 +56,13 @@ def test_each_value_gets_an_interval_that_both_samples_fill_alike(seed, rows):
     values, scores = np.concatenate(samples), np.concatenate(scaled)[:, 0]
     assert (np.diff(values[scores.argsort()]) >= 0).all()
     for value in np.unique(values):
-        middle = place([value]).item()
-        for given_side, side in zip(samples, scaled, strict=True):
-            own = side[given_side == value, 0]
-            assert abs((own < middle).sum() - (own > middle).sum()) <= 1
+        interval = scores[values == value]
+        assert interval.min() <= place([value]).item() <= interval.max()
+        for cut in np.quantile(interval, [0.2, 0.5, 0.8]):
+            own = [side[rows == value, 0] for rows, side in zip(samples, scaled, strict=True)]
+            if all(map(len, own)):
+                shares_below = [np.mean(side < cut) for side in own]
+                assert np.ptp(shares_below) <= sum(0.5 / len(side) for side in own) + 1e-12
 
 
 def test_new_values_lie_between_the_fitted_ones_and_stop_at_the_ends():
@@ -68,7 +71,7 @@ def test_new_values_lie_between_the_fitted_ones_and_stop_at_the_ends():
     scaled, place = spread(*samples)
     values, scores = np.concatenate(samples), np.concatenate(scaled)[:, 0]
     below, zero, nearly_zero, small, highest, beyond = place([-5, 0, 1e-9, 0.2, values.max(), 1e300])[:, 0]
-    assert zero == pytest.approx(np.median(scores[values == 0]), abs=0.01)
+    assert zero == pytest.approx(np.median(scores[values == 0]), abs=0.02)
     assert nearly_zero == pytest.approx(zero, abs=1e-6)
     assert np.quantile(scores[values == 0], 0.99) < small < scores[values > 0].min()
     assert (below, beyond) == (zero, highest)
@@ -80,6 +83,15 @@ def test_ties_are_broken_independently_of_rows_that_were_drawn_with_the_same_see
     cells = [(4 * rng.random(1000)).astype(int) for _ in range(2)]
     scaled, _ = spread(*(np.column_stack(divmod(side, 2)) for side in cells))
     assert abs(np.corrcoef(scaled.numerator.T)[0, 1]) < 0.1  # three standard errors
+
+
+def test_a_prediction_averages_over_a_value_s_interval():
+    """At the middles alone, this sum of squares would be under half of what it is on the fitted rows."""
+    rng = np.random.default_rng(0)
+    samples = Sides(*(rng.random((2, 500, 10)) < 0.2).astype(float))
+    scaled, scaler = MixtureRatio().scaled(samples, rng)
+    squares = scaler.read(lambda x: np.vecdot(x, x), samples.numerator)
+    assert squares.mean() == pytest.approx(np.square(scaled.numerator).sum(1).mean(), rel=0.2)
 
 
 def test_rounded_samples_keep_their_distance():
@@ -165,7 +177,9 @@ def test_neighbors_count_every_row_that_is_tied_at_the_kth_distance(seed, k, col
     inside, _ = ball(np.vstack([numerator, denominator]))
     expected = 3 * (inside[:, :20].sum(1) + 0.25) / (inside[:, 20:].sum(1) + 0.75)
     np.testing.assert_allclose(found["counts"], np.log(expected), atol=1e-9)
-    log_densities = [np.log(held.mean(1)) - columns * np.log(radii) for held, radii in map(ball, (numerator, denominator))]
+    log_densities = [
+        np.log(held.mean(1)) - columns * np.log(radii) for held, radii in map(ball, (numerator, denominator))
+    ]
     np.testing.assert_allclose(found["distances"], np.subtract(*log_densities), atol=1e-6)
 
 

@@ -47,6 +47,10 @@ class Scaler:
     def both(self, samples: Sides) -> Sides:
         return Sides(*map(self, samples))
 
+    def read(self, function: Callable[[Array], Array], x: Array) -> Array:
+        """Return the log ratios of rows, from a function of scaled rows."""
+        return function(self(x))
+
 
 def own_scalers(classes: Sequence[Array]) -> list[Scaler]:
     """Return a scaler for each class, so that a narrow one is as easy to fit as a wide one.
@@ -72,7 +76,7 @@ class LogRatio:
     scaler: Scaler = field(default_factory=Scaler)
 
     def log_ratio(self, x: Array) -> Array:
-        parts = [self.function(self.scaler(part)) for part in chunks(x)]
+        parts = [self.scaler.read(self.function, part) for part in chunks(x)]
         return np.concatenate([np.empty(0), *parts])  # there may be no rows
 
     def ratio(self, x: Array) -> Array:

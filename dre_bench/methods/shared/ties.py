@@ -7,6 +7,7 @@ spread over it in the same way, so the ratio anywhere in the interval is the rat
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -18,8 +19,6 @@ _LEAST_ROWS = 5
 _LEAST_SHARE = 0.02
 _NEAR = 0.01  # of the gap to the next value; a new value that is nearer than this may be the old one, rounded otherwise
 _GRID = np.linspace(-7, 7, 1401)  # in standard deviations
-
-Knots = tuple[Array, Array]  # rising values, and their scores
 
 
 def tied_columns(samples: Sides) -> list[int]:
@@ -39,17 +38,32 @@ def _has_many_ties(column: Array) -> bool:
     return bool(counts.max() >= max(_LEAST_ROWS, _LEAST_SHARE * len(column)))
 
 
+class Knots(NamedTuple):
+    """The points between which one column's map is linear."""
+
+    values: Array  # rising
+    scores: Array  # (readings, values)
+
+
 @dataclass(frozen=True)
 class TieScaler(Scaler):
-    """Puts each value of a tied column at the middle of its interval, and then scales all columns."""
+    """Puts each value of a tied column at a fixed place in its interval, and then scales all columns.
+
+    Each reading has other places. A model's log ratio is its mean over the readings.
+    """
 
     knots: Mapping[int, Knots] = field(default_factory=dict)  # by column
+    readings: int = 1
 
-    def __call__(self, x: Array) -> Array:
-        scores = x.astype(np.float64)
-        for index, (values, their_scores) in self.knots.items():
-            scores[:, index] = np.interp(x[:, index], values, their_scores)
-        return super().__call__(scores)
+    def __call__(self, x: Array, reading: int = 0) -> Array:
+        placed = x.astype(np.float64)
+        for index, knots in self.knots.items():
+            placed[:, index] = np.interp(x[:, index], knots.values, knots.scores[reading])
+        return super().__call__(placed)
+
+    def read(self, function: Callable[[Array], Array], x: Array) -> Array:
+        log_ratios = [function(self(x, reading)) for reading in range(self.readings)]
+        return np.asarray(np.mean(log_ratios, axis=0))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,36 +72,41 @@ class DensityMethod(ScaledMethod):
 
     spread_ties: bool = later(old=False, default=True)
 
+    # The places in a value's interval that a prediction averages. One is the middle, and a row that is in the middle in
+    # many columns is unlike any that the method was fitted to.
+    tie_readings: ClassVar[int] = 4
+
     def scaled(self, samples: Sides, rng: np.random.Generator) -> tuple[Sides, Scaler]:
         columns = tied_columns(samples) if self.spread_ties else []
         if not columns:
             return super().scaled(samples, rng)
-        spread = Sides(*(side.astype(np.float64) for side in samples))
         # A stream of its own. If the rows were drawn with the fit's seed, its numbers would depend on them.
         own_rng = np.random.default_rng(draw_seed(rng))
+        spread = Sides(*(side.astype(np.float64) for side in samples))
+        even_places = (np.arange(self.tie_readings) + 0.5) / self.tie_readings
         knots = {}
         for index in columns:
             column = Sides(*(side[:, index] for side in spread))
-            scores, knots[index] = _spread(column, own_rng)
+            reading_places = own_rng.permutation(even_places)
+            scores, knots[index] = _spread(column, reading_places, own_rng)
             spread.numerator[:, index] = scores.numerator
             spread.denominator[:, index] = scores.denominator
         scaled, scaler = super().scaled(spread, rng)
-        return scaled, TieScaler(center=scaler.center, scale=scaler.scale, knots=knots)
+        return scaled, TieScaler(center=scaler.center, scale=scaler.scale, knots=knots, readings=self.tie_readings)
 
 
-def _spread(column: Sides, rng: np.random.Generator) -> tuple[Sides, Knots]:
+def _spread(column: Sides, reading_places: Array, rng: np.random.Generator) -> tuple[Sides, Knots]:
     """Return a score for each row of one column, with ties broken at random, and the knots that map new rows."""
-    pooled = np.concatenate(column)
-    values, codes, counts = np.unique(pooled, return_inverse=True, return_counts=True)
+    values, codes, counts = np.unique(np.concatenate(column), return_inverse=True, return_counts=True)
     starts = counts.cumsum() - counts
-    score_of_rank = _score_of_rank(column)
+    score_of_rank = _score_of_rank(column, step=np.diff(values).min())
     scores = []
     for own_codes in np.split(codes, [len(column.numerator)]):
         places = _places_among_ties(own_codes, rng)
         ranks = starts[own_codes] + places * counts[own_codes]
         scores.append(score_of_rank(ranks))
-    knot_values, knot_ranks = _knots(values, starts, counts)
-    return Sides(*scores), (knot_values, score_of_rank(knot_ranks))
+    knot_values, knot_ranks = _knots(values, counts, reading_places)
+    return Sides(*scores), Knots(knot_values, score_of_rank(knot_ranks))
 
 
 def _places_among_ties(codes: np.ndarray, rng: np.random.Generator) -> Array:
@@ -99,43 +118,37 @@ def _places_among_ties(codes: np.ndarray, rng: np.random.Generator) -> Array:
     return np.asarray((positions + 0.5) / counts[codes])
 
 
-def _score_of_rank(column: Sides) -> Callable[[Array], Array]:
+def _score_of_rank(column: Sides, step: float) -> Callable[[Array], Array]:
     """Return the map from pooled ranks to the quantiles of a mixture of two normals, one at each sample's mean.
 
-    For samples that overlap these are close to normal scores. Those would erase the distance between samples that do not.
+    For samples that overlap these are close to normal scores. Those would erase the distance between any that do not.
     """
     from scipy.special import ndtr
 
-    means = [side.mean() for side in column]
-    spreads = _spreads(column)
-    normals = list(zip(means, spreads, strict=True))
-    scores = np.sort(np.concatenate([mean + spread * _GRID for mean, spread in normals]))
+    rounding_variance = step**2 / 12  # which gives a width to samples that are constant
+    spread = np.sqrt(np.mean([side.var() for side in column]) + rounding_variance)
+    scores = np.sort(np.concatenate([side.mean() + spread * _GRID for side in column]))
     ranks = np.zeros(len(scores))
-    for side, (mean, spread) in zip(column, normals, strict=True):
-        ranks += len(side) * ndtr((scores - mean) / spread)
+    for side in column:
+        ranks += len(side) * ndtr((scores - side.mean()) / spread)
     return partial(np.interp, xp=ranks, fp=scores)
 
 
-def _spreads(column: Sides) -> list[float]:
-    step = np.diff(np.unique(np.concatenate(column))).min()
-    variances = [side.var() + step**2 / 12 for side in column]
-    return [np.sqrt(np.mean(variances))] * 2
+def _knots(values: Array, counts: np.ndarray, places: Array) -> tuple[Array, Array]:
+    """Return rising values, and their ranks (places, values), between which the ranks of new values are interpolated.
 
-
-def _knots(values: Array, starts: np.ndarray, counts: np.ndarray) -> tuple[Array, Array]:
-    """Return values and ranks, between which the ranks of new values are interpolated.
-
-    A fitted value has the middle rank of its ties. A new value lies between the last row of the value below it and the
-    first of the one above, so that a small amount is not taken for the 0 of a column that is mostly 0.
+    A fitted value's ranks are at these places among its ties. A new value lies between the last row of the value below
+    it and the first of the one above, so that a small amount is not taken for the 0 of a column that is mostly 0.
     """
+    last = counts.cumsum() - 0.5
+    first = last - (counts - 1)
+    own_ranks = first + places[:, None] * (last - first)
     margins = _NEAR * np.diff(values)
     is_repeated = counts > 1
     just_above = (values[:-1] + margins)[is_repeated[:-1]]
-    last_ranks = (starts + counts - 0.5)[:-1][is_repeated[:-1]]
     just_below = (values[1:] - margins)[is_repeated[1:]]
-    first_ranks = (starts + 0.5)[1:][is_repeated[1:]]
-    knot_values = np.concatenate([values, just_above, just_below])
-    knot_ranks = np.concatenate([starts + counts / 2, last_ranks, first_ranks])
+    edge_ranks = np.concatenate([last[:-1][is_repeated[:-1]], first[1:][is_repeated[1:]]])
+    ranks = np.hstack([own_ranks, np.tile(edge_ranks, (len(places), 1))])
     # Where values are too close for a margin, this keeps the fitted value's own knot.
-    rising, kept = np.unique(knot_values, return_index=True)
-    return rising, knot_ranks[kept]
+    rising, kept = np.unique(np.concatenate([values, just_above, just_below]), return_index=True)
+    return rising, ranks[:, kept]

@@ -55,7 +55,9 @@ def test_shipped_scores_are_used_marked_kept_and_equal_to_fresh_ones(monkeypatch
         pd.testing.assert_frame_equal(dre_bench.report("a"), borrowed)
     fresh = dre_bench.run("table5", **options, devices="cpu", out="a")
     assert len(stored_fits("a")) == 2 + 8
-    pd.testing.assert_frame_equal(fresh, borrowed[: len(fresh)], rtol=1e-2)  # other CPUs round a network's products differently
+    pd.testing.assert_frame_equal(
+        fresh, borrowed[: len(fresh)], rtol=1e-2
+    )  # other CPUs round a network's products differently
 
 
 @pytest.mark.parametrize(("metrics", "trials", "fits"), [([MSE], 102, 2), ([MSE, LOG_ERROR], 3, 3)])
