@@ -64,7 +64,7 @@ class PathMethod(TrainedMethod, DensityMethod):
     Parameters
     ----------
     nodes : int, default=32
-        The number of network evaluations for each row at prediction.
+        The number of network evaluations for each row at prediction. Where ties are spread, it is four times that.
     draws : int, default=1
         The number of points on the path that a step draws for each pair of rows. Each has its own time and noise.
     epoch_size : int or None, default=5120
