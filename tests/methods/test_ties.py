@@ -15,7 +15,7 @@ from dre_bench.methods.shared.ties import tied_columns
 from dre_bench.methods.telescoping import Telescoping
 from tests.helpers import RIVALS, quick
 
-SPREADERS = ["telescoping", "mdre", "flow_matching", "flow_ratio", "mixture_ratio", *RIVALS]
+SPREADERS = ["telescoping", "mdre", "flow_matching", "flow_ratio", "mixture_ratio", "time_score", *RIVALS]
 
 
 def counts(seed, rows=150):

@@ -10,12 +10,14 @@ import pytest
 from dre_bench import load_suite, make_dataset
 from dre_bench.bench.harness.chosen_rows import choose
 from dre_bench.bench.harness.plan import make_plan
-from tests.helpers import STORED
+from tests.helpers import RIVALS, STORED
 
 DRAWS, KEYS_02, KEYS_03 = (json.loads((STORED / x).read_text()) for x in ("draws.json", "keys.json", "0.3/keys.json"))
 KEYS_01 = KEYS_02.pop("old defaults")
 del KEYS_03["core"]  # whose tasks and errors change with its edition
 REVISED = {"auto", "balanced", "boosting", "logistic"}  # since 0.3
+# Their fits to repeated values have changed since 0.4.
+TIES = {"telescoping", "mdre", "flow_matching", "flow_ratio", "mixture_ratio", "neighbors", "time_score", *RIVALS}
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +45,7 @@ def task_of(plan, cell):
 def has_moved(cell):
     """A method on pairs had a mark in its key in 0.3, to set it apart from 0.2's fits, which are no longer read."""
     takes_pairs = cell.dataset.name.startswith("paired_") and "split" in cell.method.traits.keywords
-    return cell.method.name in REVISED or takes_pairs
+    return cell.method.name in REVISED | TIES or takes_pairs
 
 
 @pytest.mark.parametrize("name", KEYS_03)

@@ -145,7 +145,7 @@ class TrainedMethod(Training, ScaledMethod):
         by_shape = defaultdict(list)
         for trial, pair in enumerate(samples):
             by_shape[pair.numerator.shape, pair.denominator.shape].append(trial)
-        fitted = {}
+        fitted: dict[int, LogRatio] = {}
         for numbers in by_shape.values():
             trials = [self._trial(samples[number], seeds[number]) for number in numbers]
             stack = self._fit_stack(trials, device, sampling)

@@ -6,7 +6,6 @@ spread over it in the same way, so the ratio anywhere in the interval is the rat
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import partial
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -131,7 +130,7 @@ def _score_of_rank(column: Sides, step: float) -> Callable[[Array], Array]:
     ranks = np.zeros(len(scores))
     for side in column:
         ranks += len(side) * ndtr((scores - side.mean()) / spread)
-    return partial(np.interp, xp=ranks, fp=scores)
+    return lambda rank: np.asarray(np.interp(rank, ranks, scores))
 
 
 def _knots(values: Array, counts: np.ndarray, places: Array) -> tuple[Array, Array]:
