@@ -36,7 +36,6 @@ RUNS: dict[str, dict[str, Any]] = {
     "table5": {"suite": "table5"},
     "table5-auto": {"suite": "table5", "methods": ["auto", "constant"], "trials": 10},
     "leaderboard": {"suite": "leaderboard"},
-    "leaderboard-tuned": {"suite": "leaderboard", "tune": 8, "trials": 5},
     "real": {"suite": "real", "trials": 10},
     "sample-size": {"suite": "sample-size"},
     "beyond-normal": {"suite": "beyond-normal", "trials": 5},

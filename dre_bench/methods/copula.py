@@ -14,6 +14,7 @@ from dre_bench.methods.shared.base import LogRatio, draw_seed
 from dre_bench.methods.shared.ranks import pooled_ranks
 from dre_bench.protocol import Array, Sides
 
+_MIDDLE = np.array([0.5])  # the place among its ties at which a value is predicted
 _RESOLUTION = 0.01  # of a new row's score; it keeps a fitted model's size from growing with the rows
 
 
@@ -53,11 +54,11 @@ def normal_scores(samples: Sides, weights: Sides | None, rng: np.random.Generato
     scores = Sides(*(np.zeros(side.shape) for side in samples))
     knots = []
     for index, column in enumerate(map(Sides, samples.numerator.T, samples.denominator.T)):
-        ranks = pooled_ranks(column, stacked_weights, rng)
+        ranks = pooled_ranks(column, stacked_weights, _MIDDLE, rng)
         if len(ranks.knot_values) > 1:  # spreading a constant would only add noise
             for side, own_ranks in zip(scores, ranks.of_rows, strict=True):
                 side[:, index] = _score_of(own_ranks, stacked_weights)
-        knots.append(_thinned(ranks.knot_values, _score_of(ranks.knot_ranks, stacked_weights)))
+        knots.append(_thinned(ranks.knot_values, _score_of(ranks.knot_ranks[0], stacked_weights)))
     return scores, NormalScores(knots=tuple(knots))
 
 

@@ -19,7 +19,7 @@ def test_each_sample_fills_a_values_ranks_evenly_and_a_prediction_takes_their_mi
     rng = np.random.default_rng(seed)
     pooled = np.concatenate([numerator, denominator])
     weights = rng.lognormal(size=len(pooled))
-    ranks = pooled_ranks(Sides(numerator, denominator), weights, rng)
+    ranks = pooled_ranks(Sides(numerator, denominator), weights, np.array([0.5]), rng)
     own_weights = np.split(weights, [len(numerator)])
     for side, own_ranks, own in zip((numerator, denominator), ranks.of_rows, own_weights, strict=True):
         for value in set(side):

@@ -47,6 +47,10 @@ class Scaler:
     def both(self, samples: Sides) -> Sides:
         return Sides(*map(self, samples))
 
+    def read(self, function: Callable[[Array], Array], x: Array) -> Array:
+        """Return the log ratios of rows, from a function of scaled rows."""
+        return function(self(x))
+
 
 def own_scalers(classes: Sequence[Array]) -> list[Scaler]:
     """Return a scaler for each class, so that a narrow one is as easy to fit as a wide one.
@@ -72,7 +76,7 @@ class LogRatio:
     scaler: Scaler = field(default_factory=Scaler)
 
     def log_ratio(self, x: Array) -> Array:
-        parts = [self.function(self.scaler(part)) for part in chunks(x)]
+        parts = [self.scaler.read(self.function, part) for part in chunks(x)]
         return np.concatenate([np.empty(0), *parts])  # there may be no rows
 
     def ratio(self, x: Array) -> Array:
@@ -92,10 +96,15 @@ class ScaledMethod(ABC):
     def scaler(self, samples: Sides) -> Scaler:
         return Scaler.of(samples) if self.standardize else Scaler()
 
-    def fit(self, numerator: Array, denominator: Array, *, seed: int) -> LogRatio:
-        samples = Sides(numerator, denominator)
+    def scaled(self, samples: Sides, rng: np.random.Generator) -> tuple[Sides, Scaler]:
+        """Return the rows to fit, and the scaler of the rows to predict."""
         scaler = self.scaler(samples)
-        model = self.fit_scaled(scaler.both(samples), np.random.default_rng(seed))
+        return scaler.both(samples), scaler
+
+    def fit(self, numerator: Array, denominator: Array, *, seed: int) -> LogRatio:
+        rng = np.random.default_rng(seed)
+        scaled, scaler = self.scaled(Sides(numerator, denominator), rng)
+        model = self.fit_scaled(scaled, rng)
         return replace(model, scaler=scaler)
 
 
@@ -110,8 +119,9 @@ class GroupedMethod(ScaledMethod):
         return self.fit_sampled(Sides(numerator, denominator), seed, Sampling(groups=groups))
 
     def fit_sampled(self, samples: Sides, seed: int, sampling: Sampling) -> LogRatio:
-        scaler = self.scaler(samples)
-        model = self.fit_scaled(scaler.both(samples), np.random.default_rng(seed), sampling)
+        rng = np.random.default_rng(seed)
+        scaled, scaler = self.scaled(samples, rng)
+        model = self.fit_scaled(scaled, rng, sampling)
         return replace(model, scaler=scaler)
 
 

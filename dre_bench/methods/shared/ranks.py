@@ -18,11 +18,14 @@ class Ranks(NamedTuple):
 
     of_rows: Sides
     knot_values: Array
-    knot_ranks: Array
+    knot_ranks: Array  # (places, values)
 
 
-def pooled_ranks(column: Sides, weights: Array, rng: np.random.Generator) -> Ranks:
-    """Rank one column of both samples. ``weights`` has the numerator's rows first."""
+def pooled_ranks(column: Sides, weights: Array, knot_places: Array, rng: np.random.Generator) -> Ranks:
+    """Rank one column of both samples. ``weights`` has the numerator's rows first.
+
+    The knots put a fitted value at each of ``knot_places``, which run from 0 at its first tied row to 1 at its last.
+    """
     values, codes, counts = np.unique(np.concatenate(column), return_inverse=True, return_counts=True)
     widths = np.asarray(np.bincount(codes, weights), np.float64)
     starts = widths.cumsum() - widths
@@ -31,7 +34,7 @@ def pooled_ranks(column: Sides, weights: Array, rng: np.random.Generator) -> Ran
     for own_codes, own_weights in zip(np.split(codes, ends_of_sides), np.split(weights, ends_of_sides), strict=True):
         places = _places_among_ties(own_codes, own_weights, rng)
         of_rows.append(starts[own_codes] + places * widths[own_codes])
-    return Ranks(Sides(*of_rows), *_knots(values, starts, widths, counts))
+    return Ranks(Sides(*of_rows), *_knots(values, starts, widths, counts, knot_places))
 
 
 def _places_among_ties(codes: np.ndarray, weights: Array, rng: np.random.Generator) -> Array:
@@ -45,21 +48,23 @@ def _places_among_ties(codes: np.ndarray, weights: Array, rng: np.random.Generat
     return np.asarray(places.clip(0, 1))  # rounding can swamp a tiny weight
 
 
-def _knots(values: Array, starts: Array, widths: Array, counts: np.ndarray) -> tuple[Array, Array]:
+def _knots(values: Array, starts: Array, widths: Array, counts: np.ndarray, places: Array) -> tuple[Array, Array]:
     """Return rising values and their ranks.
 
-    A fitted value has the middle rank of its ties. A new value lies between the last row of the value below it and the
-    first of the one above, so that a small amount is not taken for the 0 of a column that is mostly 0.
+    A new value lies between the last row of the value below it and the first of the one above, so that a small amount
+    is not taken for the 0 of a column that is mostly 0.
     """
     margins = _NEAR * np.diff(values)
     half_row = widths / counts / 2
+    first = starts + half_row
+    last = starts + widths - half_row
     is_repeated = counts > 1
     just_above = (values[:-1] + margins)[is_repeated[:-1]]
-    last_ranks = (starts + widths - half_row)[:-1][is_repeated[:-1]]
     just_below = (values[1:] - margins)[is_repeated[1:]]
-    first_ranks = (starts + half_row)[1:][is_repeated[1:]]
     knot_values = np.concatenate([values, just_above, just_below])
-    knot_ranks = np.concatenate([starts + widths / 2, last_ranks, first_ranks])
+    own_ranks = first + places[:, None] * (last - first)
+    edge_ranks = np.concatenate([last[:-1][is_repeated[:-1]], first[1:][is_repeated[1:]]])
+    knot_ranks = np.hstack([own_ranks, np.tile(edge_ranks, (len(places), 1))])
     # Where values are too close for a margin, this keeps the fitted value's own knot.
     rising, kept = np.unique(knot_values, return_index=True)
-    return rising, knot_ranks[kept]
+    return rising, knot_ranks[:, kept]
