@@ -28,7 +28,7 @@ def test_each_sample_fills_a_values_ranks_evenly_and_a_prediction_takes_their_mi
             assert low < tied.min() <= tied.max() < high
             assert len(set(tied)) == len(tied)
             assert np.average(tied, weights=own[side == value]) == pytest.approx((low + high) / 2)
-            assert np.interp(value, ranks.knot_values, ranks.knot_ranks) == pytest.approx((low + high) / 2)
+            assert np.interp(value, ranks.knot_values, ranks.knot_ranks[0]) == pytest.approx((low + high) / 2)
 
 
 def test_without_ties_the_scores_are_the_textbooks_and_a_model_stays_small():
