@@ -19,6 +19,7 @@ from dre_bench.protocol import Array
 
 METHODS = [
     "telescoping",
+    "mdre:spread_ties=true",
     "mdre",
     "flow_matching",
     "flow_ratio",
