@@ -108,6 +108,39 @@ def peers():
     yield f"KS distance before, after, and by GBReweighter twice: {np.mean(distances, 0).round(4)}"
 
 
+def verdict():
+    def mixed(rng, rows):
+        numbers = {"a": rng.normal(size=rows), "b": rng.lognormal(size=rows)}
+        return pd.DataFrame({**numbers, "c": rng.choice(list("abcd"), rows), "d": rng.poisson(2, rows)})
+
+    for rows in (300, 2000):
+        gaps = 0
+        for seed in range(200):
+            rng = np.random.default_rng([seed, rows, 5])
+            gaps += "can still" in weigh(mixed(rng, rows), mixed(rng, rows), method="entropy", seed=seed).verdict
+        yield f"no difference, {rows} rows: a gap in {gaps} of 200"
+    peaks = (tables.peak(np.random.default_rng(seed), columns=5)[:2] for seed in range(5))
+    named = sum("target, by '0'." in weigh(*pair, method="entropy").verdict for pair in peaks)
+    yield f"a peak: found and named in {named} of 5"
+
+
+def saved():
+    for rows in (60, 200, 1000):
+        for mean in (np.zeros(10), np.r_[0.6, 0.4, np.zeros(8)]):
+            errors = []
+            for seed in range(3):
+                rng = np.random.default_rng([seed, rows, 78])
+                target, source = rng.normal(size=(2, rows, 10))
+                new = rng.normal(size=(4000, 10))
+                target += mean
+                new[:2000] += mean
+                truth = new @ mean - mean @ mean / 2
+                auto = dre_bench.make_method("auto").fit(target, source, seed=seed)
+                models = weigh(target, source, seed=seed).model, auto
+                errors.append([np.abs(model.log_ratio(new) - truth).mean() for model in models])
+            yield f"{rows} rows, shift {mean[0]}: saved model and auto {np.mean(errors, 0).round(3)}"
+
+
 def drift():
     def test(*samples, **options):
         return dre_bench.drift(*samples, jobs=1, **options)
@@ -162,6 +195,16 @@ def shares():
 
 if __name__ == "__main__":
     logging.disable()
-    for part in sys.argv[1:] or ["bias", "chance", "causal", "peers", "drift", "coverage", "shares"]:
+    for part in sys.argv[1:] or [
+        "bias",
+        "chance",
+        "causal",
+        "peers",
+        "coverage",
+        "shares",
+        "verdict",
+        "saved",
+        "drift",
+    ]:
         for line in globals()[part]():
             print(f"{part}: {line}", flush=True)
