@@ -19,8 +19,8 @@ from dre_bench.protocol import Array
 
 METHODS = [
     "telescoping",
-    "mdre:spread_ties=true",
     "mdre",
+    "mdre:spread_ties=false",
     "flow_matching",
     "flow_ratio",
     "mixture_ratio",

@@ -62,12 +62,14 @@ def leaderboard(
     -------
     pandas.DataFrame
         A line for each method, best first. ``score`` is 0 for no weighting and 1 for the true ratio, and ``low`` and
-        ``high`` bound its 95% interval. Then come the mean ``seconds`` of a fit, a score for each kind of task, the
-        trials that ``failed`` or were declined, the tasks that were ``blow_ups``, the trials ``not_run``, and whether
-        the method is ``composite``. ``tuned`` adds a column of that name. ``versus`` adds ``gain``, ``gain_low``,
-        ``gain_high``, ``wins``, ``ties`` and ``losses``. A row that lacks a result is last, and has no ``score``.
-        If any row is from an exported file, ``reported`` says which.
-        ``attrs`` holds the ``edition``, ``version`` and ``seed``.
+        ``high`` bound its 95% interval. Then come the mean ``seconds`` of a fit, a score for each kind of task
+        and, on ``core``, their means ``ratio`` and ``uses``. The rest are the ``mean_rank`` over the tasks, the
+        method's ``family``, its ``predict_seconds``, the trials that ``failed`` or were declined, the tasks that were
+        ``blow_ups``, the trials ``not_run``, and whether the method is ``composite``.
+
+        ``tuned`` adds a column of that name. ``versus`` adds ``gain``, ``gain_low``, ``gain_high``, ``wins``, ``ties``
+        and ``losses``. A row that lacks a result is last, and has no ``score``. If any row is from an exported file,
+        ``reported`` says which. ``attrs`` holds the ``edition``, ``version`` and ``seed``.
 
         With ``tasks``, a line for each task: its kind, size, KL divergence, error and source.
     """

@@ -97,6 +97,7 @@ class Traits:
     cross_fits: bool = False  # it has ``cross_fit(folds, rng)``, which is cheaper than a fit for each fold
     built_in: bool = False  # all its code is ours, so it may be given tamed columns
     composite: bool = False  # it chooses among other methods, or averages them
+    family: str = ""  # its ``method_family``: the methods that work most like it share one
     host_bound: bool = False  # most of its work stays on the CPU, whatever the device
     requires: tuple[str, ...] = ()  # modules
     cites: tuple[str, ...] = ()
@@ -122,6 +123,7 @@ class Traits:
             in_sample=bool(getattr(method, "in_sample", False)),
             built_in=type(method).__module__.startswith("dre_bench."),
             composite=getattr(method, "composite", False) is True,
+            family=str(getattr(method, "method_family", "")),
             requires=tuple(getattr(method, "requires", ())),
             cites=cites_of(method),
             search_space=space if isinstance(space, Mapping) else {},
@@ -246,6 +248,7 @@ class Task(Spec):
 
     kind: str  # scores are averaged within a kind first
     heading: str  # the kind's name in a narrow table
+    aspect: str = ""  # the kinds of one aspect are averaged in a column of that name
     error: Metric | None  # computes the metric ``task_error`` on this dataset
     about: str  # one sentence
     adds_error: bool = False  # whether a suite that lacks the metric ``task_error`` gains it

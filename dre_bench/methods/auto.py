@@ -62,6 +62,7 @@ class Auto(WeightedMethod):
     bounded: bool = True  # no ratio far above those of the numerator's own rows
     thrifty: bool = True  # lighten or leave out the candidates that would be slow on samples of this shape
 
+    method_family = "blend"
     composite = True
     designed_on = EVERY_KIND
     revision = 2

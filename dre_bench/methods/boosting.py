@@ -32,6 +32,7 @@ class Boosting(WeightedMethod):
     revision = 1
     designed_on = PAIRED
     requires: ClassVar[tuple[str, ...]] = ("sklearn.ensemble",)
+    method_family = "classifier"
     search_space: ClassVar[SearchSpace] = {
         "learning_rate": [0.03, 0.1, 0.3],
         "leaves": [2, 3, 6, 12, 31],

@@ -29,6 +29,7 @@ class Contrastive(OnePassMethod):
     averaging: Share = 0.98
 
     designed_on = POSTERIORS
+    method_family = "log-ratio network"
     cites = ("miller2022contrastive",)
     search_space: ClassVar[SearchSpace] = {
         **OnePassMethod.search_space,

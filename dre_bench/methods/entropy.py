@@ -22,6 +22,7 @@ class Entropy(WeightedMethod):
     ridge: Annotated[float, Ge(0)] = 0.0  # 0 matches exactly; where no weights can, it becomes 0.01
 
     in_sample: ClassVar[bool] = True  # the balance holds on the rows that it was fitted to
+    method_family = "moment matching"
     cites = ("hainmueller2012entropy",)
     search_space: ClassVar[SearchSpace] = {"degree": [1, 2], "ridge": [0.0, 1e-4, 1e-3, 1e-2, 0.1, 1.0]}
 

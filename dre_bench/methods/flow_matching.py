@@ -38,6 +38,7 @@ class FlowMatching(OnePassMethod, DensityMethod):
     predicts_row_by_row: ClassVar[bool] = True  # the divergence nudges all rows at once
     tie_readings: ClassVar[int] = 1  # a prediction is costly already
 
+    method_family = "density"
     designed_on = TWO_SAMPLES
     cites = ("antipov2026flow",)
     search_space: ClassVar[SearchSpace] = {

@@ -27,6 +27,7 @@ class FlowRatio(GroupedMethod, DensityMethod):
     max_gradient_norm: Positive | None = later(10.0)  # clipped by default, so that one outlier cannot undo the fit
 
     requires: ClassVar[tuple[str, ...]] = ("torch", "zuko")
+    method_family = "density"
     cites: ClassVar[tuple[str, ...]] = ("papamakarios2017masked",)
     search_space: ClassVar[SearchSpace] = {
         "transform": ["affine", "spline"],

@@ -19,6 +19,8 @@ class Gaussian(WeightedMethod):
 
     folds: FoldCount = 3
 
+    method_family = "density"
+
     def fit_scaled(self, samples: Sides, rng: np.random.Generator, sampling: Sampling = SIMPLE) -> LogRatio:
         losses = np.zeros(len(_CANDIDATES))
         folds = Folds.up_to(samples, self.folds, rng, sampling)

@@ -40,6 +40,7 @@ class Logistic(WeightedMethod):
 
     revision = 1
     requires: ClassVar[tuple[str, ...]] = ("scipy.optimize",)
+    method_family = "classifier"
     search_space: ClassVar[SearchSpace] = {"penalty": ["both", "l1", "l2"], "degree": [1, 2]}
 
     def fit_scaled(self, samples: Sides, rng: np.random.Generator, sampling: Sampling = SIMPLE) -> LogRatio:

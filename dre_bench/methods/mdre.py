@@ -13,7 +13,7 @@ from dre_bench.methods.kernel.gaussian_basis import Grid
 from dre_bench.methods.shared.base import GroupedMethod, LogRatio, Scaler
 from dre_bench.methods.shared.designed import FAR_APART
 from dre_bench.methods.shared.ties import DensityMethod
-from dre_bench.protocol import Array, Positive, SearchSpace, Sides, later
+from dre_bench.protocol import Array, Positive, SearchSpace, Sides
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,9 +26,9 @@ class MDRE(GroupedMethod, DensityMethod):
     ridge: Grid = (1e4, 1e3, 100.0, 10.0, 1.0, 0.1, 0.01)  # against the summed loss, so it fades as the rows grow
     selection_rows: Annotated[int, Ge(2)] = 5000  # rows a side for choosing the ridge; the final fit uses all
     tolerance: Positive = 1e-4  # a search ends when a step gains less than this times coefficients / rows
-    spread_ties: bool = later(old=False)  # it mends mostly-zero columns, but harms binary ones
 
     requires: ClassVar[tuple[str, ...]] = ("scipy.optimize",)
+    method_family = "bridge"
     designed_on = FAR_APART
     cites: ClassVar[tuple[str, ...]] = ("srivastava2023estimating",)
     search_space: ClassVar[SearchSpace] = {

@@ -22,6 +22,7 @@ class MixtureRatio(GroupedMethod, DensityMethod):
     floor: Positive = 1e-4  # added to every variance, as a share of the narrower sample's mean variance
 
     requires: ClassVar[tuple[str, ...]] = ("sklearn.mixture",)
+    method_family = "density"
     cites: ClassVar[tuple[str, ...]] = ("dempster1977maximum",)
     search_space: ClassVar[SearchSpace] = {
         "components": [components, 1, 2, 4, 8, 20],

@@ -26,6 +26,7 @@ class Neighbors(GroupedMethod):
 
     revision = 1
     requires: ClassVar[tuple[str, ...]] = ("sklearn.neighbors",)
+    method_family = "density"
     cites: ClassVar[tuple[str, ...]] = ("wang2009divergence",)
     search_space: ClassVar[SearchSpace] = {
         "k": [k, 5, 20, 80, 500],

@@ -42,6 +42,7 @@ class Telescoping(OnePassMethod, DensityMethod):
 
     least_held_out: ClassVar[int] = 800
 
+    method_family = "bridge"
     designed_on = TWO_SAMPLES
     cites = ("rhodes2020telescoping",)
     search_space: ClassVar[SearchSpace] = {

@@ -43,7 +43,7 @@ class Classifier:
         keywords = {"groups"}
         if weight_keyword(self.build()):
             keywords.add("sample_weights")
-        return Traits(keywords=frozenset(keywords), requires=("sklearn.base",))
+        return Traits(keywords=frozenset(keywords), family="classifier", requires=("sklearn.base",))
 
     def fit(
         self,

@@ -9,6 +9,7 @@ from dre_bench.protocol import InputError, Metric, Task
 _TAKEN = {
     *("all", "method", "rank", "score", "low", "high", "seconds", "failed", "blow_ups", "not_run", "composite"),
     *("tuned", "reported", "gain", "gain_low", "gain_high", "wins", "ties", "losses", "edition", "version", "seed"),
+    *("mean_rank", "family", "predict_seconds"),
 }
 
 

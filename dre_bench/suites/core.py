@@ -1,33 +1,40 @@
-"""The one suite for a paper: tasks of the other suites, in six kinds. They were chosen for breadth, not by who wins."""
+"""The one suite for a paper: tasks of nine kinds. They were chosen for breadth, not by who wins."""
 
 from dre_bench.metrics.posterior import POSTERIOR_KL
 from dre_bench.metrics.truth import CLIPPED_LOG_ERROR
 from dre_bench.metrics.weighting import MEAN_ERROR, VALUE_ERROR
 from dre_bench.plugins.registry import built_in_module, built_in_names
-from dre_bench.protocol import TASK_ERROR, TRUTH, Metric, Suite, Task
+from dre_bench.protocol import TASK_ERROR, TRUTH, Metric, Spec, Suite, Task, use
 
-EDITION = 2  # raise it with any change to the tasks, their errors or the number of trials
+EDITION = 3  # raise it with any change to the tasks, their errors or the number of trials
 TUNING_BUDGET = 8  # the settings that each method tries for the tuned standing
 
-# Each kind's name, and its heading in a narrow table.
+# Each kind's heading in a narrow table, and its aspect: whether it scores the ratio row by row, or one use of it.
 KINDS = {
-    "synthetic laws": "synth.",
-    "far apart": "far",
-    "mutual information": "MI",
-    "posteriors": "post.",
-    "policies": "policy",
-    "real rows": "real",
+    "synthetic laws": ("synth.", "ratio"),
+    "far apart": ("far", "ratio"),
+    "mutual information": ("MI", "ratio"),
+    "discrete": ("discr.", "ratio"),
+    "small samples": ("small", "ratio"),
+    "real rows": ("real", "ratio"),
+    "posteriors": ("post.", "uses"),
+    "policies": ("policy", "uses"),
+    "weighted means": ("means", "uses"),
 }
+
+
+def _task(kind: str, label: str, about: str, dataset: Spec, error: Metric = CLIPPED_LOG_ERROR) -> Task:
+    heading, aspect = KINDS[kind]
+    return Task(
+        dataset.target, dataset.params, label, kind=kind, heading=heading, aspect=aspect, error=error, about=about
+    )
 
 
 def _tasks(kind: str, source: str, error: Metric, sentences: dict[str, str]) -> list[Task]:
     """Take datasets from another suite, by label, so that they have the same keys in both."""
     suite: Suite = built_in_module("suite", source).SUITE
     specs = {spec.label or f"{spec.target} {spec.params[suite.across]}": spec for spec in suite.datasets}
-    return [
-        Task(specs[label].target, specs[label].params, label, kind=kind, heading=KINDS[kind], error=error, about=about)
-        for label, about in sentences.items()
-    ]
+    return [_task(kind, label, about, specs[label], error) for label, about in sentences.items()]
 
 
 TASKS = [
@@ -44,6 +51,13 @@ TASKS = [
             "warped mixture": "The four Gaussians on a circle, bent by one invertible non-linear map.",
         },
     ),
+    _task(
+        "synthetic laws", "torus", "A band that winds around a torus in 20 columns, over the whole torus.", use("torus")
+    ),
+    _task(
+        "synthetic laws", "checkerboard", "The dark squares of a checkerboard, over a Gaussian.", use("checkerboard")
+    ),
+    _task("synthetic laws", "bump", "A narrow peak on a falling background, over a slower fall.", use("bump")),
     *_tasks(
         "far apart",
         "leaderboard",
@@ -77,6 +91,51 @@ TASKS = [
             "Student 3 ν=2": "Two halves of one Student's t vector, which depend through their scale alone.",
         },
     ),
+    _task("discrete", "counts", "Six overdispersed counts that rise and fall together.", use("counts")),
+    _task("discrete", "Markov chains", "Sequences of eight states from two Markov chains, one-hot.", use("markov")),
+    _task("discrete", "categories", "Six categories, one-hot, whose ratio has interactions.", use("categories")),
+    _task(
+        "discrete", "word counts", "Counts of 300 words in short simulated documents on six topics.", use("word_counts")
+    ),
+    _task(
+        "discrete", "mixed columns", "A mostly zero, a censored, a binary and a rounded column.", use("mixed_columns")
+    ),
+    _task("small samples", "bounded", "Beta columns over uniform ones in a cube, from 80 rows a side.", use("bounded")),
+    _task("small samples", "small numerator", "Four gamma columns, from 60 rows over 4,000.", use("lopsided")),
+    _task(
+        "small samples",
+        "small denominator",
+        "Four gamma columns, from 4,000 rows over 60.",
+        use("lopsided", rows=4000, denominator_rows=60),
+    ),
+    _task("small samples", "few differ", "Three of 100 Laplace columns differ, in 200 rows a side.", use("few_differ")),
+    *_tasks(
+        "real rows",
+        "leaderboard",
+        CLIPPED_LOG_ERROR,
+        {
+            "digits": "Scikit-learn's images of digits, projected at random, under a known sampling bias.",
+            "breast cancer": "The Wisconsin measurements of tumours, projected at random, under a known sampling bias.",
+        },
+    ),
+    _task(
+        "real rows",
+        "diamonds",
+        "New rows of ggplot2's table of diamonds, selected by size, cut, colour and depth.",
+        use("real_table", table="diamonds"),
+    ),
+    _task(
+        "real rows",
+        "Texas housing",
+        "Monthly house sales in Texan cities, selected by sales, season, year and inventory.",
+        use("real_table", table="txhousing"),
+    ),
+    _task(
+        "real rows",
+        "marriage survey",
+        "Answers to Fair's survey on marriage, selected by happiness, faith, occupation and age.",
+        use("real_table", table="fair"),
+    ),
     *_tasks(
         "posteriors",
         "posteriors",
@@ -100,7 +159,7 @@ TASKS = [
         },
     ),
     *_tasks(
-        "real rows",
+        "weighted means",
         "selection",
         MEAN_ERROR,
         {
@@ -111,19 +170,10 @@ TASKS = [
             "mnist, steps": "Weighted means on MNIST's images, under selection in steps.",
         },
     ),
-    *_tasks(
-        "real rows",
-        "leaderboard",
-        CLIPPED_LOG_ERROR,
-        {
-            "digits": "Scikit-learn's images of digits, projected at random, under a known sampling bias.",
-            "breast cancer": "The Wisconsin measurements of tumours, projected at random, under a known sampling bias.",
-        },
-    ),
 ]
 SUITE = Suite(
     name="core",
-    title="The core suite: six kinds of task",
+    title="The core suite: nine kinds of task",
     methods=[*built_in_names("method"), TRUTH],
     datasets=TASKS,
     metrics=[Metric(TASK_ERROR, "Each task's own error", CLIPPED_LOG_ERROR.score)],  # for a dataset that a user adds

@@ -182,7 +182,7 @@ def test_without_zuko_flow_ratio_says_so_and_only_the_suites_of_every_method_ask
     monkeypatch.setattr("dre_bench.plugins.components.find_spec", lambda name: None if name == "zuko" else name)
     with pytest.raises(InputError, match="flow_ratio needs zuko"):
         make_method("flow_ratio")
-    for name in set(built_in_names("suite")) - {"core", "varied"}:
+    for name in set(built_in_names("suite")) - {"core"}:
         assert "flow_ratio" not in [getattr(row, "target", row) for row in load_suite(name).methods]
 
 

@@ -113,8 +113,7 @@ def test_the_step_changes_a_fit_to_ties_and_no_other(name, pair):
         pytest.importorskip("zuko")
     method = use(name, components=2) if name == "mixture_ratio" else quick(name, epochs=1)
     for samples, is_tied in ((Sides(*(side[:60] for side in pair)), False), (counts(0, rows=60), True)):
-        spreading = use(method, spread_ties=True) if name == "mdre" else method  # the others do by default
-        on, off = (make_method(x).fit(*samples) for x in (spreading, use(method, spread_ties=False)))
+        on, off = (make_method(x).fit(*samples) for x in (method, use(method, spread_ties=False)))
         ratios = on.log_ratio(samples.denominator)
         assert np.array_equal(ratios, off.log_ratio(samples.denominator)) != is_tied
         np.testing.assert_array_equal(pickle.loads(pickle.dumps(on)).log_ratio(samples.denominator), ratios)

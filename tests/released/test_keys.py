@@ -17,7 +17,7 @@ KEYS_01 = KEYS_02.pop("old defaults")
 del KEYS_03["core"]  # whose tasks and errors change with its edition
 REVISED = {"auto", "balanced", "boosting", "logistic"}  # since 0.3
 # Their fits to repeated values have changed since 0.4.
-TIES = {"telescoping", "flow_matching", "flow_ratio", "mixture_ratio", "neighbors", "time_score", *RIVALS}
+TIES = {"telescoping", "mdre", "flow_matching", "flow_ratio", "mixture_ratio", "neighbors", "time_score", *RIVALS}
 
 
 @pytest.fixture(scope="module")

@@ -69,16 +69,20 @@ def test_a_plug_ins_fits_of_0_4_are_fitted_again_once_and_a_built_ins_are_kept()
     assert dre_bench.run("core", **options, dry_run=True)["left"].sum() == 0
 
 
-def test_the_roster_of_0_4_gives_the_same_standing_also_after_a_merge_and_after_another_run():
+def test_the_roster_of_0_4_keeps_its_rows_and_their_trials_also_after_a_merge_and_after_another_run():
     shutil.copytree(STORED / "0.4/core/run", "run")
-    expected = pd.read_csv(STORED / "0.4/core/standing.csv", index_col="method").drop(
-        columns=["edition", "version", "seed"]
-    )
+    earlier = pd.read_csv(STORED / "0.4/core/standing.csv", index_col="method")
+    own = earlier[earlier["not_run"] > 0]
+    new_trials = 15 * 5  # of the tasks that edition 3 added
     dre_bench.merge("run", out="merged")
     for folder, other_run in (("run", False), ("merged", False), ("run", True)):
         if other_run:
             dre_bench.run("core", methods="constant", where={"label": "shift"}, trials=1, seed=7, out=folder)
-        pd.testing.assert_frame_equal(dre_bench.leaderboard(folder, seed=0), expected, rtol=1e-12)
+        standing = dre_bench.leaderboard(folder, seed=0)
+        assert set(standing.index) == {*earlier.index, "copula"}
+        assert standing["not_run"][standing["not_run"] > 0].to_dict() == (own["not_run"] + new_trials).to_dict()
+        pd.testing.assert_series_equal(standing.loc[own.index, "seconds"], own["seconds"], rtol=1e-12)
+        assert standing.loc["gaussian", "family"] == "density"
 
 
 def test_results_that_were_later_corrected_are_never_reused():

@@ -60,7 +60,7 @@ def describe_tasks(
                 task = task.but(error=describe_metric(spec.error))
             # In a suite with an edition, a task whose parameters the user changed keeps its error alone.
             if not has_edition or spec in suite.datasets:
-                task = task.but(kind=spec.kind, heading=spec.heading or spec.kind, about=spec.about)
+                task = task.but(kind=spec.kind, heading=spec.heading or spec.kind, aspect=spec.aspect, about=spec.about)
         tasks.append(task)
     return labelled(tasks)
 
@@ -104,6 +104,7 @@ def describe_row(
         budget=method.budget,
         offered=row.spec.budget,
         composite=method.traits.composite,
+        family=method.traits.family,
         is_plug_in=bool(plug_ins_of(key)),
         is_own=is_added,
         unswept_title=row.unswept_title,

@@ -50,6 +50,7 @@ class RunTask(Model):
     cites: list[str] = []
     kind: str | None = None
     heading: str = ""  # the kind's name in a narrow table
+    aspect: str = ""  # the column that averages its kind with others
     about: str = ""
     error: RunMetric | None = None  # what computes `task_error` here
     code: dict[str, str] = {}
@@ -79,6 +80,7 @@ class Row(Model):
     budget: int = 1  # the settings that it tried
     offered: int | None = None  # the settings that it was allowed
     composite: bool = False
+    family: str = ""
     is_plug_in: bool = False
     is_own: bool = False  # the user added it
     unswept_title: str = ""
@@ -150,6 +152,7 @@ class Run(Model):
     metrics: list[RunMetric] = Field(min_length=1)
     tasks: list[RunTask] = Field(min_length=1)
     suite_tasks: list[str] = []  # the ids of all the suite's tasks, of which a run may have only some
+    task_count: int = 0  # their number, which is all that release 0.4 recorded of them
     rows: list[Row]
     shipped: Scores = Scores()  # a copy of the trials that it borrowed, so that its report outlives them
     merged: bool = False

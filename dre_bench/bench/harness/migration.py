@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from dre_bench.bench.harness.editions import official_suite
 from dre_bench.bench.harness.labels import numbered, task_id
+
+_TASKS_WITH_AN_EDITION = {"core": 33}  # in release 0.4
 
 
 def upgraded_run(run: Mapping[str, Any]) -> dict[str, Any]:
@@ -39,7 +40,8 @@ def _row(run: Mapping[str, Any], label: str, method: str) -> dict[str, Any]:
     return row | {
         "label": label,
         "method": method,
-        "unswept_title": row.get("family", label),
+        "unswept_title": row.get("family", label),  # that word meant the rows of one sweep
+        "family": "",
         "is_own": row.get("added", False),
         "is_plug_in": bool(row.get("code")),
         "early_code": files.get(f"{method}.py"),
@@ -49,9 +51,9 @@ def _row(run: Mapping[str, Any], label: str, method: str) -> dict[str, Any]:
 
 def _edition(run: Mapping[str, Any], ids: list[str]) -> dict[str, Any]:
     """Take the edition from a run of a changed suite, to which release 0.4 left it."""
-    official = official_suite(run["suite"]) if run.get("edition") else None
-    if official is None:
+    official_count = _TASKS_WITH_AN_EDITION.get(run["suite"]) if run.get("edition") else None
+    if official_count is None:
         return {"edition": None, "suite_tasks": ids}
-    if run["edition"] == official.edition and run["task_count"] != len(official.datasets):
+    if run["task_count"] != official_count:
         return {"edition": None, "is_changed": True, "suite_tasks": ids}
     return {}

@@ -26,10 +26,13 @@ def standing_frame(sources: Sequence[Source], seed: int | None = None) -> Run:
     official = official_suite(suite)
     if official is None or all(run.is_changed for run in latest):
         return _own_frame(sources, latest)
+    frame = official_frame(official, seed)
     for source, run in zip(sources, latest, strict=True):
-        if run.edition != official.edition and not run.is_changed:
+        if not (run.is_changed or _is_contained(run, frame)):
             _refuse_edition(source, run, official)
-    return official_frame(official, seed)
+    if seed != SHIPPED_SEED and all(run.edition != frame.edition for run in latest):
+        return _within_their_scale(frame, sources)
+    return frame
 
 
 def tasks_outside(sources: Sequence[Source], frame: Run) -> list[RunTask]:
@@ -80,6 +83,23 @@ def _common_seed(sources: Sequence[Source], suite: str, asked: int | None) -> in
     listed = "; ".join(f"{x.path} has seed {', '.join(map(str, _seeds(x, suite)))}" for x in sources)
     wanted = "one seed" if asked is None else f"seed {asked}"
     raise InputError(f"A standing compares rows on the same data, so all its runs need {wanted}: {listed}.")
+
+
+def _is_contained(run: Run, frame: Run) -> bool:
+    """Return whether a run is of the frame's edition, or of an earlier one whose tasks and errors that has kept."""
+    if run.edition == frame.edition:
+        return True
+    if (run.edition or 0) not in range(1, frame.edition or 0):
+        return False
+    errors = {task.id: frame.error_of(task).key for task in frame.tasks}
+    return all(errors.get(task.id) == run.error_of(task).key for task in run.tasks if task.kind)
+
+
+def _within_their_scale(frame: Run, sources: Sequence[Source]) -> Run:
+    """Leave out the tasks that an earlier edition's runs lack, at a seed for which the package has no scale."""
+    rows = [row for source in sources for run in source.runs_like(frame) for row in run.rows]
+    scaled = {task for row in rows if row.method == FLOOR for task in row.cells}
+    return frame.but(tasks=[task for task in frame.tasks if task.id in scaled] or frame.tasks)
 
 
 def _own_frame(sources: Sequence[Source], latest: Sequence[Run]) -> Run:

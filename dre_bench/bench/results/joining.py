@@ -38,7 +38,8 @@ class Version:
         cells: dict[str, RowCell] = {}
         for row in reversed(rows):
             cells |= row.cells
-        return rows[0].but(cells=cells)
+        family = next((row.family for row in rows if row.family), "")  # an older run does not say
+        return rows[0].but(cells=cells, family=family)
 
 
 def versions_of(frame: Run, sources: Sequence[Source]) -> list[Version]:

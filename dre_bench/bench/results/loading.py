@@ -7,7 +7,7 @@ from pathlib import Path
 from dre_bench.bench.harness.description import Row, Run
 from dre_bench.bench.harness.editions import official_suite
 from dre_bench.bench.results.joining import Version, versions_of
-from dre_bench.bench.results.naming import Family, families_of, named
+from dre_bench.bench.results.naming import Lineage, lineages_of, named
 from dre_bench.bench.results.pairing import doubtful_draws, require_same_samples, where_it_agrees
 from dre_bench.bench.results.results import Results
 from dre_bench.bench.results.row_trials import RowTrials
@@ -40,12 +40,12 @@ def load(frame: Run, sources: Sequence[Source], *, budget: int = 1) -> Results:
             is_current=version.is_current,
         )
     rows = {version: trials.row for version, trials in found.items()}
-    families = families_of(rows)
-    representatives = {x for family in families for x in _representative(family, found, budget)}
-    names = named(families, rows, representatives)
+    lineages = lineages_of(rows)
+    representatives = {x for lineage in lineages for x in _representative(lineage, found, budget)}
+    names = named(lineages, rows, representatives)
     shown = [version for version in found if version.in_frame]
     if not frame.rows:
-        shown = [x for family in families for x in _shown(family, found, representatives)]
+        shown = [x for lineage in lineages for x in _shown(lineage, found, representatives)]
         notes += _hidden_results(shown, found, names)
     shown_rows = [names[version] for version in shown]
     floor = next((row.label for row in shown_rows if row.method == FLOOR and not row.is_plug_in), None)
@@ -60,8 +60,7 @@ def load_latest(path: Path, *, with_earlier_runs: bool = True) -> Results:
 
 
 def _has_shipped_rows(frame: Run) -> bool:
-    official = official_suite(frame.suite) if frame.edition or frame.is_changed else None
-    return official is not None and (frame.is_changed or official.edition == frame.edition)
+    return bool(frame.edition or frame.is_changed) and official_suite(frame.suite) is not None
 
 
 def _is_own(version: Version, frame: Run, *, has_shipped: bool) -> bool:
@@ -81,20 +80,20 @@ def _sources_of(version: Version, users: Sequence[Source], shipped: Sequence[Sou
     return own
 
 
-def _representative(family: Family, found: dict[Version, RowTrials], budget: int) -> list[Version]:
+def _representative(lineage: Lineage, found: dict[Version, RowTrials], budget: int) -> list[Version]:
     """Return the row that stands for a method, if it has one: the finished one that is most tuned within the budget."""
-    if in_frame := [version for version in family if version.in_frame]:
+    if in_frame := [version for version in lineage if version.in_frame]:
         return in_frame
-    fair = [version for version in family if found[version].row.budget <= budget]
+    fair = [version for version in lineage if found[version].row.budget <= budget]
     if len(fair) < 2:
         return fair
     return [max(fair, key=lambda version: (found[version].errors.settled.all(), found[version].row.budget))]
 
 
-def _shown(family: Family, found: dict[Version, RowTrials], representatives: set[Version]) -> Iterator[Version]:
+def _shown(lineage: Lineage, found: dict[Version, RowTrials], representatives: set[Version]) -> Iterator[Version]:
     """Yield a method's representative, and the user's rows of it that were tuned more."""
-    least = max((found[version].row.budget for version in family if version in representatives), default=0)
-    for version in family:
+    least = max((found[version].row.budget for version in lineage if version in representatives), default=0)
+    for version in lineage:
         trials = found[version]
         if not version.is_current:
             continue

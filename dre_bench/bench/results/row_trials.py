@@ -21,6 +21,7 @@ class Outcomes(NamedTuple):
     statuses: np.ndarray
     values: Array  # NaN unless the status is ok
     seconds: Array
+    predict_seconds: Array
 
     @property
     def settled(self) -> np.ndarray:
@@ -89,13 +90,19 @@ class RowTrials:
 
     def _outcomes(self, metrics: Sequence[RunMetric]) -> Outcomes:
         shape = len(metrics), self.frame.trials
-        found = Outcomes(np.full(shape, NOT_RUN, object), np.full(shape, np.nan), np.full(shape, np.nan))
+        found = Outcomes(
+            statuses=np.full(shape, NOT_RUN, object),
+            values=np.full(shape, np.nan),
+            seconds=np.full(shape, np.nan),
+            predict_seconds=np.full(shape, np.nan),
+        )
         for column, (metric, trials) in enumerate(zip(metrics, self.trials, strict=True)):
             for number, trial in enumerate(trials):
                 if trial is None or (score := trial.scores.get(metric.key)) is None:
                     continue
                 found.statuses[column, number] = score.status
                 found.seconds[column, number] = trial.fit.seconds  # None becomes NaN
+                found.predict_seconds[column, number] = trial.fit.predict_seconds
                 if score.status == "ok":
                     found.values[column, number] = score.value
         return found

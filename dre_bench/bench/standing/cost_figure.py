@@ -28,8 +28,8 @@ def cost_figure(view: View) -> Figure:
 
 
 def cost_chart(view: View, scope: int, inches: tuple[float, float]) -> Figure:
-    """Draw the scores on one kind of task, or on all."""
-    tasks = "all tasks" if scope == ALL else shortened(list(view.standing.kinds)[scope])
+    """Draw the scores on one kind of task, on one aspect, or on all tasks."""
+    tasks = "all tasks" if scope == ALL else shortened(view.standing.scope_names[scope])
     return against_time(cost_points(view, scope), f"Score on {tasks}", inches, baseline=0)
 
 

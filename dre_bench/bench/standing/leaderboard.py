@@ -9,7 +9,7 @@ import pandas as pd
 from dre_bench.bench.reports import formats, latex
 from dre_bench.bench.reports.entries import ReportTable
 from dre_bench.bench.results.frames import official_frame
-from dre_bench.bench.standing.score_table import score_table
+from dre_bench.bench.standing.score_table import score_tables
 from dre_bench.bench.standing.task_table import COLUMN_SHARES, task_frame, task_table
 from dre_bench.bench.standing.view import View
 from dre_bench.common.files import atomic, write_csv, write_text
@@ -22,12 +22,13 @@ _log = logging.getLogger(__name__)
 
 def present_standing(view: View, out: Path | None, verbose: bool) -> pd.DataFrame:
     frame = view.frame()
-    table = score_table(view)
+    tables = score_tables(view)
     if out is not None:
         match out.suffix.lower():
             case ".csv" | ".md" | ".tex":
                 label = "tab:standing-tuned" if view.standing.tuned else "tab:standing"
-                _write_table(frame, table, latex.as_floats(table, label), out)
+                floats = map(latex.as_floats, tables, [label, f"{label}-kinds"])
+                _write_tables(frame, tables, "\n".join(floats), out)
             case ".pdf" | ".png":
                 _write_figure(view, out)
             case _:
@@ -36,7 +37,7 @@ def present_standing(view: View, out: Path | None, verbose: bool) -> pd.DataFram
                 write_text(out, standing_page(view))
     if verbose:
         summaries = [textwrap.fill(latex.one_line(summary), 100) for summary in view.summaries()]
-        print("\n\n".join([formats.as_text([table]), *summaries]))
+        print("\n\n".join([formats.as_text(tables), *summaries]))
     else:
         for warning in view.warnings():
             _log.warning("%s", warning)
@@ -47,17 +48,17 @@ def present_tasks(suite: Suite, out: Path | None, verbose: bool) -> pd.DataFrame
     frame = task_frame(suite)
     table = task_table(official_frame(suite), frame)
     if out is not None:
-        _write_table(frame, table, latex.as_wrapped_floats(table, "tab:tasks", COLUMN_SHARES), out)
+        _write_tables(frame, [table], latex.as_wrapped_floats(table, "tab:tasks", COLUMN_SHARES), out)
     if verbose:
         print(formats.as_text([table], widest=40))
     return frame
 
 
-def _write_table(frame: pd.DataFrame, table: ReportTable, as_latex: str, out: Path) -> None:
+def _write_tables(frame: pd.DataFrame, tables: list[ReportTable], as_latex: str, out: Path) -> None:
     if out.suffix.lower() == ".csv":  # it has no caption, so the edition, version and seed are columns
         write_csv(out, frame.assign(**{str(name): value for name, value in frame.attrs.items()}).reset_index())
     else:
-        write_text(out, as_latex if out.suffix.lower() == ".tex" else formats.as_markdown("", [table]))
+        write_text(out, as_latex if out.suffix.lower() == ".tex" else formats.as_markdown("", tables))
 
 
 def _write_figure(view: View, out: Path) -> None:

@@ -4,7 +4,7 @@ from dre_bench.bench.reports.output import Lead
 from dre_bench.bench.results.results import Results
 from dre_bench.bench.standing.cost_figure import CAPTION, cost_figure
 from dre_bench.bench.standing.scale import NoScaleError
-from dre_bench.bench.standing.score_table import score_table, task_score_table
+from dre_bench.bench.standing.score_table import score_tables, task_score_table
 from dre_bench.bench.standing.standing import Standing
 from dre_bench.bench.standing.view import View
 
@@ -20,7 +20,7 @@ def lead_of(results: Results) -> Lead | None:
     except NoScaleError:
         return None
     view = View(standing, standing.order)
-    tables = [score_table(view)]
+    tables = score_tables(view)
     own = [label for label in view.shown if view.row(label).is_own or not results.has_rivals]
     if own:
         tables.append(task_score_table(view, own[:_MOST_BY_TASK]))

@@ -1,6 +1,6 @@
 // The whole state is in the address, so that Back, Forward and a copied link all show what the boxes say.
-// A scope is the position of a kind of task, or ALL. A verdict is a letter.
-const ALL = DATA.kinds.length;
+// A scope is the position of a kind of task or of an aspect, or ALL. A verdict is a letter.
+const ALL = DATA.scopes.length;
 const PAIRS = new Map(DATA.pairs);
 const NARROW = matchMedia("(max-width: 800px)"); // under this, the wide chart's names would be too small
 const TASKS = [...document.querySelectorAll("details")];
@@ -15,8 +15,10 @@ function readState() {
   const given = new URLSearchParams(location.hash.slice(1));
   const kind = given.get("kind");
   const rival = given.get("rival") ?? DATA.rival;
+  const family = given.get("family");
   return {
-    kind: DATA.kinds.includes(kind) ? kind : "all",
+    kind: DATA.scopes.includes(kind) ? kind : "all",
+    family: DATA.rows.some((row) => row.family === family) ? family : "",
     rival: PAIRS.has(rival) ? rival : "",
     sort: given.get("sort") ?? BY_SCORE.sort,
     order: given.get("order") === "ascending" ? "ascending" : "descending",
@@ -45,7 +47,7 @@ function setBreakable(parent, text) {
 }
 
 function isInScope(task, scope) {
-  return scope === ALL || DATA.tasks[task].kind === DATA.kinds[scope];
+  return DATA.tasks[task].scopes.includes(scope);
 }
 
 function recordOf(pair, scope) {
@@ -64,7 +66,10 @@ function fill(table, columns, sorting, onSort) {
   const { sort, order } = isKnown ? sorting : BY_SCORE;
   const sortedAt = columns.findIndex((column) => column.key === sort);
   const sign = order === "ascending" ? 1 : -1;
-  const lines = DATA.rows.map((row, place) => ({ row, cells: columns.map((column) => column.cell(row, place)) }));
+  const { family } = readState();
+  const lines = DATA.rows
+    .map((row, place) => ({ row, cells: columns.map((column) => column.cell(row, place)) }))
+    .filter(({ row }) => !family || row.family === family);
   lines.sort((one, other) => compare(one.cells[sortedAt], other.cells[sortedAt], sign));
 
   const focusedKey = table.contains(document.activeElement) ? document.activeElement.value : null;
@@ -166,17 +171,23 @@ function standingColumns(scope, pairs) {
   } else {
     columns.push({ key: "score", title: "score", hasBar: true, cell: cellOf("score") });
   }
-  if (scope === ALL) columns.push(...DATA.kinds.map(kindColumn));
+  const ofScopes = scope === ALL ? DATA.scopes.map(scopeColumn) : [];
+  const isAspect = (column) => DATA.aspects.includes(column.title);
   columns.push(
+    ...ofScopes.filter(isAspect),
+    { key: "mean rank", title: "mean rank", rises: true, cell: cellOf("meanRank") },
+    { key: "family", title: "family", rises: true, cell: (row) => [row.family, row.family] },
+    ...ofScopes.filter((column) => !isAspect(column)),
     { key: "seconds", title: "seconds", rises: true, cell: cellOf("seconds") },
+    { key: "predict", title: "to predict", rises: true, cell: cellOf("predictSeconds") },
     { key: "failed", title: "failed or declined", rises: true, cell: cellOf("failed") },
     { key: "blow-ups", title: "blow-ups", rises: true, cell: cellOf("blowUps") },
   );
   return columns;
 }
 
-function kindColumn(kind, scope) {
-  return { key: `kind ${kind}`, title: kind, cell: (row) => row.scopes[scope].brief };
+function scopeColumn(name, scope) {
+  return { key: `kind ${name}`, title: name, cell: (row) => row.scopes[scope].brief };
 }
 
 function recordCell(pair, scope) {
@@ -230,7 +241,7 @@ function onRivals(summary, scope, rival) {
 
 function onPair(rival, pair, scope) {
   const verdict = SCOPE_VERDICTS[pair.scopes[scope]];
-  const where = scope === ALL ? "" : ` on ${DATA.kinds[scope]}`;
+  const where = scope === ALL ? "" : ` on ${DATA.scopes[scope]}`;
   const [, gain] = pair.gains[scope];
   const { wins, unclear, losses } = recordOf(pair, scope);
   const record = `${wins} won, ${losses} lost, ${unclear} with no clear difference`;
@@ -266,7 +277,7 @@ function ownVerdict(task, rival) {
 
 function show() {
   const state = readState();
-  const scope = state.kind === "all" ? ALL : DATA.kinds.indexOf(state.kind);
+  const scope = state.kind === "all" ? ALL : DATA.scopes.indexOf(state.kind);
   const columns = standingColumns(scope, PAIRS.get(state.rival));
   for (const box of BOXES) box.value = state[box.id];
   showSummaries(scope, state.rival);

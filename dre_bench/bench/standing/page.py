@@ -30,6 +30,7 @@ def standing_page(view: View) -> str:
     page = template.render(
         view=view,
         rivals=[view.called(label) for label in data.rivals],
+        families=sorted(set(map(view.standing.family, data.labels))),
         ranked_count=len(data.ranked),
         legend=_legend(view, data.labels),
         caption=CAPTION,

@@ -39,7 +39,7 @@ class PageData:
         wanted = {*view.shown, view.rival}
         self.labels = [label for label in self.standing.order if label in wanted]
         self.ranked = [label for label in self.standing.ranked if label in wanted]
-        self.scopes = [*range(len(view.kinds)), ALL]
+        self.scopes = [*view.kind_scopes, *view.aspect_scopes, ALL]
         self._neighbour_pairs: dict[tuple[str, str], dict[str, Any]] = {}
 
     @cached_property
@@ -56,15 +56,22 @@ class PageData:
     def for_script(self) -> dict[str, Any]:
         """Return everything as plain values. A rival's pairs are in the order of the ranked rows, which come first."""
         view = self.view
-        run = self.standing.run
         return {
-            "kinds": list(view.kinds),
-            "tasks": [{"kind": task.kind, "better": run.error_of(task).better} for task in self.standing.tasks],
+            "scopes": [self.standing.scope_names[scope] for scope in self.scopes if scope != ALL],
+            "aspects": list(self.standing.aspects),
+            "tasks": [self._task(column) for column in range(len(self.standing.tasks))],
             "groups": [*GROUPS.values(), _UNRANKED],
             "rows": [self._row(label) for label in self.labels],
             "rival": view.called(view.rival) if view.rival else "",
             "pairs": [[view.called(rival), self._pairs_with(rival)] for rival in self.rivals],
             "summaries": [self._summary(label) for label in view.summarized],
+        }
+
+    def _task(self, column: int) -> dict[str, Any]:
+        standing = self.standing
+        return {
+            "scopes": [place for place, scope in enumerate(self.scopes) if standing.scopes[scope][column]],
+            "better": standing.run.error_of(standing.tasks[column]).better,
         }
 
     def _is_ranked(self, label: str) -> bool:
@@ -74,6 +81,7 @@ class PageData:
         failed = np.isin(self.standing.outcomes[label].statuses, FAILED).sum(axis=1)
         return {
             "name": self.view.called(label),
+            "family": self.standing.family(label),
             "isOwn": self.view.row(label).is_own,
             "group": GROUPS[self.standing.is_composite(label)] if self._is_ranked(label) else _UNRANKED,
             "scopes": [self._on_scope(label, scope, failed) for scope in self.scopes],
@@ -85,12 +93,16 @@ class PageData:
         figures = standing.intervals[label][scope]
         score = standing.score(label, scope)
         seconds = standing.seconds(label, scope)
+        predict_seconds = standing.predict_seconds(label, scope)
+        mean_rank = standing.mean_rank(label, scope)
         mark = DESIGNED_MARK if standing.is_designed(label, scope) else ""
         return {
             "rank": _count(standing.rank(label, scope)) if self._is_ranked(label) else _NO_VALUE,
             "score": _estimate(figures, score_text(figures.tolist()) + mark),
             "brief": _cell(score, f"{score:z.2f}{mark}"),
+            "meanRank": _cell(mean_rank, f"{mean_rank:.1f}"),
             "seconds": _cell(seconds, seconds_text(seconds)),
+            "predictSeconds": _cell(predict_seconds, seconds_text(predict_seconds)),
             "failed": _count(failed[standing.scopes[scope]].sum()),
             "blowUps": _count(standing.blow_ups(label, scope)),
         }

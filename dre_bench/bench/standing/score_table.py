@@ -1,6 +1,6 @@
-"""The standing as tables: of methods by kinds of task, and of a few rows by task."""
+"""The standing as tables: of the methods' main figures, of methods by kinds of task, and of a few rows by task."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -12,26 +12,33 @@ from dre_bench.bench.standing.view import View, gain_text, score_text
 GROUPS = {False: "Single methods", True: "Composite methods"}
 
 
-def score_table(view: View) -> ReportTable:
-    """Build the standing's table. With a rival it shows the gain's interval and not the score's, to fit a page."""
+def score_tables(view: View) -> list[ReportTable]:
+    """Build the standing's main table and, if it has several kinds, the table of those."""
+    return [_main_table(view), _kind_table(view)] if view.kinds else [_main_table(view)]
+
+
+def _main_table(view: View) -> ReportTable:
+    """With a rival it shows the gain's interval and not the score's, to fit a page."""
     standing = view.standing
     pairs = standing.against(view.rival, view.ranked) if view.rival else {}
-    singles = [label for label in view.ranked if not standing.is_composite(label)]
-    composites = [label for label in view.ranked if standing.is_composite(label)]
-    best = _best_texts(view, singles)
-    rows = []
-    if singles and composites:
-        rows.append(entries(GROUPS[False]))
-    rows += [_row(view, label, best, pairs.get(label)) for label in singles]
-    if composites:
-        rows.append(entries(GROUPS[True]))
-    rows += [_row(view, label, {}, pairs.get(label)) for label in composites]
+    best = _best_texts(view, [ALL, *view.aspect_scopes])
+    rows = _grouped(view, lambda label: _main_row(view, label, best, pairs.get(label)))
     last_columns = ["gain", "W/T/L"] if view.rival else ["seconds", "blow-ups"]
-    header = entries("method", "score", *view.kinds.values(), *last_columns)
-    notes = _notes(
-        view, has_bold=bool(best), has_composites=bool(composites), has_counts=any(x[0].remark for x in rows)
-    )
+    header = entries("method", "family", "score", *standing.aspects, "mean rank", *last_columns)
+    notes = _notes(view, has_bold=bool(best), has_counts=any(row[0].remark for row in rows))
     return ReportTable(view.title, " ".join(notes).strip(), [Block("", header, rows)], headline=True)
+
+
+def _kind_table(view: View) -> ReportTable:
+    best = _best_texts(view, view.kind_scopes)
+
+    def row(label: str) -> list[Entry]:
+        name = Entry(view.called(label), is_own=view.row(label).is_own)
+        return [name, *(_score_entry(view, label, scope, best) for scope in view.kind_scopes)]
+
+    header = entries("method", *view.kinds.values())
+    note = f"Kinds: {', '.join(view.kinds)}. The marks are those of the main table. {view.stamp}".strip()
+    return ReportTable(f"{view.title}, by kind", note, [Block("", header, _grouped(view, row))], headline=True)
 
 
 def task_score_table(view: View, labels: Sequence[str]) -> ReportTable:
@@ -52,27 +59,49 @@ def task_score_table(view: View, labels: Sequence[str]) -> ReportTable:
     return ReportTable("Score on each task", note, [Block("", header, rows)])
 
 
-def _best_texts(view: View, singles: Sequence[str]) -> dict[int, str]:
-    """Return the best score of each column as it is written, unless every row has it."""
+def _grouped(view: View, row_of: Callable[[str], list[Entry]]) -> list[list[Entry]]:
+    """List the single methods and then the composite ones, under headings if there are composite ones."""
+    singles = [label for label in view.ranked if not view.standing.is_composite(label)]
+    composites = [label for label in view.ranked if view.standing.is_composite(label)]
+    rows = []
+    if singles and composites:
+        rows.append(entries(GROUPS[False]))
+    rows += map(row_of, singles)
+    if composites:
+        rows.append(entries(GROUPS[True]))
+    rows += map(row_of, composites)
+    return rows
+
+
+def _best_texts(view: View, scopes: Sequence[int]) -> dict[int, str]:
+    """Return the single methods' best score on each scope as it is written, unless they all have it."""
+    singles = [label for label in view.ranked if not view.standing.is_composite(label)]
     best = {}
-    for scope in (ALL, *range(len(view.kinds))):
+    for scope in scopes:
         texts = {f"{view.standing.score(label, scope):z.2f}" for label in singles}
         if len(texts) > 1:
             best[scope] = max(texts, key=float)
     return best
 
 
-def _row(view: View, label: str, best: Mapping[int, str], pair: Comparison | None) -> list[Entry]:
+def _score_entry(view: View, label: str, scope: int, best: Mapping[int, str]) -> Entry:
     standing = view.standing
-    name = Entry(view.called(label), remark=standing.outcomes[label].failures(), is_own=view.row(label).is_own)
-    cells = [name]
-    for scope in (ALL, *range(len(view.kinds))):
-        brief = f"{standing.score(label, scope):z.2f}"
-        text = score_text(standing.intervals[label][ALL]) if scope == ALL and pair is None else brief
-        is_marked = scope != ALL or not view.kinds
-        if is_marked and standing.is_designed(label, scope):
-            text += "°"
-        cells.append(Entry(text, bold=brief == best.get(scope)))
+    brief = f"{standing.score(label, scope):z.2f}"
+    text = score_text(standing.intervals[label][ALL]) if scope == ALL and not view.rival else brief
+    is_marked = scope != ALL or not standing.aspects
+    if is_marked and standing.is_designed(label, scope):
+        text += "°"
+    return Entry(text, bold=brief == best.get(scope) and not standing.is_composite(label))
+
+
+def _main_row(view: View, label: str, best: Mapping[int, str], pair: Comparison | None) -> list[Entry]:
+    standing = view.standing
+    cells = [
+        Entry(view.called(label), remark=standing.outcomes[label].failures(), is_own=view.row(label).is_own),
+        Entry(standing.family(label)),
+        *(_score_entry(view, label, scope, best) for scope in (ALL, *view.aspect_scopes)),
+        Entry(f"{standing.mean_rank(label):.1f}"),
+    ]
     if pair is None:
         return [*cells, *entries(seconds_text(standing.seconds(label)), standing.blow_ups(label))]
     if label == view.rival:
@@ -80,13 +109,11 @@ def _row(view: View, label: str, best: Mapping[int, str], pair: Comparison | Non
     return [*cells, *entries(gain_text(pair.gains[ALL]), "/".join(map(str, pair.record())))]
 
 
-def _notes(view: View, *, has_bold: bool, has_composites: bool, has_counts: bool) -> Iterator[str]:
+def _notes(view: View, *, has_bold: bool, has_counts: bool) -> Iterator[str]:
     yield from view.method_notes(explains_blow_ups=not view.rival)
-    if view.kinds:
-        yield f"Kinds: {', '.join(view.kinds)}."
     if has_bold:
         yield "Bold: the best single method."
-    if has_composites:
+    if any(map(view.standing.is_composite, view.ranked)):
         yield "Composite methods combine others."
     if has_counts:
         yield "Brackets count trials."

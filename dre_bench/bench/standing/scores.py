@@ -13,11 +13,11 @@ _HUGE = 1e100
 
 class Score(NamedTuple):
     tasks: Array  # before they are clipped to [-1, 1]
-    samples: Array  # (1 + resamples, kinds + 1): first the scores as they are. The last column is over all kinds
+    samples: Array  # (1 + resamples, scopes), starting with the scores as they are
 
 
 def with_interval(samples: Array) -> Array:
-    """Return (kinds + 1, 3): each score, or difference of two rows' scores, and the ends of its 95% interval."""
+    """Return (scopes, 3): each score, or difference of two rows' scores, and the ends of its 95% interval."""
     lower, upper = np.quantile(samples[1:], [0.025, 0.975], axis=0)
     return np.column_stack([samples[0], lower, upper])
 
@@ -27,16 +27,22 @@ class Scorer:
 
     Every row meets the same resamples of tasks and trials. So no row's score depends on which others are present, and
     two rows can be compared resample by resample.
+
+    The scopes of a score are each kind, then each aspect, which is a list of kinds, and last all the kinds.
     """
 
-    def __init__(self, constant: Array, truth: Array, kinds: Sequence[str]) -> None:
+    def __init__(
+        self, constant: Array, truth: Array, kinds: Sequence[str], aspects: Sequence[Sequence[str]] = ()
+    ) -> None:
         self.constant = constant
         self.truth = truth
         tasks, trials = constant.shape
         rng = np.random.default_rng(0)
         self._trial_shares = _resampled(trials, (_RESAMPLES, tasks), rng)
         self._task_shares: list[tuple[np.ndarray, Array]] = []
-        for kind in dict.fromkeys(kinds):
+        names = list(dict.fromkeys(kinds))
+        self._aspects = [list(map(names.index, aspect)) for aspect in aspects]
+        for kind in names:
             members = np.flatnonzero(np.array(kinds) == kind)
             weights = _resampled(len(members), (_RESAMPLES,), rng)
             self._task_shares.append((members, weights))
@@ -51,8 +57,9 @@ class Scorer:
             clipped = shares[:, members].clip(-1, 1)
             kind_scores.append(np.vecdot(weights, clipped))
         by_kind = np.column_stack(kind_scores)
+        by_aspect = [by_kind[:, members].mean(axis=1) for members in self._aspects]
         overall = by_kind.mean(axis=1)
-        return Score(tasks=shares[0], samples=np.column_stack([by_kind, overall]))
+        return Score(tasks=shares[0], samples=np.column_stack([by_kind, *by_aspect, overall]))
 
     def _gain_over_constant(self, errors: Array) -> Array:
         """Return (1 + resamples, tasks): how far the mean error lies below ``constant``'s."""

@@ -13,8 +13,9 @@ from dre_bench.bench.standing.scale import ends_of, usable_tasks, with_kinds
 from dre_bench.bench.standing.scores import Scorer, with_interval
 from dre_bench.protocol import Array
 
-ALL = -1  # the scope that has every task; the others are the kinds
+ALL = -1  # the scope that has every task; the others are the kinds, and then the aspects
 _ROUNDING = 1e-5  # of a score
+NO_FAMILY = "other"
 
 
 class Comparison(NamedTuple):
@@ -41,7 +42,12 @@ class Standing:
         self.floor = floor.on(columns)
         self.truth = truth.on(columns)
         signs = comparison.signs_of([self.run.error_of(task) for task in self.tasks])
-        self.scorer = Scorer(self.floor.values * signs, self.truth.values * signs, [str(x.kind) for x in self.tasks])
+        self.scorer = Scorer(
+            constant=self.floor.values * signs,
+            truth=self.truth.values * signs,
+            kinds=[str(task.kind) for task in self.tasks],
+            aspects=list(self.aspects.values()),
+        )
         labels = [label for label in results.rows if label not in results.truths]
         self.outcomes = {label: results.found[label].errors.on(columns) for label in labels}
         self._errors = {}
@@ -59,18 +65,34 @@ class Standing:
         return {str(task.kind): task.heading for task in self.tasks}
 
     @cached_property
+    def aspects(self) -> dict[str, list[str]]:
+        """Each aspect, and its kinds. A single one would only repeat the score."""
+        aspects: dict[str, list[str]] = {}
+        for kind, aspect in {str(task.kind): task.aspect for task in self.tasks if task.aspect}.items():
+            aspects.setdefault(aspect, []).append(kind)
+        return aspects if len(aspects) > 1 else {}
+
+    @cached_property
+    def scope_names(self) -> list[str]:
+        """The name of each scope but the last."""
+        return [*self.kinds, *self.aspects]
+
+    @cached_property
     def scopes(self) -> list[np.ndarray]:
-        """Which tasks each kind has, and last all of them."""
+        """Which tasks each kind has, then each aspect, and last all of them."""
         kinds = np.array([task.kind for task in self.tasks])
-        return [*(kinds == kind for kind in self.kinds), np.ones(len(kinds), bool)]
+        of_kinds = [kinds == kind for kind in self.kinds]
+        of_aspects = [np.isin(kinds, members) for members in self.aspects.values()]
+        return [*of_kinds, *of_aspects, np.ones(len(kinds), bool)]
 
     @property
     def is_whole(self) -> bool:
         """Whether it has all the suite's tasks and, if that has an edition, all its trials."""
-        official = official_suite(self.run.suite) if self.run.edition else None
+        run = self.run
+        official = official_suite(run.suite) if run.edition else None
         if official:
-            return len(self.tasks) >= len(official.datasets) and self.run.trials >= official.trials
-        return {task.id for task in self.run.tasks}.issuperset(self.run.suite_tasks)
+            return len(self.tasks) >= (len(run.suite_tasks) or run.task_count) and run.trials >= official.trials
+        return {task.id for task in run.tasks}.issuperset(run.suite_tasks)
 
     def score(self, label: str, scope: int = ALL) -> float:
         return float(self.intervals[label][scope, 0])
@@ -91,11 +113,21 @@ class Standing:
         """Return whether a row's score is above another's by more than rounding."""
         return self.score(label, scope) > self.score(other, scope) + _ROUNDING
 
+    def mean_rank(self, label: str, scope: int = ALL) -> float:
+        """Return the mean of a row's ranks on each task, among all ranked rows. An unranked row has NaN."""
+        ranks = self._ranks_on_tasks.get(label)
+        return np.nan if ranks is None else float(ranks[self.scopes[scope]].mean())
+
+    def family(self, label: str) -> str:
+        return self.results.rows[label].family or NO_FAMILY
+
     def seconds(self, label: str, scope: int = ALL) -> float:
         """Return a fit's mean time, or NaN if the row declined every task."""
-        with statistics.quiet():
-            by_task = np.nanmean(self.outcomes[label].seconds[self.scopes[scope]], 1)
-            return float(np.nanmean(by_task))
+        return _mean_time(self.outcomes[label].seconds[self.scopes[scope]])
+
+    def predict_seconds(self, label: str, scope: int = ALL) -> float:
+        """Return the mean time to predict a task's test rows, over the tasks on which that was recorded."""
+        return _mean_time(self.outcomes[label].predict_seconds[self.scopes[scope]])
 
     def blow_ups(self, label: str, scope: int = ALL) -> int:
         return int((self.scores[label].tasks[self.scopes[scope]] < -1).sum())
@@ -114,9 +146,27 @@ class Standing:
         return dict(zip(labels, map(Comparison, gains, verdicts), strict=True))
 
     @cached_property
+    def _ranks_on_tasks(self) -> dict[str, Array]:
+        """Each ranked row's rank on each task. Scores that differ only by rounding share the mean of their ranks."""
+        scores = np.reshape([self.scores[label].tasks for label in self.ranked], (-1, len(self.tasks)))
+        ranks = np.empty(scores.shape)
+        for column, shortfalls in enumerate(-scores.T):
+            best_first = np.sort(shortfalls)
+            ahead = np.searchsorted(best_first, shortfalls - _ROUNDING, side="left")
+            ahead_or_level = np.searchsorted(best_first, shortfalls + _ROUNDING, side="right")
+            ranks[:, column] = (ahead + 1 + ahead_or_level) / 2
+        return dict(zip(self.ranked, ranks, strict=True))
+
+    @cached_property
     def _scores_by_sort(self) -> dict[bool, Array]:
         """The scores of the ranked single rows and of the composite ones, as (rows, scopes)."""
         by_sort: dict[bool, list[Array]] = {False: [], True: []}
         for label in self.ranked:
             by_sort[self.is_composite(label)].append(self.intervals[label][:, 0])
         return {sort: np.reshape(scores, (-1, len(self.scopes))) for sort, scores in by_sort.items()}
+
+
+def _mean_time(seconds: Array) -> float:
+    """Average times of shape (tasks, trials) within each task, and then over the tasks."""
+    with statistics.quiet():
+        return float(np.nanmean(np.nanmean(seconds, 1)))

@@ -14,7 +14,7 @@ from dre_bench.bench.reports.statistics import LEAST_TRIALS
 from dre_bench.bench.results.names import Choice, choose_rows
 from dre_bench.bench.results.results import Results
 from dre_bench.bench.results.row_trials import NOT_RUN
-from dre_bench.bench.standing.standing import ALL, Standing
+from dre_bench.bench.standing.standing import ALL, NO_FAMILY, Standing
 from dre_bench.protocol import FAILED, InputError
 
 _MOST_SUMMARIES = 5
@@ -63,6 +63,14 @@ class View:
         """The kinds that get a column. A single one would only repeat the score."""
         return self.standing.kinds if len(self.standing.kinds) > 1 else {}
 
+    @property
+    def kind_scopes(self) -> list[int]:
+        return list(range(len(self.kinds)))
+
+    @property
+    def aspect_scopes(self) -> list[int]:
+        return list(range(len(self.standing.kinds), len(self.standing.scope_names)))
+
     def row(self, label: str) -> Row:
         return self.standing.results.rows[label]
 
@@ -104,8 +112,11 @@ class View:
         outcomes = standing.outcomes[label]
         score, low, high = standing.intervals[label][ALL]
         line: dict[str, Any] = {"score": score, "low": low, "high": high, "seconds": standing.seconds(label)}
-        for scope, kind in enumerate(standing.kinds):
-            line[kind] = standing.score(label, scope)
+        for scope, name in enumerate(standing.scope_names):
+            line[name] = standing.score(label, scope)
+        line["mean_rank"] = standing.mean_rank(label)
+        line["family"] = standing.family(label)
+        line["predict_seconds"] = standing.predict_seconds(label)
         line["failed"] = outcomes.tally(*FAILED)
         line["blow_ups"] = standing.blow_ups(label)
         line["not_run"] = outcomes.tally(NOT_RUN)
@@ -122,6 +133,9 @@ class View:
             f"on each of {len(standing.tasks)} tasks, and averaged within and then over kinds. The 95% intervals "
             f"resample tasks and their {standing.run.trials} trials."
         )
+        for aspect, kinds in standing.aspects.items():
+            yield f"{aspect.capitalize()}: the mean over {', '.join(kinds)}."
+        yield f"Mean rank: over the tasks, among {len(standing.ranked)} rows."
         failures = "A declined trial counts as no weighting, and a diverged one gives its task -1."
         yield f"{failures} A blow-up is such a task, or one that was clipped to -1." if explains_blow_ups else failures
         if standing.run.trials < LEAST_TRIALS:
@@ -165,7 +179,7 @@ class View:
         return own[:_MOST_SUMMARIES]
 
     def summaries(self) -> list[str]:
-        """Describe each of the user's best rows: its rank, its weakest kinds and its nearest rivals."""
+        """Describe each of the user's best rows: its rank, its weakest kinds, and its nearest rivals."""
         return [" ".join([*self.on_place(label), *self._on_neighbours(label)]) for label in self.summarized]
 
     def on_place(self, label: str, scope: int = ALL) -> Iterator[str]:
@@ -180,8 +194,9 @@ class View:
             yield "That is as its author reports it."
         if standing.tuned and self.row(label).budget == 1:
             yield "It is not tuned."
-        if scope == ALL and any(standing.rank(label, kind) > 1 for kind in range(len(self.kinds))):
+        if scope == ALL and any(standing.rank(label, kind) > 1 for kind in self.kind_scopes):
             yield self._on_weakest_kinds(label)
+        yield from self._on_family(label, scope)
 
     def neighbours(self, label: str, scope: int = ALL) -> list[str]:
         """Return the peers just above and below a row. An unranked row has none."""
@@ -196,12 +211,23 @@ class View:
     def _on_unranked(self, label: str, scope: int) -> Iterator[str]:
         standing = self.standing
         yield f"{self.row(label).title} is unranked."
-        scores = {kind: standing.score(label, x) for x, kind in enumerate(standing.kinds) if scope in (ALL, x)}
+        scopes = range(len(standing.kinds)) if scope == ALL else [scope]
+        scores = {standing.scope_names[own]: standing.score(label, own) for own in scopes}
         whole = [f"{score:z.2f} on {kind}" for kind, score in scores.items() if not isnan(score)]
         if whole and scope == ALL:
             yield f"On the kinds that it has finished, it scores {', '.join(whole)}."
         elif whole:
             yield f"It scores {whole[0]}, which it has finished."
+
+    def _on_family(self, label: str, scope: int) -> Iterator[str]:
+        """Compare a row with the best of its family that is not the user's own, which is the fairest rival."""
+        standing = self.standing
+        family = standing.family(label)
+        relatives = [x for x in standing.peers(label) if standing.family(x) == family and not self.row(x).is_own]
+        if relatives and family != NO_FAMILY:
+            rival = max(relatives, key=lambda relative: round(standing.score(relative, scope), 6))
+            gain = gain_text(standing.against(rival, [label])[label].gains[scope])
+            yield f"In its family, {family}, the best rival is {self.called(rival)}, over which it gains {gain}."
 
     def _on_neighbours(self, label: str) -> Iterator[str]:
         for rival in self.neighbours(label):
@@ -215,7 +241,7 @@ class View:
     def _on_rank(self, label: str, peers: Sequence[str], scope: int) -> str:
         title = self.row(label).title
         score = score_text(self.standing.intervals[label][scope])
-        where = "" if scope == ALL else f" on {list(self.standing.kinds)[scope]}"
+        where = "" if scope == ALL else f" on {self.standing.scope_names[scope]}"
         if len(peers) == 1:
             return f"{title} has a score of {score}{where}."
         among = f"{len(peers)} {'composite' if self.row(label).composite else 'single'} methods"

@@ -80,6 +80,8 @@ class KernelMethod(GroupedMethod):
     centers: Count = 100
     selection_rows: Count = 5000  # rows a side for model selection; the final fit uses all
 
+    method_family = "kernel"
+
     def basis(self, samples: Sides, rng: np.random.Generator, sampling: Sampling = SIMPLE, folds: int = 5) -> Basis:
         chosen, sampling = subsample_with(samples, sampling, max(self.selection_rows, self.centers), rng)
         centers = chosen.numerator[: self.centers]

@@ -51,6 +51,7 @@ class PenalizedKernelMethod(GroupedMethod):
     centers: Count = 100  # drawn from both samples
     selection_rows: Count = 2000  # rows a side for model selection; the final fit uses all
 
+    method_family: ClassVar[str] = "kernel"
     search_space: ClassVar[SearchSpace] = {**BASIS_SPACE, "sigma": [None, 1.0, 2.0, 4.0], "centers": [100, 300, 600]}
 
     @abstractmethod

@@ -284,6 +284,10 @@ class NeuralMethod(OnePassMethod):
     ...         return denominator.exp().mean(-1) - numerator.mean(-1)
     """
 
+    @property
+    def method_family(self) -> str:
+        return "log-ratio network"
+
     @abstractmethod
     def loss(self, numerator: Tensor, denominator: Tensor) -> Tensor:
         """Return the loss of a batch. It is used for training, and on held-out rows for early stopping.
@@ -353,6 +357,10 @@ class LinkedMethod(NeuralMethod):
     def __init_subclass__(cls) -> None:
         if "loss" in vars(cls) and "ratio_loss" not in vars(cls):
             raise TypeError(f"{cls.__name__} takes a link, so it must define ratio_loss, which is given the ratio.")
+
+    @property
+    def method_family(self) -> str:
+        return super().method_family if self.link == "exp" else "ratio network"
 
     @abstractmethod
     def ratio_loss(self, numerator: Tensor, denominator: Tensor) -> Tensor:

@@ -101,6 +101,7 @@ class PathMethod(TrainedMethod, DensityMethod):
     least_held_out: ClassVar[int] = 1600
     trains_row_by_row: ClassVar[bool] = True
     predicts_row_by_row: ClassVar[bool] = True
+    method_family: ClassVar[str] = "bridge"
     search_space: ClassVar[SearchSpace] = {
         "hidden": [(64, 64, 64), (128, 128), (128, 128, 128), (256, 256, 256)],
         "hidden_activation": ["elu", "silu"],

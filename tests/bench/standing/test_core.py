@@ -1,4 +1,4 @@
-"""The suites core and varied: what their tasks declare, and that no cheat scores on any of them."""
+"""The suite core: what its tasks declare, and that no cheat scores on any of them."""
 
 from collections import Counter, defaultdict
 
@@ -13,13 +13,17 @@ from dre_bench.bench.reports.appendix import bibliography
 from dre_bench.bench.results.frames import official_frame
 from dre_bench.bench.results.loading import load
 from dre_bench.metrics.truth import CLIPPED_LOG_ERROR
-from dre_bench.suites import core, varied
+from dre_bench.suites import core
 from tests.helpers import ROOT
+
+# The tasks that no other suite has, and that were fixed before any method met them.
+OWN_DATASETS = {"torus", "checkerboard", "bump", "real_table"}
+OWN_TASKS = [task for task in core.TASKS if task.target in OWN_DATASETS or task.kind in ("discrete", "small samples")]
 
 
 def test_each_task_declares_itself_and_the_truth_clearly_leads_on_it():
-    assert (len(core.TASKS), sum(task.error is CLIPPED_LOG_ERROR for task in core.TASKS)) == (33, 20)
-    assert len({task.about for task in core.TASKS}) == 33
+    assert (len(core.TASKS), sum(task.error is CLIPPED_LOG_ERROR for task in core.TASKS)) == (48, 35)
+    assert len({task.about for task in core.TASKS}) == 48
     rows = load(official_frame(dre_bench.load_suite("core")), []).found
     assert (rows["constant"].errors.values > 2 * rows["truth"].errors.values).all()
 
@@ -71,23 +75,17 @@ def cheats_that_score(errors):
 
 
 @pytest.mark.parametrize("task", core.TASKS, ids=lambda task: task.label)
-def test_no_cheat_scores_on_a_task_of_core(task):
-    assert cheats_that_score(errors_without_a_fit(task, core.SUITE, trials=1)) == {}
-
-
-@pytest.mark.parametrize("task", varied.TASKS, ids=lambda task: task.label)
-def test_a_task_of_varied_has_an_error_to_remove_and_no_cheat_scores_on_it(task):
-    errors = errors_without_a_fit(task, varied.SUITE, varied.SUITE.trials)
-    assert errors["constant"] >= 0.2
+def test_a_task_has_an_error_to_remove_and_no_cheat_scores_on_it(task):
+    is_own = task in OWN_TASKS
+    errors = errors_without_a_fit(task, core.SUITE, trials=core.SUITE.trials if is_own else 1)
+    assert errors["constant"] >= (0.2 if is_own else 0.05)
     assert cheats_that_score(errors) == {}
 
 
-def test_the_tasks_of_varied_are_small_and_would_have_the_same_keys_in_core():
-    kinds = Counter(task.kind for task in varied.TASKS)
+def test_the_tasks_that_only_core_has_are_small():
+    kinds = Counter(task.kind for task in OWN_TASKS)
     assert kinds == {"synthetic laws": 3, "discrete": 5, "small samples": 4, "real rows": 3}
-    own, borrowed = (cells_of(suite, varied.TASKS) for suite in (varied.SUITE, core.SUITE))
-    assert [(cell.key, *cell.metrics) for cell in own] == [(cell.key, *cell.metrics) for cell in borrowed]
-    for cell in own:
+    for cell in cells_of(core.SUITE, OWN_TASKS):
         draw = cell.dataset.build().draw(seed=0, trial=0)
         assert max(map(len, draw.train)) <= 4000
         assert max(map(len, draw.test)) <= 1000

@@ -14,7 +14,7 @@ from tests.bench.latex import latex_complaints, needs_latex
 
 pytestmark = pytest.mark.usefixtures("folder")
 EIGHT = "gan=Ours & 5%,alpha_div,standard_alpha_div,telescoping,ulsif,contrastive,auto,constant"
-STAMP = f"{dre_bench.__version__}, core edition 2, seed 0"
+STAMP = f"{dre_bench.__version__}, core edition 3, seed 0"
 
 
 def shipped_run(name):
@@ -34,11 +34,11 @@ def test_each_table_fits_a_page_with_all_rows_or_with_eight():
     tasks = dre_bench.leaderboard(tasks=True, out="tasks.tex")
     files = {path.stem: path.read_text() for path in Path().glob("*.tex")}
     assert latex_complaints(*files) == []
-    single = {name for name, text in files.items() if text.count(r"\begin{tabular}") == 1}
-    assert single >= {"all", "eight", "all-versus", "eight-versus", "five"}
+    unsplit = {"all": 2, "eight": 2, "all-versus": 2, "eight-versus": 2, "five": 1}  # a standing has two tables
+    assert {name: files[name].count(r"\begin{tabular}") for name in unsplit} == unsplit
     assert {name for name, text in files.items() if STAMP not in text} == {"five"}
     assert "Far apart. Clipped log-ratio error" in files["errors-eight"]
-    assert len(tasks) == 33
+    assert len(tasks) == 48
     assert tasks.loc["shift", ["columns", "kl", "kl_is"]].tolist() == [10, 0.5, "exact"]
     assert tasks.loc["peaked", "source"] == "Rhodes et al. (2020)"
 
@@ -48,10 +48,10 @@ def test_chosen_rows_keep_their_order_and_names_in_every_format():
     assert frame.index[:2].tolist() == ["Ours & 5%", "alpha_div"]
     written = pd.read_csv("t.csv", index_col="method")
     pd.testing.assert_frame_equal(written[frame.columns], frame, check_dtype=False)
-    assert written.loc["auto", ["edition", "version"]].tolist() == [2, dre_bench.__version__]
+    assert written.loc["auto", ["edition", "version"]].tolist() == [3, dre_bench.__version__]
     dre_bench.leaderboard(rows=EIGHT, out="t.md")
     text = Path("t.md").read_text()
     assert text.index("| constant") < text.index("| *Composite methods*") < text.index("| auto")
-    assert all(x in text for x in (r"Ours \& 5%", "110 declined", STAMP))
+    assert all(x in text for x in (r"Ours \& 5%", "185 declined", STAMP))
     dre_bench.leaderboard(rows=EIGHT, out="t.pdf")
     assert Path("t.pdf").read_bytes().startswith(b"%PDF")

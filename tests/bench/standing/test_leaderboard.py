@@ -54,7 +54,7 @@ def test_every_built_in_is_ranked_and_timed():
     assert set(ranked.index) == set(METHODS) - OUTDATED.get("core", set())
     assert ranked["score"].is_monotonic_decreasing
     assert set(standing.index[standing["composite"]]) == {"auto", "balanced", "ensemble"}
-    assert standing.attrs == {"edition": 2, "version": dre_bench.__version__, "seed": 0}
+    assert standing.attrs == {"edition": 3, "version": dre_bench.__version__, "seed": 0}
 
 
 def test_a_copy_ties_with_its_method_and_a_part_of_a_run_is_unranked(small_core, capsys):
@@ -78,7 +78,7 @@ def test_a_copy_ties_with_its_method_and_a_part_of_a_run_is_unranked(small_core,
     assert standing.loc["gaussian", "wins"] >= 1
     assert standing.loc["constant", "score"] == 0
     printed = capsys.readouterr().out
-    assert all(text in printed for text in ("> copy", "copy ranks", "weakest on", "edition 2"))
+    assert all(text in printed for text in ("> copy", "copy ranks", "weakest on", "edition 3"))
 
 
 def test_failures_count_by_their_cause(small_core):

@@ -98,4 +98,4 @@ def test_a_changed_core_has_no_edition_in_any_output(change, small_core):
     dre_bench.leaderboard("a", out="standing.tex"), dre_bench.table("a", out="errors.tex")
     for name in ("standing.tex", "errors.tex", "a/table.tex", "a/report.html"):
         text = Path(name).read_text()
-        assert ("edition 2" in text, "core (changed)" in text) == (change == "methods", change != "methods")
+        assert ("edition 3" in text, "core (changed)" in text) == (change == "methods", change != "methods")

@@ -158,6 +158,24 @@ def test_the_table_and_the_charts_agree_through_filters_sorts_rivals_and_back(sm
         assert_agreement(page, standing["far apart"])
 
 
+def test_the_page_narrows_to_a_family_and_to_an_aspect(folder, chromium):
+    standing = dre_bench.leaderboard(rows="gan,kliep,kmm,gaussian,auto", out="page.html")
+    with opened(chromium, "page.html") as page:
+        for title, column in {"ratio": "ratio", "mean rank": "mean_rank", "to predict": "predict_seconds"}.items():
+            shown = {row["method"]: number(row[title]) for row in table(page)}
+            assert shown == pytest.approx(standing[column].to_dict(), rel=0.05, abs=0.005)
+        page.select_option("#kind", "uses")
+        assert_agreement(page, standing["uses"])
+        assert page.locator("details:visible").count() == 13
+        page.select_option("#family", "kernel")
+        page.locator("details:visible summary").first.click()
+        page.wait_for_selector("details[open] tbody")
+        assert set(methods(page)) == set(methods(page, "details[open] table")) == {"kliep", "kmm"}
+        page.go_back()
+        page.wait_for_function("document.querySelector('#family').value === ''")
+        assert len(methods(page)) == 5
+
+
 def test_the_summary_follows_the_rival_and_the_kind(small_core, chromium):
     dre_bench.run("core", methods=[use("gaussian", label="twin")], reference=True, out="mine")
     rows = "twin,gaussian,auto,gan,entropy,logistic,constant"

@@ -1,4 +1,4 @@
-"""The truth of the datasets of `varied`. The references start from the rows that a method sees."""
+"""The truth of core's datasets that are far from Gaussian. The references start from the rows that a method sees."""
 
 import itertools
 from dataclasses import replace
