@@ -24,7 +24,7 @@ _QUICK = ["mdre", "telescoping", "gan", "gaussian", "mixture_ratio", "constant"]
 _NARROW = [task.label for task in dre_bench.load_suite("far-apart").datasets if task.params.get("dim", 1) <= 80]
 _PATHS = ["time_score", "dre_infinity", "diffusion_bridge", "secant", "constant"]
 _PATH_TASKS = ["pairs 40", "pairs 80", "far Gaussians 2", "far Gaussians 20", "far mixtures 1"]
-# The single methods with a search space whose default fit on core averages under 3 s.
+# The single methods with a search space whose default run of core averages under 2 s a trial.
 _TUNED = [
     *("entropy", "neighbors", "kliep", "kmm", "logistic", "ulsif", "rulsif", "kernel_logistic", "boosting"),
     *("alpha_div", "standard_alpha_div", "gibbs_kl", "nnbd_lsif", "gan", "hellinger", "contrastive", "mine"),

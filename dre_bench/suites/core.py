@@ -6,7 +6,7 @@ from dre_bench.metrics.weighting import MEAN_ERROR, VALUE_ERROR
 from dre_bench.plugins.registry import built_in_module, built_in_names
 from dre_bench.protocol import TASK_ERROR, TRUTH, Metric, Spec, Suite, Task, use
 
-EDITION = 3  # raise it with any change to the tasks, their errors or the number of trials
+EDITION = 3  # raise it with any change to the tasks, their kinds, their errors or the number of trials
 TUNING_BUDGET = 8  # the settings that each method tries for the tuned standing
 
 # Each kind's heading in a narrow table, and its aspect: whether it scores the ratio row by row, or one use of it.

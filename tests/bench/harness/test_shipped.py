@@ -13,6 +13,7 @@ from dre_bench.bench.harness import shipped
 from dre_bench.bench.harness.plan import make_plan
 from dre_bench.bench.harness.store import Store
 from dre_bench.metrics.truth import LOG_ERROR, MSE
+from dre_bench.suites import core
 from tests.helpers import stored_fits, tiny_suite
 
 pytestmark = pytest.mark.usefixtures("folder", "no_figures")
@@ -38,7 +39,8 @@ def test_a_part_has_the_keys_that_the_code_has(name):
 
 def test_the_tuned_standing_tunes_every_quick_single_method_that_has_a_search_space():
     default, tuned = dre_bench.leaderboard(), dre_bench.leaderboard(tuned=True)
-    quick = default.index[(default.seconds < 3) & ~default.composite]
+    fitted = 1 - default.failed / (len(core.TASKS) * core.SUITE.trials)  # a declined trial takes no time
+    quick = default.index[(default.seconds * fitted < 2) & ~default.composite]
     tunable = {cell.method.name for cell in plan_of("core").cells if cell.method.space} & set(quick)
     assert set(tuned.index[tuned.tuned]) == tunable == set(RUNS["core-tuned"]["methods"])
 

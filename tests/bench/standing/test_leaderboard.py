@@ -1,6 +1,7 @@
 """Who is in the standing, under what name, and how failures count."""
 
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -48,6 +49,11 @@ def run(*methods, out="mine", **options):
     return dre_bench.run("core", methods=methods, jobs=1, out=out, **options)
 
 
+def own_figures(standing):
+    """Leave out the one column that depends on the other rows."""
+    return standing.drop(columns="mean_rank")
+
+
 def test_every_built_in_is_ranked_and_timed():
     standing = dre_bench.leaderboard()
     ranked = standing.dropna(subset=["score", "seconds"])
@@ -74,7 +80,7 @@ def test_a_copy_ties_with_its_method_and_a_part_of_a_run_is_unranked(small_core,
     assert standing["gain"].dropna().tolist() == pytest.approx(
         (standing["score"] - standing["score"]["entropy"]).dropna()
     )
-    assert standing.drop("copy").equals(dre_bench.leaderboard(versus="entropy"))
+    assert own_figures(standing.drop("copy")).equals(own_figures(dre_bench.leaderboard(versus="entropy")))
     assert standing.loc["gaussian", "wins"] >= 1
     assert standing.loc["constant", "score"] == 0
     printed = capsys.readouterr().out
@@ -98,7 +104,7 @@ def test_one_diverged_trial_is_a_blow_up_and_a_time_out_replaces_no_shipped_scor
     for _, row, cell in read_latest(Path("mine")).cells():
         store.add(cell.key, [Record(2, FIT, "diverged" if row.label == "entropy" else "timeout")], {}, {}, Reads())
     after = dre_bench.leaderboard("mine")
-    assert after.drop("entropy").equals(before.drop("entropy"))
+    assert own_figures(after.drop("entropy")).equals(own_figures(before.drop("entropy")))
     assert after.loc["entropy", ["score", "high", "blow_ups"]].tolist() == pytest.approx([-1, -1, 3])
 
 
@@ -201,10 +207,10 @@ def test_a_report_opens_with_the_standing_and_keeps_its_order(small_core, capsys
         verbose=True,
     )
     order = [x for x in dre_bench.leaderboard("mine").index if x in ("constant", "ulsif", "gaussian", "gan", "copy")]
-    _, standing, _, errors, *_ = Path("mine/table.md").read_text().split("##")
-    for table in (standing, errors):
+    _, standing, kinds, _, errors, *_ = Path("mine/table.md").read_text().split("##")
+    for table in (standing, kinds, errors):
         assert sorted(order, key=lambda name: table.index(f"| {name}")) == order
-    assert "Mean rank" not in Path("mine/report.html").read_text()
+    assert not re.search(r"<h\d[^>]*>Mean rank", Path("mine/report.html").read_text())
     assert "copy ranks" in capsys.readouterr().out
 
 
@@ -232,8 +238,7 @@ def test_a_bad_choice_is_named(small_core, options, message):
 
 def test_a_run_of_one_row_is_scored_on_the_shipped_scale_but_only_at_its_seed(small_core, capsys):
     run(use(Copy, label="copy"), verbose=True)
-    assert f"> copy    {dre_bench.leaderboard().loc['entropy', 'score']:.2f} (" in capsys.readouterr().out.replace(
-        ")*", ")"
-    )
+    score = dre_bench.leaderboard().loc["entropy", "score"]
+    assert f"> copy moment matching {score:.2f} (" in " ".join(capsys.readouterr().out.split())
     run(use(Copy, label="copy"), seed=1, verbose=True)
     assert "Standing" not in capsys.readouterr().out

@@ -71,7 +71,7 @@ def test_the_simulations_score_errors_as_the_scorer_does():
     )
 
 
-@pytest.mark.parametrize(("by_task", "by_trial", "rate"), [(0.3, 0.02, 0.069), (0.2, 0.2, 0.031), (0, 0.3, 0.0012)])
+@pytest.mark.parametrize(("by_task", "by_trial", "rate"), [(0.3, 0.02, 0.063), (0.2, 0.2, 0.028), (0, 0.3, 0.0011)])
 def test_two_equal_methods_are_told_apart_as_often_as_the_manual_says(by_task, by_trial, rate):
     """The rates are from 200,000 simulations. Under one seed in 10,000 falls outside the limits."""
     least, most = np.divide(stats.binom.interval(1 - 1e-5, SIMULATIONS, rate), SIMULATIONS)
