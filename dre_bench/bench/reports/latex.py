@@ -15,6 +15,7 @@ from dre_bench.bench.reports.entries import Block, Entry, ReportTable
 _WIDTH = 5.5 * 72.27  # points: the narrowest text of the usual conference styles
 _PADDING = 3  # points on each side of a column
 _SIZES = {9: 9.25, 8: 8.5, 7: 7.97}  # points, and the width of 1 em in Computer Modern, which is wider than Times
+_LEADINGS = {9: 11, 8: 9.5, 7: 8}  # points between lines, as in LaTeX's own small sizes
 _WIDEST_COLUMNS = (14.0, 9.5)  # em; a wider one wraps
 _HEIGHT = 525  # points: the text of the standard article class, less a caption's margins
 _CAPTION_POINTS = 0.18  # of height for each character
@@ -173,7 +174,7 @@ def _pages(block: Block, layout: _Layout, room: float) -> list[list[str]]:
 
 
 def _style(layout: _Layout) -> str:
-    font = f"\\fontsize{{{layout.size}}}{{{layout.size + 2}}}\\selectfont"
+    font = f"\\fontsize{{{layout.size}}}{{{_LEADINGS[layout.size]}}}\\selectfont"
     return f"{font}\\setlength{{\\tabcolsep}}{{{layout.padding}pt}}"
 
 
@@ -221,7 +222,7 @@ def _unbreakable_pieces(block: Block, columns: Sequence[int], layout: _Layout) -
 
 def _line(row: Sequence[Entry], columns: Sequence[int], layout: _Layout) -> tuple[str, float]:
     """Return a row of a tabular, with any remarks under it, and its height in points."""
-    leading = layout.size + 2
+    leading = _LEADINGS[layout.size]
     if len(row) == 1 and len(columns) > 1:
         subheading = f"\\emph{{{escape(row[0].text)}}}"
         across = f"\\multicolumn{{{len(columns)}}}{{@{{}}l}}{{{subheading}}}"
@@ -231,7 +232,7 @@ def _line(row: Sequence[Entry], columns: Sequence[int], layout: _Layout) -> tupl
     if any(row[column].remark for column in columns):
         tiers.append([Entry(_bracketed_remark(entry)) for entry in row])
     text = ""
-    height = 0
+    height = 0.0
     for tier in tiers:
         cells = [_cell(tier[column], wraps=bool(layout.wraps[column])) for column in columns]
         text += " & ".join(cells) + " \\tabularnewline\n"

@@ -26,6 +26,7 @@ _SHORT_CHART_INCHES = 3.0
 def standing_page(view: View) -> str:
     """Return the page's HTML."""
     data = PageData(view)
+    notes = [note for note in view.method_notes() if not note.startswith((DESIGNED_MARK, REPORTED_MARK))]
     template = templates.get_template("bench/standing/page.html.jinja")
     page = template.render(
         view=view,
@@ -37,7 +38,7 @@ def standing_page(view: View) -> str:
         machines_note=machines_note(view.standing.results, data.ranked),
         charts=_charts(view, data.scopes),
         tasks=_tasks(view),
-        notes=[note for note in view.method_notes() if not note.startswith((DESIGNED_MARK, REPORTED_MARK))],
+        notes=[*notes, *view.aspect_notes()],
         has_composites=any(map(view.standing.is_composite, data.labels)),
         least_trials=LEAST_TRIALS,
         data=htmlsafe_json_dumps(data.for_script(), separators=(",", ":")),

@@ -37,7 +37,8 @@ def _kind_table(view: View) -> ReportTable:
         return [name, *(_score_entry(view, label, scope, best) for scope in view.kind_scopes)]
 
     header = entries("method", *view.kinds.values())
-    note = f"Kinds: {', '.join(view.kinds)}. The marks are those of the main table. {view.stamp}".strip()
+    kinds = list(view.aspect_notes()) or [f"Kinds: {', '.join(view.kinds)}."]
+    note = " ".join([*kinds, "The marks are those of the main table.", view.stamp]).strip()
     return ReportTable(f"{view.title}, by kind", note, [Block("", header, _grouped(view, row))], headline=True)
 
 
@@ -111,6 +112,8 @@ def _main_row(view: View, label: str, best: Mapping[int, str], pair: Comparison 
 
 def _notes(view: View, *, has_bold: bool, has_counts: bool) -> Iterator[str]:
     yield from view.method_notes(explains_blow_ups=not view.rival)
+    if view.standing.aspects:
+        yield f"The next table defines {' and '.join(view.standing.aspects)}."
     if has_bold:
         yield "Bold: the best single method."
     if any(map(view.standing.is_composite, view.ranked)):
@@ -119,8 +122,8 @@ def _notes(view: View, *, has_bold: bool, has_counts: bool) -> Iterator[str]:
         yield "Brackets count trials."
     if view.rival:
         yield (
-            f"Gain: the score less that of {view.row(view.rival).title}, with a paired interval. W/T/L: tasks won, "
-            "with no clear difference, and lost against it, by uncorrected t-tests at 5%."
+            f"Gain: over {view.row(view.rival).title}, with a paired interval. W/T/L: tasks won, unclear and lost, "
+            "by uncorrected t-tests at 5%."
         )
     else:
         yield "Seconds: a fit's mean time."

@@ -133,9 +133,7 @@ class View:
             f"on each of {len(standing.tasks)} tasks, and averaged within and then over kinds. The 95% intervals "
             f"resample tasks and their {standing.run.trials} trials."
         )
-        for aspect, kinds in standing.aspects.items():
-            yield f"{aspect.capitalize()}: the mean over {', '.join(kinds)}."
-        yield f"Mean rank: over the tasks, among {len(standing.ranked)} rows."
+        yield f"Mean ranks are among {len(standing.ranked)} rows."
         failures = "A declined trial counts as no weighting, and a diverged one gives its task -1."
         yield f"{failures} A blow-up is such a task, or one that was clipped to -1." if explains_blow_ups else failures
         if standing.run.trials < LEAST_TRIALS:
@@ -148,6 +146,10 @@ class View:
         yield "°: designed on such tasks."
         if any(map(self.is_reported, self._mentioned)):
             yield REPORTED_NOTE
+
+    def aspect_notes(self) -> Iterator[str]:
+        for aspect, kinds in self.standing.aspects.items():
+            yield f"{aspect.capitalize()} is the mean over {', '.join(kinds)}."
 
     def time_note(self) -> str:
         """Say what the seconds are, and which processors the shipped ones are of."""

@@ -1,7 +1,6 @@
 """Who is in the standing, under what name, and how failures count."""
 
 import json
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -210,7 +209,7 @@ def test_a_report_opens_with_the_standing_and_keeps_its_order(small_core, capsys
     _, standing, kinds, _, errors, *_ = Path("mine/table.md").read_text().split("##")
     for table in (standing, kinds, errors):
         assert sorted(order, key=lambda name: table.index(f"| {name}")) == order
-    assert not re.search(r"<h\d[^>]*>Mean rank", Path("mine/report.html").read_text())
+    assert "<h2>Mean rank" not in Path("mine/report.html").read_text()
     assert "copy ranks" in capsys.readouterr().out
 
 

@@ -273,7 +273,18 @@ def test_a_users_suite_has_its_own_errors_and_may_have_one_kind(folder, no_figur
     dre_bench.leaderboard("plain", out="plain.html")
     with opened(chromium, "plain.html") as page:
         assert page.locator("#kind").count() == 0
-        assert list(table(page)[0]) == ["method", "rank", "score", "", "seconds", "failed or declined", "blow-ups"]
+        assert list(table(page)[0]) == [
+            "method",
+            "rank",
+            "score",
+            "",
+            "mean rank",
+            "family",
+            "seconds",
+            "to predict",
+            "failed or declined",
+            "blow-ups",
+        ]
         assert page.locator("summary").all_inner_texts() == ["dim 1", "dim 2"]
         page.select_option("#rival", "constant")
         assert "constant: its gain is" in summary_of(page, "copy")
