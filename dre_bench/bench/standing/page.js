@@ -177,11 +177,11 @@ function standingColumns(scope, pairs) {
     ...ofScopes.filter(isAspect),
     { key: "mean rank", title: "mean rank", rises: true, cell: cellOf("meanRank") },
     { key: "family", title: "family", rises: true, cell: (row) => [row.family, row.family] },
-    ...ofScopes.filter((column) => !isAspect(column)),
     { key: "seconds", title: "seconds", rises: true, cell: cellOf("seconds") },
     { key: "predict", title: "to predict", rises: true, cell: cellOf("predictSeconds") },
     { key: "failed", title: "failed or declined", rises: true, cell: cellOf("failed") },
     { key: "blow-ups", title: "blow-ups", rises: true, cell: cellOf("blowUps") },
+    ...ofScopes.filter((column) => !isAspect(column)),
   );
   return columns;
 }
