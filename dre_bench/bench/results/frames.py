@@ -86,10 +86,11 @@ def _common_seed(sources: Sequence[Source], suite: str, asked: int | None) -> in
 
 
 def _is_contained(run: Run, frame: Run) -> bool:
-    """Return whether a run is of the frame's edition, or of an earlier one whose tasks and errors that has kept."""
+    """Return whether a run is of the frame's edition, or of an earlier one whose tasks and errors are all in it."""
     if run.edition == frame.edition:
         return True
-    if (run.edition or 0) not in range(1, frame.edition or 0):
+    is_earlier = run.edition and frame.edition and 0 < run.edition < frame.edition
+    if not is_earlier:
         return False
     errors = {task.id: frame.error_of(task).key for task in frame.tasks}
     return all(errors.get(task.id) == run.error_of(task).key for task in run.tasks if task.kind)
@@ -98,8 +99,9 @@ def _is_contained(run: Run, frame: Run) -> bool:
 def _within_their_scale(frame: Run, sources: Sequence[Source]) -> Run:
     """Leave out the tasks that an earlier edition's runs lack, at a seed for which the package has no scale."""
     rows = [row for source in sources for run in source.runs_like(frame) for row in run.rows]
-    scaled = {task for row in rows if row.method == FLOOR for task in row.cells}
-    return frame.but(tasks=[task for task in frame.tasks if task.id in scaled] or frame.tasks)
+    run_with_constant = {task for row in rows if row.method == FLOOR for task in row.cells}
+    tasks = [task for task in frame.tasks if task.id in run_with_constant]
+    return frame.but(tasks=tasks) if tasks else frame  # with none, the standing says how to add the scale
 
 
 def _own_frame(sources: Sequence[Source], latest: Sequence[Run]) -> Run:

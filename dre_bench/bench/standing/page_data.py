@@ -74,16 +74,13 @@ class PageData:
             "better": standing.run.error_of(standing.tasks[column]).better,
         }
 
-    def _is_ranked(self, label: str) -> bool:
-        return bool(self.standing.outcomes[label].settled.all())
-
     def _row(self, label: str) -> dict[str, Any]:
         failed = np.isin(self.standing.outcomes[label].statuses, FAILED).sum(axis=1)
         return {
             "name": self.view.called(label),
             "family": self.standing.family(label),
             "isOwn": self.view.row(label).is_own,
-            "group": GROUPS[self.standing.is_composite(label)] if self._is_ranked(label) else _UNRANKED,
+            "group": GROUPS[self.standing.is_composite(label)] if self.standing.is_ranked(label) else _UNRANKED,
             "scopes": [self._on_scope(label, scope, failed) for scope in self.scopes],
             "tasks": self._on_tasks(label, failed),
         }
@@ -97,7 +94,7 @@ class PageData:
         mean_rank = standing.mean_rank(label, scope)
         mark = DESIGNED_MARK if standing.is_designed(label, scope) else ""
         return {
-            "rank": _count(standing.rank(label, scope)) if self._is_ranked(label) else _NO_VALUE,
+            "rank": _count(standing.rank(label, scope)) if standing.is_ranked(label) else _NO_VALUE,
             "score": _estimate(figures, score_text(figures.tolist()) + mark),
             "brief": _cell(score, f"{score:z.2f}{mark}"),
             "meanRank": _cell(mean_rank, f"{mean_rank:.1f}"),
@@ -170,7 +167,7 @@ class PageData:
         """Name the rows that have both a higher score and a shorter time, the best first."""
         standing = self.standing
         seconds = standing.seconds(label, scope)
-        if not self._is_ranked(label) or isnan(seconds) or len(self.ranked) == 1:
+        if not standing.is_ranked(label) or isnan(seconds) or len(self.ranked) == 1:
             return ""
         ahead = [other for other in self.ranked if standing.is_ahead(other, label, scope)]
         cheaper = [other for other in ahead if standing.seconds(other, scope) < seconds]

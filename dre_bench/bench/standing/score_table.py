@@ -18,7 +18,7 @@ def score_tables(view: View) -> list[ReportTable]:
 
 
 def _main_table(view: View) -> ReportTable:
-    """With a rival it shows the gain's interval and not the score's, to fit a page."""
+    """Build the table of each row's main figures. A rival adds the gain's interval, in place of the score's."""
     standing = view.standing
     pairs = standing.against(view.rival, view.ranked) if view.rival else {}
     best = _best_texts(view, [ALL, *view.aspect_scopes])
@@ -60,9 +60,13 @@ def task_score_table(view: View, labels: Sequence[str]) -> ReportTable:
     return ReportTable("Score on each task", note, [Block("", header, rows)])
 
 
+def _singles(view: View) -> list[str]:
+    return [label for label in view.ranked if not view.standing.is_composite(label)]
+
+
 def _grouped(view: View, row_of: Callable[[str], list[Entry]]) -> list[list[Entry]]:
     """List the single methods and then the composite ones, under headings if there are composite ones."""
-    singles = [label for label in view.ranked if not view.standing.is_composite(label)]
+    singles = _singles(view)
     composites = [label for label in view.ranked if view.standing.is_composite(label)]
     rows = []
     if singles and composites:
@@ -76,7 +80,7 @@ def _grouped(view: View, row_of: Callable[[str], list[Entry]]) -> list[list[Entr
 
 def _best_texts(view: View, scopes: Sequence[int]) -> dict[int, str]:
     """Return the single methods' best score on each scope as it is written, unless they all have it."""
-    singles = [label for label in view.ranked if not view.standing.is_composite(label)]
+    singles = _singles(view)
     best = {}
     for scope in scopes:
         texts = {f"{view.standing.score(label, scope):z.2f}" for label in singles}

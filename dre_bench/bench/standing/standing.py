@@ -57,7 +57,7 @@ class Standing:
         self.scores = {label: self.scorer(errors) for label, errors in self._errors.items()}
         self.intervals = {label: with_interval(score.samples) for label, score in self.scores.items()}
         self.order = sorted(labels, key=lambda label: (-np.nan_to_num(self.score(label), nan=-2).round(6), label))
-        self.ranked = [label for label in self.order if self.outcomes[label].settled.all()]
+        self.ranked = [label for label in self.order if self.is_ranked(label)]
 
     @cached_property
     def kinds(self) -> dict[str, str]:
@@ -66,9 +66,10 @@ class Standing:
 
     @cached_property
     def aspects(self) -> dict[str, list[str]]:
-        """Each aspect, and its kinds. A single one would only repeat the score."""
+        """Each aspect, such as ``uses``, and the kinds that it averages. A single one would only repeat the score."""
         aspects: dict[str, list[str]] = {}
-        for kind, aspect in {str(task.kind): task.aspect for task in self.tasks if task.aspect}.items():
+        aspect_of_kind = {str(task.kind): task.aspect for task in self.tasks if task.aspect}
+        for kind, aspect in aspect_of_kind.items():
             aspects.setdefault(aspect, []).append(kind)
         return aspects if len(aspects) > 1 else {}
 
@@ -91,11 +92,16 @@ class Standing:
         run = self.run
         official = official_suite(run.suite) if run.edition else None
         if official:
-            return len(self.tasks) >= (len(run.suite_tasks) or run.task_count) and run.trials >= official.trials
+            tasks_in_edition = len(run.suite_tasks) or run.task_count  # release 0.4 recorded only their number
+            return len(self.tasks) >= tasks_in_edition and run.trials >= official.trials
         return {task.id for task in run.tasks}.issuperset(run.suite_tasks)
 
     def score(self, label: str, scope: int = ALL) -> float:
         return float(self.intervals[label][scope, 0])
+
+    def is_ranked(self, label: str) -> bool:
+        """Return whether a row has a result for every trial."""
+        return bool(self.outcomes[label].settled.all())
 
     def is_composite(self, label: str) -> bool:
         return self.results.rows[label].composite

@@ -45,7 +45,7 @@ class View:
     @property
     def ranked(self) -> list[str]:
         """The rows that are shown and have a score."""
-        return [label for label in self.shown if self.standing.outcomes[label].settled.all()]
+        return [label for label in self.shown if self.standing.is_ranked(label)]
 
     @property
     def title(self) -> str:
@@ -167,8 +167,11 @@ class View:
     def warnings(self) -> list[str]:
         """Say which tasks are left out, which rows are unranked, and which are of code that has changed since."""
         sentences = list(self.standing.notes)
-        outcomes = {label: self.standing.outcomes[label] for label in self.shown}
-        unranked = [f"{self.row(x).title} ({own.failures()})" for x, own in outcomes.items() if not own.settled.all()]
+        unranked = [
+            f"{self.row(label).title} ({self.standing.outcomes[label].failures()})"
+            for label in self.shown
+            if not self.standing.is_ranked(label)
+        ]
         if unranked:
             sentences.append(f"Unranked, since trials have no result: {'; '.join(unranked)}.")
         return [*sentences, *self.standing.results.showing(dict.fromkeys(self._mentioned)).warnings]
